@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from vocabsmith.api.auditing import audit, census, floor, show
     from vocabsmith.api.extension import ExtendResult, extend
     from vocabsmith.api.mining import MineResult, ReplayResult, Traffic, mine, replay
+    from vocabsmith.api.model import AdaptResult, GateResult, adapt, gate
+    from vocabsmith.api.protocols import SelectorsResult, StudyPlan, study_selectors
+    from vocabsmith.api.serving import AbtestResult, ProfileResult, abtest, profile
     from vocabsmith.api.studies import study_mixture, study_pair
     from vocabsmith.api.training import resize, train
     from vocabsmith.auditing.census import CensusResult
@@ -20,28 +23,39 @@ if TYPE_CHECKING:
     from vocabsmith.training.result import TrainResult
 
 __all__ = [
+    "AbtestResult",
+    "AdaptResult",
     "AuditResult",
     "CensusResult",
     "ExtendResult",
     "FloorResult",
+    "GateResult",
     "MineResult",
     "MixtureResult",
+    "ProfileResult",
     "ReplayResult",
+    "SelectorsResult",
     "ShowResult",
+    "StudyPlan",
     "Traffic",
     "TrainResult",
     "VocabsmithError",
     "__version__",
+    "abtest",
+    "adapt",
     "audit",
     "census",
     "extend",
     "floor",
+    "gate",
     "mine",
+    "profile",
     "replay",
     "resize",
     "show",
     "study_mixture",
     "study_pair",
+    "study_selectors",
     "train",
 ]
 
@@ -51,6 +65,9 @@ _HOMES = {
     "api.auditing": ("floor", "audit", "show", "census", "FloorResult", "AuditResult", "ShowResult", "CensusResult"),
     "api.extension": ("extend", "ExtendResult"),
     "api.mining": ("mine", "replay", "MineResult", "ReplayResult", "Traffic"),
+    "api.model": ("adapt", "gate", "AdaptResult", "GateResult"),
+    "api.serving": ("abtest", "profile", "AbtestResult", "ProfileResult"),
+    "api.protocols": ("study_selectors", "SelectorsResult", "StudyPlan"),
     "api.studies": ("study_pair", "study_mixture", "MixtureResult"),
 }
 

@@ -5,10 +5,12 @@ import ctypes
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from vocabsmith.errors import VocabsmithError
+
+Content = bytes | Callable[[Path], object]  # A file's bytes, or a function that writes it at the path given.
 
 MANIFEST = ".vocabsmith"
 _DRAFT = ".vocabsmith-draft-"
@@ -33,7 +35,7 @@ def check_folder(folder: str | os.PathLike[str]) -> None:
         raise VocabsmithError(f"{folder}: {error.strerror}. Give -o another folder.") from None
 
 
-def write_folder(folder: str | os.PathLike[str], files: Mapping[str, bytes]) -> None:
+def write_folder(folder: str | os.PathLike[str], files: Mapping[str, Content]) -> None:
     check_folder(folder)
     path = Path(folder).resolve()
     # A mount point cannot be renamed, and renaming the working directory would leave the user's shell in the old one.
@@ -43,10 +45,7 @@ def write_folder(folder: str | os.PathLike[str], files: Mapping[str, bytes]) -> 
         draft.mkdir(parents=True)
         for name, content in {**files, MANIFEST: "".join(f"{name}\n" for name in files).encode()}.items():
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
-            with open(draft / name, "wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
+            _write(draft / name, content)
         if fixed:
             _move_files(draft, path)
         else:
@@ -57,6 +56,36 @@ def write_folder(folder: str | os.PathLike[str], files: Mapping[str, bytes]) -> 
         ) from None
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def write_file(path: str | os.PathLike[str], content: Content) -> None:
+    path = Path(path)
+    draft = path.with_name(f"{_DRAFT}{os.urandom(6).hex()}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _write(draft, content)
+        draft.replace(path)
+    except OSError as error:
+        raise VocabsmithError(
+            f"{path}: could not be written ({error.strerror}). Free some space, or give -o another place."
+        ) from None
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
+def resume_file(folder: str | os.PathLike[str]) -> Path:
+    """Where unfinished work waits. It does not count as the folder's content, and goes when the folder is written."""
+    return Path(folder, f"{_DRAFT}resume")
+
+
+def _write(path: Path, content: Content) -> None:
+    if isinstance(content, bytes):
+        path.write_bytes(content)
+    else:
+        content(path)
+    with open(path, "ab") as file:
+        os.fsync(file.fileno())
 
 
 def _entries(folder: Path) -> Iterator[str]:
@@ -78,6 +107,7 @@ def _foreign_files(folder: Path) -> Iterator[str]:
 
 def _move_files(draft: Path, folder: Path) -> None:
     new = set(_entries(draft))
+    resume_file(folder).unlink(missing_ok=True)
     for name in set(_entries(folder)) - new:
         (folder / name).unlink()
     for name in sorted(new):

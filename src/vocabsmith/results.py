@@ -2,12 +2,15 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, is_dataclass
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import orjson
 
 from vocabsmith.version import __version__
+
+Thawed = TypeVar("Thawed")
 
 
 @dataclass(frozen=True)
@@ -57,3 +60,18 @@ class Result:
     def __repr__(self) -> str:
         shown = (f"{name}={value!r}" for name, value in vars(self).items() if isinstance(value, str | int | float))
         return f"{type(self).__name__}({', '.join(shown)}, ...)"
+
+
+def thaw(kind: type[Thawed], stored: Mapping[str, Any]) -> Thawed:
+    """Build a dataclass from its JSON. Keys that it has no field for are passed over."""
+    return kind(**{name: _thawed(hint, stored[name]) for name, hint in get_type_hints(kind).items()})
+
+
+def _thawed(hint: Any, value: Any) -> Any:
+    if value is None:
+        return None
+    if isinstance(hint, UnionType):
+        return _thawed(get_args(hint)[0], value)
+    if get_origin(hint) is tuple:
+        return tuple(_thawed(get_args(hint)[0], one) for one in value)
+    return thaw(hint, value) if isinstance(hint, type) and is_dataclass(hint) else value

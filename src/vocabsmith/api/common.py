@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TypeVar
 
 from vocabsmith.errors import VocabsmithError
 from vocabsmith.inputs.batch import ReadOptions
 from vocabsmith.inputs.sources import PathLike
-from vocabsmith.output import check_folder, write_folder
+from vocabsmith.output import Content, check_folder, write_folder
 from vocabsmith.progress import showing
 from vocabsmith.results import Result
 
@@ -18,7 +19,7 @@ AnyResult = TypeVar("AnyResult", bound=Result)
 
 
 def read_options(
-    format: str | None, unit: str | None, field: str | Sequence[str] | None, encoding: str | None, skip_bad: bool
+    format: str | None, unit: str | None, field: str | Iterable[str] | None, encoding: str | None, skip_bad: bool
 ) -> ReadOptions:
     fields = (field,) if isinstance(field, str) else tuple(field or ())
     return ReadOptions(format, unit, fields, encoding, skip_bad)
@@ -37,28 +38,47 @@ def job(kind: str, output: PathLike | None, progress: bool) -> Iterator[None]:
         yield
 
 
-def _check_kind(kind: str, output: PathLike) -> None:
-    """An audit must not take the place of the tokenizer that it audits."""
+def _kind_of(path: PathLike) -> str | None:
     try:
-        with open(os.path.join(output, "result.json"), "rb") as file:
+        with open(path, "rb") as file:
             found = re.search(rb'"kind": "(\w+)"', file.read(100))
     except OSError:
-        return
-    if found and (there := found[1].decode()) != kind and {there, kind} != {"train", "resize"}:
+        return None
+    return found[1].decode() if found else None
+
+
+def _check_kind(kind: str, output: PathLike) -> None:
+    """An audit must not take the place of the tokenizer that it audits."""
+    there = _kind_of(os.path.join(output, "result.json"))
+    if there and there != kind and {there, kind} != {"train", "resize"}:
         command = there.replace("_", " ")
         raise VocabsmithError(
             f"{output}: holds the result of `{command}`, which would be lost. Give -o another folder."
         )
 
 
+def check_file(kind: str, output: PathLike) -> None:
+    """Refuse, before the work, a file that we cannot or may not write."""
+    path = Path(output).absolute()
+    if path.exists() and (not path.is_file() or (path.stat().st_size and _kind_of(path) != kind)):
+        raise VocabsmithError(f"{output}: is there already, and is no {kind} of ours. Give -o a new file.")
+    nearest = next(place for place in path.parents if place.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise VocabsmithError(f"{output}: cannot be written in {nearest}. Give -o another place.")
+
+
+def result_files(result: Result, *, report: bool) -> dict[str, bytes]:
+    files = {"result.json": result.to_json().encode()}
+    if report:
+        from vocabsmith.report.pages import render_page
+
+        files["report.html"] = render_page(result).encode()
+    return files
+
+
 def save(
-    result: AnyResult, output: PathLike | None, files: Mapping[str, bytes] | None = None, *, report: bool
+    result: AnyResult, output: PathLike | None, files: Mapping[str, Content] | None = None, *, report: bool
 ) -> AnyResult:
     if output is not None:
-        files = {**(files or {}), "result.json": result.to_json().encode()}
-        if report:
-            from vocabsmith.report.pages import render_page
-
-            files["report.html"] = render_page(result).encode()
-        write_folder(output, files)
+        write_folder(output, {**(files or {}), **result_files(result, report=report)})
     return result

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from vocabsmith.api.common import Places, job, listed, save
 from vocabsmith.errors import VocabsmithError
+from vocabsmith.extras import require
 from vocabsmith.inputs.literals import read_literals
 from vocabsmith.inputs.sources import PathLike
 from vocabsmith.inputs.traces.reader import TraceOptions, Traces, read_trace
@@ -29,6 +30,9 @@ def mine(
     budget: int | None = None,
     selector: str | Selector | None = None,
     literals: PathLike | Iterable[str] | None = None,
+    model: PathLike | None = None,
+    spare_replies: bool = False,
+    min_pieces: int = 2,
     max_pieces: int | None = None,
     min_conversations: int | None = None,
     holdout: float = 0.2,
@@ -54,17 +58,44 @@ def mine(
     `traces` is paths, or an iterable of records. `selector` is a name (`exact` by default) or your own function of a
     `Traffic` and the budget. `literals`, a list or a file, makes the patch from those instead.
     """
+    scorer = None
+    if model is not None:
+        if selector != "agentvocab":
+            raise VocabsmithError("only --selector agentvocab uses a model. Drop --model.")
+        require("model", "--model")
+        from vocabsmith.model.gradients import Gradients
+
+        scorer = Gradients(model, load_tokenizer(tokenizer))
     if literals is None:
-        name, choose = find_selector(selector or "exact", max_pieces)
+        name, choose = find_selector(selector or "exact", max_pieces, scorer.scores if scorer else None)
         least = 5 if min_conversations is None else min_conversations
-        choice = Choice(name, choose, 256 if budget is None else budget, max_pieces, least, holdout, split_by)
+        choice = Choice(
+            name,
+            choose,
+            256 if budget is None else budget,
+            max_pieces,
+            least,
+            holdout,
+            split_by,
+            min_pieces,
+            spare_replies,
+            scorer.fingerprint if scorer else None,
+        )
     elif selector is not None or max_pieces is not None:
         raise VocabsmithError("--literals leaves nothing for --selector or --max-pieces to do. Drop them.")
     else:
         given = read_literals(literals)
         size = len(given) if budget is None else budget
         choice = Choice(
-            "literals", lambda *_: given, size, None, min_conversations or 0, holdout, split_by, listed=len(given)
+            "literals",
+            lambda *_: given,
+            size,
+            None,
+            min_conversations or 0,
+            holdout,
+            split_by,
+            min_pieces,
+            listed=len(given),
         )
     cache, cost = Engine.of(engine, block_size, capacity, warm, cache_outputs), load_profile(profile)
     options = TraceOptions(unit, tenant_field, None if split_by == TIME else split_by, encoding, skip_bad)

@@ -6,13 +6,14 @@ import sys
 
 import click
 
-from vocabsmith.cli import auditing, extension, mining, studies, training
+from vocabsmith.cli import auditing, extension, mining, model, serving, studies, training
 from vocabsmith.cli.common import InOrder
 from vocabsmith.errors import VocabsmithError
 from vocabsmith.printable import printable
 from vocabsmith.version import __version__
 
 _INTERRUPTED = 130
+_RUN_MODELS = {"adapt", "gate", "abtest", "profile", "study"}
 
 
 @click.group(
@@ -27,6 +28,10 @@ _INTERRUPTED = 130
         extension.extend,
         mining.mine,
         mining.replay,
+        serving.profile,
+        model.adapt,
+        model.gate,
+        serving.abtest,
         studies.study,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
@@ -38,7 +43,12 @@ def commands() -> None:
 
 def main() -> None:
     # Short runs are mostly start-up. NumPy's BLAS threads, which we never use, and the collector both slow that down.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if not _RUN_MODELS.intersection(sys.argv[1:2]):  # Some builds of torch and llama.cpp multiply with OpenBLAS.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if os.environ.get("RANK", "0") != "0" and sys.argv[1:2] == [
+        "adapt"
+    ]:  # Under `accelerate launch`, one process speaks.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     gc.set_threshold(200_000)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

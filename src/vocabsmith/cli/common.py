@@ -15,7 +15,7 @@ Decorator = Callable[[Any], Any]
 
 TOKENIZER = "A hub id, a folder, a tokenizer.json, a SentencePiece model, or FILE.tiktoken[:PATTERN]."
 
-_INPUTS = ("corpus", "base", "evals", "protect", "texts", "traces", "literals")
+_INPUTS = ("corpus", "base", "evals", "protect", "texts", "traces", "literals", "on", "external")
 _SCALES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 
 
@@ -88,6 +88,13 @@ seed = option("--seed N", "The seed of every random choice. Default: 0.")
 reporting = together(option("-o --output DIR", "Write result.json and report.html there."), no_report, as_json)
 encoding = option("--encoding NAME", "The encoding of files that are not UTF-8 or UTF-16.")
 skip_bad = option("--skip-bad", "Count and skip records that cannot be read.")
+chat_template = option("--chat-template FILE", "A Jinja template to use in place of the tokenizer's own.")
+trace_reading = together(
+    option("--tenant-field NAME", "Records that differ in this field share no cache. Default: cache_salt."),
+    option("--unit conversation|request", "What one record is. Default: recognised."),
+    encoding,
+    skip_bad,
+)
 reading = together(
     option("--format NAME", "text, jsonl, json, csv, tsv, parquet, fasta, fastq or smi. Default: recognised."),
     option("--unit line|file", "What a document is in plain text. Default: a line in .txt, else the file."),
@@ -97,7 +104,7 @@ reading = together(
 )
 
 
-def run(function: str, options: dict[str, Any]) -> Any:
+def run(function: str, options: dict[str, Any], *, page: bool = True) -> Any:
     """Call a public function with the options that were given, and show its result."""
     given = {name: value for name, value in options.items() if value is not None and value != ()}
     places = (value if isinstance(value, tuple) else [value] for name, value in given.items() if name in _INPUTS)
@@ -113,9 +120,9 @@ def run(function: str, options: dict[str, Any]) -> Any:
         from vocabsmith.report.terminal import print_result
 
         print_result(result)
-        if folder := given.get("output"):
-            page = f". The report is {os.path.join(folder, 'report.html')}" * given.get("report", True)
-            print(printable(f"Wrote {folder}{page}"))
+        if (folder := given.get("output")) and not given.get("dry_run"):
+            report = f". The report is {os.path.join(folder, 'report.html')}" * given.get("report", page)
+            print(printable(f"Wrote {folder}{report}"))
     sys.stdout.flush()
     for warning in result.warnings:
         print(f"warning: {printable(warning)}", file=sys.stderr)

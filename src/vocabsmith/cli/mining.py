@@ -14,12 +14,9 @@ _serving = common.together(
     option("--warm", "Count a second pass over the same requests."),
     option("--cache-outputs", "The cache keeps what the model wrote too. Default: prompts only."),
     option("--profile FILE", "What prefill costs. Default: published figures for a small model on an L4."),
-    option("--chat-template FILE", "A Jinja template to use in place of the tokenizer's own."),
+    common.chat_template,
     option("--concurrency N", "Conversations that take turns, where the trace has no times. Default: 1."),
-    option("--tenant-field NAME", "Records that differ in this field share no cache. Default: cache_salt."),
-    option("--unit conversation|request", "What one record is. Default: recognised."),
-    common.encoding,
-    common.skip_bad,
+    common.trace_reading,
     common.seed,
 )
 
@@ -35,6 +32,9 @@ _serving = common.together(
     "or module:function.",
 )
 @option("--literals FILE", "Make the patch from this list: JSON strings, or one literal a line.")
+@option("--model MODEL", "The model whose gradients agentvocab ranks by.")
+@option("--spare-replies", "Keep clear of what the model writes. Such a patch is far easier to adapt to.")
+@option("--min-pieces N", "The fewest base tokens in a literal. Default: 2.")
 @option("--max-pieces N", "The most base tokens in a literal. Default: 3 for adaptivocab, else 32.")
 @option("--min-conversations N", "A literal must stand in this many. Default: 5, or 0 with --literals.")
 @option("--holdout X", "The share of the conversations that is held out. Default: 0.2.")

@@ -1,5 +1,7 @@
 """`study` and its subcommands."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 import click
@@ -42,3 +44,18 @@ def pair(**options: Any) -> None:
 def mixture(**options: Any) -> None:
     """Repeat the pair as CORPUS's share of the bytes grows."""
     run("study_mixture", options)
+
+
+@study.command()
+@click.argument("study", metavar="STUDY.toml")
+@option("-o --output DIR", "The study's folder. Default: the file's name less .toml, under out/.")
+@option("--dry-run", "Show the steps and their work, and run none.")
+@option("--run-code", "Allow the models' programs to run on this machine, if the file has code suites.")
+@common.no_report
+@common.as_json
+def selectors(**options: Any) -> None:
+    """Mine with each selector, adapt, gate, and serve the finalists.
+
+    Run the same command again to resume.
+    """
+    run("study_selectors", {**options, "output": options["output"] or os.path.join("out", Path(options["study"]).stem)})

@@ -10,6 +10,7 @@ Interval = tuple[float, float]
 
 RESAMPLES = 1000
 _MOST_GROUPS = 2048
+_STUDENT = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365)  # From 8 degrees of freedom on, a series is as exact.
 
 
 @functools.lru_cache(maxsize=4)
@@ -42,6 +43,15 @@ def ratio_interval(above: Array, below: Array, seed: int = 0, scale: float = 1) 
         return None
     low, high = np.quantile(scale * resampled(above, seed) / divisors, [0.025, 0.975])
     return float(low), float(high)
+
+
+def mean_interval(values: Array) -> Interval | None:
+    """Return Student's 95% interval of a mean. A bootstrap is far too narrow for a handful of trials or seeds."""
+    if (freedom := len(values) - 1) < 1:
+        return None
+    quantile = _STUDENT[freedom - 1] if freedom <= len(_STUDENT) else 1.96 + 2.37 / freedom + 3.1 / freedom**2
+    reach = quantile * values.std(ddof=1) / np.sqrt(len(values))
+    return float(values.mean() - reach), float(values.mean() + reach)
 
 
 def ratio(above: float, below: float) -> float | None:

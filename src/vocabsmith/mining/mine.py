@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from vocabsmith import progress
 from vocabsmith.errors import VocabsmithError, check_whole
@@ -34,10 +34,16 @@ class Choice:
     min_conversations: int
     holdout: float
     split_by: str | None
+    min_pieces: int = 2
+    spare_replies: bool = False  # Choose as if outputs were cached, whatever the engine that the saving is counted on.
+    model: Fingerprint | None = None  # The one whose gradients rank agentvocab's content.
     listed: int = 0  # How many literals the user gave, if any. They are told of each one that is left out.
 
     def __post_init__(self) -> None:
         check_whole("--budget", self.budget, 1, 1 << 20)
+        check_whole("--min-pieces", self.min_pieces, 2, self.max_pieces or (3 if self.name == "adaptivocab" else 32))
+        if self.spare_replies and self.name != "exact":
+            raise VocabsmithError("only the exact selector can spare replies. Drop --spare-replies.")
         check_whole("--min-conversations", self.min_conversations, 0)
 
 
@@ -49,16 +55,23 @@ def run_mine(
         raise VocabsmithError(f"{trace.name}: has hashes and no text, so there is nothing to mine. It suits `replay`.")
     if not isinstance(base, JsonTokenizer):
         raise VocabsmithError(f"{base.name}: a SentencePiece model cannot take added tokens. Give its tokenizer.json.")
-    sides, chat = split(trace.conversations, choice.holdout, choice.split_by), Chat(base, template, setting)
-    screen = Screen(base, chat.endings(sides.mined))
-    traffic = Traffic(chat.prompts(sides.mined), sides.groups, screen, engine, profile, choice.min_conversations)
+    sides, chat = (
+        split(trace.conversations, choice.holdout, choice.split_by),
+        Chat(base, template, trace, setting.concurrency),
+    )
+    screen = Screen(base, chat.endings(sides.mined), choice.min_pieces)
+    assumed = replace(engine, cache_outputs=True) if choice.spare_replies else engine
+    traffic = Traffic(chat.prompts(sides.mined), sides.groups, screen, assumed, profile, choice.min_conversations)
     literals, refused = _choose(traffic, choice)
     patch = patched(base, literals, _PATCH)
     listed = tuple(
         Literal(patch.engine.token_to_id(literal), literal, tuple(pieces), traffic.conversations_with(literal))
         for literal, pieces in zip(literals, base.ids(literals), strict=True)
     )
-    encoded, forecast = traffic.encoded, sum(traffic.forecasts.values()) if traffic.forecasts else None
+    encoded, forecast = (
+        traffic.encoded,
+        sum(traffic.forecasts.values()) if traffic.forecasts and assumed == engine else None,
+    )
     del traffic
     comparison = Comparison(base, encoded, engine, profile, setting.seed)
     fresh, requests = int(comparison.served.fresh.sum()), len(encoded.prompts.requests)
@@ -73,12 +86,13 @@ def run_mine(
     budgets = sorted({len(literals) >> halvings for halvings in (4, 3, 2, 1)} - {0})
     curve = [BudgetPoint(size, comparison.fresh_saving(patched(base, literals[:size], _PATCH))) for size in budgets]
     curve += [BudgetPoint(len(literals), whole) for whole in [arms[1].fresh_saving] if whole]
-    settings = {key: value for key, value in vars(choice).items() if key not in ("name", "selector", "listed")}
+    settings = {key: value for key, value in vars(choice).items() if key not in ("name", "selector", "model", "listed")}
     settings |= {"selector": choice.name, "chat_template": chat.digest, **setting.settings()}
     inputs = [
         setting.fingerprint(),
         Fingerprint(base.name, "tokenizer", base.sha256),
         Fingerprint(_PATCH, "patch", patch.sha256),
+        *filter(None, [choice.model]),
     ]
     result = MineResult(
         kind="mine",
@@ -159,8 +173,8 @@ def _doubts(choice: Choice, literals: Sequence[str], refused: dict[str, str], he
         yield "These figures are not held out: the patch was mined on the same traffic, and will save less on new."
     if choice.min_conversations < 2:
         yield "A literal may come from a single conversation. Read the list before you share the patch."
-    if choice.name == "agentvocab":
-        yield "agentvocab's content fifth is in the order of its shortlist. It is not ranked by gradient."
+    if choice.name == "agentvocab" and choice.model is None:
+        yield "agentvocab's content fifth is in the order of its shortlist. Give --model to rank it by gradient."
 
 
 def _shown(literal: str, reason: str) -> str:

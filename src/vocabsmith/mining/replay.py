@@ -34,7 +34,7 @@ def run_replay(setting: Setting, tokenizers: Sequence[Loaded], template: PathLik
         raise VocabsmithError(f"{trace.name}: holds text, which needs a tokenizer. Name the model's with -t.")
     else:
         base, *patches = tokenizers
-        chat = Chat(base, template, setting)
+        chat = Chat(base, template, trace, setting.concurrency)
         prompts = chat.prompts(trace.conversations, patches)
         encoded = Encoded(prompts, encode_all(prompts.stretches, base))
         arms, points = Comparison(base, encoded, engine, profile, setting.seed).arms(patches)  # type: ignore[assignment]

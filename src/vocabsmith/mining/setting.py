@@ -51,8 +51,8 @@ class Setting:
 class Chat:
     """A tokenizer with its chat template."""
 
-    def __init__(self, base: Loaded, template_file: PathLike | None, setting: Setting) -> None:
-        self._base, self._setting = base, setting
+    def __init__(self, base: Loaded, template_file: PathLike | None, trace: Trace, concurrency: int = 1) -> None:
+        self._base, self._ledger, self._concurrency = base, trace.ledger, concurrency
         self.config = read_config(base)
         if template_file is not None:
             self.config["chat_template"] = read_text(Path(template_file))
@@ -61,14 +61,12 @@ class Chat:
             self.templates = {"default": PLAIN}
             added = base.spec.get("added_tokens") or [] if isinstance(base, JsonTokenizer) else []
             tokens = {"eos_token": next((token["content"] for token in added if token.get("special")), ""), **tokens}
-            if any(one.requests[0].history for one in setting.trace.conversations):
-                setting.trace.notes.append(
+            if any(one.requests[0].history for one in trace.conversations):
+                trace.notes.append(
                     f"{base.name} has no chat template, so each message was written as its role, a colon, a line end "
                     "and its text. Give the model's own with --chat-template."
                 )
-        self.renderer = Renderer(
-            Template(str(template_file or base.name), self.templates, tokens), setting.trace.ledger
-        )
+        self.renderer = Renderer(Template(str(template_file or base.name), self.templates, tokens), trace.ledger)
 
     @property
     def digest(self) -> str:
@@ -83,10 +81,8 @@ class Chat:
         return usual.union(*map(self.renderer.prompt_endings, variants.values()))
 
     def prompts(self, conversations: Sequence[Conversation], patches: Sequence[Loaded] = ()) -> Prompts:
-        borders, setting = stretch_borders([self._base, *patches]), self._setting
-        return collect(
-            conversations, self.renderer, borders, concurrency=setting.concurrency, ledger=setting.trace.ledger
-        )
+        borders = stretch_borders([self._base, *patches])
+        return collect(conversations, self.renderer, borders, concurrency=self._concurrency, ledger=self._ledger)
 
 
 def caveats(arms: Sequence[Arm], engine: Engine) -> Iterator[str]:
@@ -102,5 +98,5 @@ def caveats(arms: Sequence[Arm], engine: Engine) -> Iterator[str]:
             yield (
                 f"{arm.name} saves {plain.share:.1%} when only prompts are cached, and {kept.share:.1%} where the "
                 "engine also keeps what the model wrote: the next prompt respells each reply, which then misses. "
-                "See --cache-outputs."
+                "See --cache-outputs and --spare-replies."
             )

@@ -1,4 +1,4 @@
-"""Fetch a repository's tokenizer files from the Hugging Face hub: never weights, and never code."""
+"""Fetch files from the Hugging Face hub: never code, and weights only for a command that runs the model."""
 
 import re
 import time
@@ -108,6 +108,17 @@ def fetch(name: str, *, cache: str | None = None, side_files: bool = True) -> Pa
     finally:
         if not quiet:
             enable_progress_bars()
+
+
+def fetch_beside(name: str, folder: Path, file: str) -> None:
+    """Add a file, if the repository has it, to the folder that `fetch` returned. That is named for its commit."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        ask(name, lambda: hf_hub_download(name.partition("@")[0], file, revision=folder.name))
+    except Unavailable as error:
+        if error.reason != "no tokenizer" and not any(folder.glob("*.safetensors")):
+            raise
 
 
 def _fetch_files(download: Callable[[str], Path], side_files: bool) -> Path:

@@ -77,6 +77,27 @@ def read_trace(traces: Traces, options: TraceOptions) -> Trace:
     return Trace(name, conversations, formats, _sign(conversations), ledger, notes)
 
 
+def is_trace(places: list[PathLike] | Iterator[Any], encoding: str | None) -> bool:
+    """Whether the first record is a conversation or a request. Of several files, one of the first is enough."""
+    ledger = Ledger(skip_bad=True)
+
+    def opens_with_one(values: Iterable[tuple[str, Any]]) -> bool:
+        records = _records(itertools.islice(values, 3), RecordReader(ledger), itertools.count(), TraceOptions(), ledger)
+        return next(records, None) is not None
+
+    if not isinstance(places, list):
+        return opens_with_one(("", value) for value in places)
+    for source in find_sources(places, [])[:20]:
+        if source.size is None:  # A stream can be read only once, so its name must tell.
+            return source.suffix in _SUFFIXES
+        with open_content(source) as content:
+            head = content.text_head(encoding).lstrip()
+            likely = source.suffix in _SUFFIXES or head.startswith(b'{"')
+            if likely and opens_with_one(_values(source, content, head, TraceOptions(), ledger)):
+                return True
+    return False
+
+
 def _files(sources: Sequence[Source], options: TraceOptions, ledger: Ledger) -> Iterator[Iterator[tuple[str, Any]]]:
     total = None if any(source.size is None for source in sources) else sum(source.size or 0 for source in sources)
     with progress.task("Reading", total, "bytes") as advance:

@@ -23,7 +23,9 @@ SELECTORS: dict[str, Callable[..., Iterable[str]]] = {
 }
 
 
-def find_selector(selector: str | Selector, max_pieces: int | None) -> tuple[str, Selector]:
+def find_selector(
+    selector: str | Selector, max_pieces: int | None, gradients: merging.Scorer | None = None
+) -> tuple[str, Selector]:
     """`selector` is one of ours by name, a function, or a function's place as `module:function`."""
     if max_pieces is not None:
         check_whole("--max-pieces", max_pieces, 2, 255)
@@ -32,7 +34,8 @@ def find_selector(selector: str | Selector, max_pieces: int | None) -> tuple[str
     if isinstance(selector, str) and ":" in selector:
         return selector, _imported(selector)
     check_choice("--selector", selector, SELECTORS)
-    return selector, functools.partial(SELECTORS[selector], **{"max_pieces": max_pieces} if max_pieces else {})
+    given = {"max_pieces": max_pieces, "gradients": gradients}
+    return selector, functools.partial(SELECTORS[selector], **{name: one for name, one in given.items() if one})
 
 
 def _imported(place: str) -> Selector:

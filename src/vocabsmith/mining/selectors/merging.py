@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -14,6 +14,10 @@ from vocabsmith.mining.traffic import BARRIER, Traffic
 from vocabsmith.native import Array
 from vocabsmith.workload.encoded import in_batches
 
+Scorer = Callable[[Sequence[tuple[Array, int, int]]], list[float]]
+
+_SHORTLIST, _SAMPLED = 3, 3  # Runs ranked for each one wanted, and occurrences scored of each.
+_BEFORE, _AFTER = 24, 8  # Tokens of context.
 _SPARE = 8  # Merges learned for each literal wanted, since the screen refuses many.
 _SCHEMA_WORDS = "type|properties|required|description|parameters|function|name|arguments|items|enum"
 _SCHEMA_WORDS += "|string|object|array|integer|number|boolean|default|title"
@@ -34,8 +38,8 @@ def continued_bpe(traffic: Traffic, budget: int, max_pieces: int = 32) -> Iterat
         yield _text(traffic, token.pieces)
 
 
-def agentvocab(traffic: Traffic, budget: int, max_pieces: int = 32) -> Iterator[str]:
-    """Four fifths structure and one fifth content, as AgentVocab has it. The content is not ranked by gradient."""
+def agentvocab(traffic: Traffic, budget: int, max_pieces: int = 32, gradients: Scorer | None = None) -> Iterator[str]:
+    """Four fifths structure and one fifth content, as AgentVocab has it. With no model, nothing is re-ranked."""
     structural = np.zeros(len(traffic.data) + 1, np.int32)
     for found in _STRUCTURE.finditer(traffic.data):
         structural[found.start() + 1 : found.end() + 1] = 1
@@ -59,7 +63,35 @@ def agentvocab(traffic: Traffic, budget: int, max_pieces: int = 32) -> Iterator[
             free[np.add.outer(places[np.array(pieces, np.int32).tobytes()], range(len(pieces)))] = False
         yield literal
     content = _merged(traffic, free, np.zeros(len(free), bool), budget, max_pieces)
-    yield from (_text(traffic, pieces) for pieces in _best_first((token.pieces, token.applied) for token in content))
+    applied = {token.pieces: token.applied for token in content}
+    ranked = _best_first(applied.items())
+    if gradients:
+        allowed = (
+            pieces for pieces in ranked if (text := _text(traffic, pieces)) not in chosen and traffic.allows(text)
+        )
+        shortlist = {
+            pieces: applied[pieces] for pieces in itertools.islice(allowed, _SHORTLIST * (budget - len(chosen)))
+        }
+        ranked = itertools.chain(_by_gradient(traffic, shortlist, gradients), ranked)
+    yield from (_text(traffic, pieces) for pieces in ranked)
+
+
+def _by_gradient(traffic: Traffic, counts: Mapping[tuple[int, ...], int], gradients: Scorer) -> list[tuple[int, ...]]:
+    """A run scores the sum over its occurrences, which is estimated from a few of them, evenly spread."""
+    weights, owners, occurrences = traffic.by_slot(traffic.counts), [], []
+    for number, pieces in enumerate(counts):
+        slots = np.flatnonzero(traffic.tokens[: -len(pieces)] == pieces[0])
+        for offset, piece in enumerate(pieces):
+            slots = slots[traffic.tokens[slots + offset] == piece]
+        reached = np.cumsum(weights[slots])
+        for slot in slots[np.searchsorted(reached, reached[-1] * (np.arange(_SAMPLED) + 0.5) / _SAMPLED)].tolist():
+            stretch = np.searchsorted(traffic.first_slots, slot, "right") - 1
+            first = max(slot - _BEFORE, int(traffic.first_slots[stretch]))
+            last = min(slot + len(pieces) + _AFTER, int(traffic.first_slots[stretch + 1]) - 1)
+            occurrences.append((traffic.ids[first:last], slot - first, slot - first + len(pieces)))
+            owners.append(number)
+    scores = np.bincount(owners, gradients(occurrences)) * list(counts.values()) if counts else np.empty(0)
+    return [pieces for _, pieces in sorted(zip(scores, counts, strict=True), reverse=True)]
 
 
 def _best_first(counted: Iterable[tuple[tuple[int, ...], int]]) -> Iterator[tuple[int, ...]]:

@@ -1,0 +1,15 @@
+"""Libraries that only some commands need."""
+
+import importlib.util
+
+from vocabsmith.errors import VocabsmithError
+
+_MODULES = {
+    "model": ("torch", "accelerate", "gguf"),
+    "code": ("evalplus",),
+}
+
+
+def require(extra: str, purpose: str) -> None:
+    if missing := [module for module in _MODULES[extra] if importlib.util.find_spec(module) is None]:
+        raise VocabsmithError(f'{purpose} needs {missing[0]}. In the vocabsmith folder, run: pip install ".[{extra}]"')

@@ -1,0 +1,1 @@
+"""What needs torch: new rows, bits per byte and code tasks."""

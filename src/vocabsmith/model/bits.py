@@ -1,0 +1,148 @@
+"""Paired bits per byte: both models score the same bytes, in windows that start and end on shared borders."""
+
+import itertools
+import random
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vocabsmith import progress
+from vocabsmith.metrics.intervals import Interval, ratio_interval
+from vocabsmith.model.change import Change
+from vocabsmith.model.passages import Passage, Passages
+from vocabsmith.model.result import FAIL, INCONCLUSIVE, PASS, Check, Harm
+from vocabsmith.model.scoring import Bits, score
+from vocabsmith.model.windows import Aligned
+
+WHOLE, CONTINUATION = "whole", "continuation"
+
+_CONTINUED = 4  # A continuation is one part in so many of its window.
+_READ_ON = 16  # So many segments after a new token count towards its harm.
+
+
+class Probe(NamedTuple):
+    text: int
+    window: Aligned  # What is scored,
+    prompt: Aligned | None = None  # and for a continuation, what comes before it.
+
+
+@dataclass
+class Sample:
+    passages: Passages
+    measure: str
+    probes: list[Probe]
+    unequal: int  # Windows left out because the tokenizers do not spell the same text there.
+
+    @property
+    def judged(self) -> list[Passage]:
+        return [self.passages.items[at] for at in sorted({probe.text for probe in self.probes})]
+
+
+def draw(passages: Passages, measure: str, change: Change, count: int, tokens: int, seed: int) -> Sample:
+    """Take a window from each text in turn, so that the interval rests on as many texts as it can."""
+    chance = random.Random(seed)
+    order = chance.sample(range(len(passages.items)), len(passages.items))
+    maker = _whole if measure == WHOLE else _continuations
+    waiting = [maker(passages, at, change, tokens, chance) for at in order[: 4 * count]]
+    sample = Sample(passages, measure, [], 0)
+    while waiting and len(sample.probes) < count:
+        source = waiting.pop(0)
+        if (probe := next(source, None)) is None:
+            continue
+        waiting.append(source)
+        if change.base.decode([probe.window.old.tolist()]) == change.patched.decode([probe.window.new.tolist()]):
+            sample.probes.append(probe)
+        else:
+            sample.unequal += 1
+    return sample
+
+
+def _whole(passages: Passages, at: int, change: Change, tokens: int, chance: random.Random) -> Iterator[Probe]:
+    text = Aligned.of(passages.items[at].text, change)
+    tiles = text.tiles(tokens)
+    for first, last in chance.sample(tiles, len(tiles)):
+        window = text.cut(first, last)
+        if min(len(window.old), len(window.new)) and max(len(window.old), len(window.new)) <= tokens:
+            yield Probe(at, window)
+
+
+def _continuations(passages: Passages, at: int, change: Change, tokens: int, chance: random.Random) -> Iterator[Probe]:
+    """In a conversation, the start of a reply. In other text, the end of a window."""
+    text, length = Aligned.of(passages.items[at].text, change), tokens // _CONTINUED
+    spans = np.searchsorted(text.characters, passages.replies(passages.items[at])).tolist() or [
+        (last - (last - first) // _CONTINUED, last) for first, last in text.tiles(tokens)
+    ]
+    for border, end in chance.sample(spans, len(spans)):
+        window = text.cut(border, min(text.forward(border, length), end))
+        if len(replaced := np.flatnonzero(np.isin(window.old, change.ids))):  # The adapted model cannot write those.
+            window = window.cut(0, int(np.searchsorted(window.old_at, replaced[0], "right")) - 1)
+        if len(window.old):
+            yield Probe(at, window, text.cut(text.back(border, tokens - length), border))
+
+
+def measure(network: Any, lead: list[int], sample: Sample, change: Change, *, adapted: bool) -> list[Bits]:
+    spelling: Callable[[Aligned], list[int]] = lambda one: (one.new if adapted else one.old).tolist()  # noqa: E731
+    found = []
+    label = f"{'Adapted' if adapted else 'Base'} model, {sample.passages.name}, {sample.measure}"
+    with progress.task(label, len(sample.probes), "windows") as advance:
+        for _, window, prompt in sample.probes:
+            if prompt is None:
+                found.append(score(network, lead, spelling(window)))
+            else:
+                found.append(score(network, lead + spelling(prompt), window.old.tolist(), change.ids))
+            advance(1)
+    return found
+
+
+def check(sample: Sample, base: Sequence[Bits], adapted: Sequence[Bits], margin: float, seed: int) -> Check:
+    texts = np.unique([probe.text for probe in sample.probes], return_inverse=True)[1]
+    old, new = (np.bincount(texts, [one.shared.sum() for one in bits]) for bits in (base, adapted))
+    size = sum(probe.window.text_bytes for probe in sample.probes)
+    interval = ratio_interval(new - old, old, seed)
+    plain = sum(one.plain.sum() for one in adapted) / sum(one.plain.sum() for one in base) - 1
+    return Check(
+        sample.passages.name,
+        sample.passages.role,
+        sample.measure,
+        len(old),
+        len(sample.probes),
+        size,
+        float(old.sum() / size),
+        float(new.sum() / size),
+        float((new - old).sum() / old.sum()),
+        interval,
+        PASS if np.array_equal(old, new) else verdict(interval, margin),
+        float(plain) if sample.measure == CONTINUATION else None,
+    )
+
+
+def verdict(interval: Interval | None, margin: float) -> str:
+    if interval is None:
+        return INCONCLUSIVE
+    return PASS if interval[1] <= margin else FAIL if interval[0] > margin else INCONCLUSIVE
+
+
+def harm(scored: Sequence[tuple[Probe, Bits, Bits]], change: Change) -> list[Harm]:
+    """Charge each new token its own segment's extra bits, and those of the segments up to the next new token."""
+    totals: dict[int, np.ndarray[Any, Any]] = defaultdict(lambda: np.zeros(3))
+    for (_, window, _), base, adapted in scored:
+        before, after = (np.concatenate([[0], np.cumsum(bits.plain)]) for bits in (base, adapted))
+        extra = np.diff(after[window.new_at] - before[window.old_at])
+        places = np.flatnonzero(np.isin(window.new, change.ids))
+        segments = np.searchsorted(window.new_at, places, "right") - 1
+        following = dict(itertools.pairwise([*np.unique(segments).tolist(), window.segments]))
+        for place, segment in zip(places.tolist(), segments.tolist(), strict=True):
+            sharing = (segments == segment).sum()
+            reading = extra[segment + 1 : min(following[segment], segment + 1 + _READ_ON)].sum()
+            totals[int(window.new[place])] += (1, extra[segment] / sharing, reading / sharing)
+    listed = (
+        Harm(index, change.text(index), int(count), float(own), float(on)) for index, (count, own, on) in totals.items()
+    )
+    return sorted((one for one in listed if one.writing_bits + one.reading_bits > 0), key=_worst_first)
+
+
+def _worst_first(one: Harm) -> tuple[float, int]:
+    return -one.writing_bits - one.reading_bits, one.id

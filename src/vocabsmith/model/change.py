@@ -1,0 +1,37 @@
+"""How one tokenizer differs from the one that it was made from. Mined and extended ones are alike in this."""
+
+from dataclasses import dataclass
+
+from vocabsmith.errors import VocabsmithError
+from vocabsmith.tokenizer.loaded import JsonTokenizer
+
+
+@dataclass(frozen=True)
+class Change:
+    base: JsonTokenizer
+    patched: JsonTokenizer
+    pieces: dict[int, list[int]]  # Each new or replaced id, with the base's ids for its text. A restored byte has none.
+
+    @classmethod
+    def of(cls, base: JsonTokenizer, patched: JsonTokenizer) -> "Change":
+        old, new = base.engine.get_vocab(), patched.engine.get_vocab()
+        changed = {index: token for token, index in new.items() if old.get(token) != index}
+        if any(token in old for token in changed.values()) or len(new) - len(changed) < min(len(old) / 10, 256):
+            raise VocabsmithError(
+                f"{patched.name}: does not keep the ids of {base.name}. Give a patch that was made from that tokenizer."
+            )
+        added = patched.engine.get_added_tokens_decoder()
+        pieces = {
+            index: base.ids([token])[0] if index in added else [one.id for one in base.engine.model.tokenize(token)]
+            for index, token in sorted(changed.items())
+        }
+        return cls(base, patched, pieces)
+
+    @property
+    def ids(self) -> list[int]:
+        return list(self.pieces)
+
+    def text(self, index: int) -> str:
+        """Decoded after a letter, since some decoders drop a leading space."""
+        (letter,) = self.patched.ids(["a"])
+        return self.patched.decode([[*letter, index]])[0][1:]

@@ -1,0 +1,1 @@
+"""HumanEval+ and MBPP+ (Liu et al. 2023), through evalplus."""

@@ -1,0 +1,92 @@
+"""A model's greedy answers to code tasks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from vocabsmith import progress
+from vocabsmith.errors import VocabsmithError
+from vocabsmith.loading import read_config
+from vocabsmith.model.checkpoint import Checkpoint
+from vocabsmith.model.code.suites import Answer, Tasks
+from vocabsmith.model.network import quiet
+from vocabsmith.tokenizer.config import chat_templates, special_tokens
+from vocabsmith.workload.template import Template, TemplateFailure
+
+_BATCH = 10
+_ASK = "Write a complete Python program for this task.\n```python\n{task}\n```"
+_STOPS: tuple[str, ...] = ("\nif __name__", "\nprint(", "\nassert ", "\n```")
+_BARE_STOPS = {"humaneval": ("\ndef ", "\nclass ", "\nimport ", "\nfrom "), "mbpp": ('\n"""',)}
+
+
+def answer_tasks(network: Any, model: Checkpoint, tasks: Tasks, most: int) -> list[Answer]:
+    """A chat model is asked, and its reply is begun for it. Any other goes on from the task's own text."""
+    config = read_config(model.tokenizer)
+    templates, texts = chat_templates(config), [task["prompt"] for task in tasks.items]
+    if "default" in templates:
+        template = Template(model.name, templates, special_tokens(config))
+        try:
+            asked = [
+                template.render([{"role": "user", "content": _ASK.format(task=one.strip())}], None, None)
+                for one in texts
+            ]
+        except TemplateFailure as failure:
+            raise VocabsmithError(f"{model.name}: its chat template fails on a task ({failure}). Mend it.") from None
+        prompts, stops, heads = model.tokenizer.ids([f"{one}```python" for one in asked]), _STOPS, [""] * len(texts)
+    else:  # A prompt that ends in a line end would cut a token in two, so the model writes that itself.
+        heads = [one.rstrip() for one in texts]
+        prompts, stops = [model.lead + ids for ids in model.tokenizer.ids(heads)], _STOPS + _BARE_STOPS[tasks.suite]
+    longest = max(map(len, prompts))
+    if model.context is not None and (most := min(most, model.context - longest)) < 1:
+        raise VocabsmithError(f"{model.name}: cannot read a task of {longest:,} tokens. Leave out --code.")
+    answers = []
+    with progress.task(f"{model.name} on {tasks.name}", len(prompts), "tasks") as advance:
+        for first in range(0, len(prompts), _BATCH):
+            answers += _generate(network, model, prompts[first : first + _BATCH], stops, most)
+            advance(len(answers) - first)
+    return [one._replace(code=head + one.code) for head, one in zip(heads, answers, strict=True)]
+
+
+def _generate(
+    network: Any, model: Checkpoint, prompts: Sequence[list[int]], stops: Sequence[str], most: int
+) -> list[Answer]:
+    from transformers import GenerationConfig
+
+    width, ends = max(map(len, prompts)), set(model.tokenizer.special_ids)
+    declared = network.generation_config.eos_token_id
+    ends.update(declared if isinstance(declared, list) else [declared] * (declared is not None))
+    done: dict[int, Answer] = {}
+
+    def finished(ids: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
+        for at, written in enumerate(ids[:, width:].tolist()):
+            if at not in done:
+                ended = written[-1] in ends
+                text = _written(model, prompts[at], written[: len(written) - ended])
+                cut = min((place for stop in stops if (place := text.find(stop)) >= 0), default=None)
+                if ended or cut is not None or len(written) >= most:
+                    done[at] = Answer(text[:cut], written, not ended and cut is None)
+        return torch.tensor([at in done for at in range(len(ids))], device=ids.device)
+
+    ids = torch.tensor([[0] * (width - len(one)) + one for one in prompts], device=network.device)
+    mask = torch.tensor([[0] * (width - len(one)) + [1] * len(one) for one in prompts], device=network.device)
+    stored, network.generation_config = network.generation_config, GenerationConfig()  # It may hold a penalty.
+    try:
+        with quiet():
+            network.generate(
+                ids,
+                attention_mask=mask,
+                do_sample=False,
+                max_new_tokens=most,
+                pad_token_id=0,
+                stopping_criteria=[finished],
+            )
+    finally:
+        network.generation_config = stored
+    return [done[at] for at in range(len(prompts))]
+
+
+def _written(model: Checkpoint, prompt: list[int], ids: list[int]) -> str:
+    """Decoded after the prompt's last token, since some decoders drop a leading space."""
+    before, after = model.tokenizer.decode([prompt[-1:], prompt[-1:] + ids])
+    return after[len(before) :]

@@ -1,0 +1,52 @@
+"""Runs as a script inside the sandbox: one task and its answers in, and whether each passes out.
+
+It imports nothing of ours. The task's reference solution is code from a file too, so it also runs only here.
+"""
+
+import json
+import multiprocessing
+import os
+import resource
+import sys
+from typing import Any
+
+MEMORY_BYTES = 4 << 30
+_FILE_BYTES = 1 << 26
+
+
+def passes(suite: str, task: dict[str, Any], answers: list[str]) -> list[bool]:
+    from evalplus.data.mbpp import mbpp_deserialize_inputs
+    from evalplus.eval import PASS, untrusted_check
+    from evalplus.eval._special_oracle import MBPP_OUTPUT_NOT_NONE_TASKS
+    from evalplus.gen.util import trusted_exec
+    from evalplus.sanitize import sanitize
+
+    function, reference = task["entry_point"], task["prompt"] + task["canonical_solution"]
+    standing = {answer: sanitize(answer, function) for answer in answers}
+    not_none = suite == "mbpp" and function in MBPP_OUTPUT_NOT_NONE_TASKS
+    for part in ("base_input", "plus_input"):
+        if not standing:
+            break
+        inputs = mbpp_deserialize_inputs(task["task_id"], task[part]) if suite == "mbpp" else task[part]
+        expected, times = trusted_exec(reference, inputs, function, record_time=True, output_not_none=not_none)
+        standing = {
+            answer: code
+            for answer, code in standing.items()
+            if untrusted_check(suite, code, inputs, function, expected, task["atol"], times, fast_check=True)[0] == PASS
+        }
+    return [answer in standing for answer in answers]
+
+
+def main() -> None:
+    for limit, most in ((resource.RLIMIT_FSIZE, _FILE_BYTES), (resource.RLIMIT_CORE, 0)):
+        resource.setrlimit(limit, (most, most))
+    os.environ["EVALPLUS_MAX_MEMORY_BYTES"] = str(MEMORY_BYTES)
+    multiprocessing.set_start_method("fork")  # Some expected values cannot be pickled.
+    job = json.load(sys.stdin)
+    with os.fdopen(os.dup(1), "w") as verdicts:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Whatever the answers print is not ours to read.
+        json.dump(passes(**job), verdicts)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""`gate`: is the adapted model as good as its base?"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from vocabsmith.errors import VocabsmithError
+from vocabsmith.model import bits
+from vocabsmith.model.change import Change
+from vocabsmith.model.checkpoint import Checkpoint
+from vocabsmith.model.code.answers import answer_tasks
+from vocabsmith.model.code.suites import Answer, Tasks, grade
+from vocabsmith.model.network import accelerator, load_network
+from vocabsmith.model.passages import Passages
+from vocabsmith.model.result import GateResult, worst
+from vocabsmith.model.scoring import Bits
+from vocabsmith.model.seen import Seen
+from vocabsmith.model.settings import Gating, fitted_window
+from vocabsmith.printable import counted
+from vocabsmith.results import Fingerprint, sign
+
+_NAMED, _FEW_TEXTS = 20, 10
+
+
+def run_gate(
+    base: Checkpoint, adapted: Checkpoint, data: Sequence[Passages], code: Sequence[Tasks], settings: Gating
+) -> GateResult:
+    change, seen = Change.of(base.tokenizer, adapted.tokenizer), Seen.load(adapted.folder)
+    tokens = min(fitted_window(settings.window, one) for one in (base, adapted))
+    inputs = [
+        base.fingerprint("model"),
+        adapted.fingerprint("adapted"),
+        *(Fingerprint(one.name, one.role, one.sha256) for one in data),
+        *(Fingerprint(one.name, "code", one.sha256) for one in code),
+    ]
+    samples = [
+        bits.draw(replace(one, items=seen.unused(one.items)), measure, change, settings.windows, tokens, settings.seed)
+        for one in data
+        for measure in (bits.WHOLE, bits.CONTINUATION)
+    ]
+    if empty := next((one for one in samples if not one.probes), None):
+        raise VocabsmithError(f"{empty.passages.name}: has no text that both models can score. Give longer texts.")
+
+    def run(model: Checkpoint, is_adapted: bool) -> tuple[list[list[Bits]], list[list[Answer]]]:
+        network = load_network(model, accelerator().device)  # One model is in memory at a time.
+        scores = [bits.measure(network, base.lead, one, change, adapted=is_adapted) for one in samples]
+        if not all(np.isfinite(one.shared).all() for some in scores for one in some):
+            raise VocabsmithError(f"{model.name}: gives probabilities that are not numbers. Check its weights.")
+        return scores, [answer_tasks(network, model, one, settings.max_new_tokens) for one in code]
+
+    (new, new_answers), (old, old_answers) = run(adapted, True), run(base, False)
+    scored = list(zip(samples, old, new, strict=True))
+    checks = tuple(bits.check(*one, settings.margin, settings.seed) for one in scored)
+    suites = tuple(grade(*one, change.ids, settings.margin) for one in zip(code, old_answers, new_answers, strict=True))
+    whole = [
+        one
+        for sample, *both in scored
+        if sample.measure == bits.WHOLE
+        for one in zip(sample.probes, *both, strict=True)
+    ]
+    return GateResult(
+        kind="gate",
+        warnings=(*dict.fromkeys(_doubts(samples, seen, change)), *(doubt for one in code for doubt in one.doubts)),
+        signature=sign({**asdict(settings), "texts": [one.rendering for one in data]}, inputs),
+        verdict=worst([*(one.verdict for one in checks), *(one.verdict for one in suites)]),
+        model=base.name,
+        adapted=adapted.name,
+        margin=settings.margin,
+        checks=checks,
+        harm=tuple(bits.harm(whole, change)[:_NAMED]),
+        suites=suites,
+    )
+
+
+def _doubts(samples: Sequence[bits.Sample], seen: Seen, change: Change) -> Iterator[str]:
+    if samples and all(one.passages.role == "target" for one in samples):
+        yield "Without --external only the target was judged. Harm to other traffic would not show."
+    for sample in samples:
+        name, judged = sample.passages.name, sample.judged
+        yield from sample.passages.warnings
+        if sample.unequal:
+            yield f"{name}: {counted(sample.unequal, 'window')} left out, where only one tokenizer loses text."
+        if sample.measure != bits.WHOLE:
+            continue
+        yield from seen.doubts(sample.passages, judged)
+        if len(judged) < _FEW_TEXTS:
+            yield f"{name}: only {counted(len(judged), 'text')} judged, which is too few for an interval to be trusted."
+        met = any(np.isin(probe.window.new, change.ids).any() for probe in sample.probes)
+        if change.ids and not met and sample.passages.role == "target":
+            yield f"{name}: no new token stands in the text that was judged. Give --on the patch's own traffic."

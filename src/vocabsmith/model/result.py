@@ -1,0 +1,107 @@
+"""The results of `adapt` and `gate`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from vocabsmith.metrics.intervals import Interval
+from vocabsmith.results import Result
+
+PASS, FAIL, INCONCLUSIVE = "pass", "fail", "inconclusive"
+VERDICTS = (PASS, INCONCLUSIVE, FAIL)  # The best first.
+
+
+def worst(verdicts: Iterable[str]) -> str:
+    return max(verdicts, key=VERDICTS.index)
+
+
+@dataclass(frozen=True)
+class Row:
+    id: int
+    text: str
+    pieces: tuple[int, ...]
+    trained: int  # How many times the token stood in a training window.
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    name: str
+    role: str
+    texts: int
+    held_out: int
+    windows: int
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class AdaptResult(Result):
+    """A checkpoint with new rows. `docs/adapt.md` describes the fields."""
+
+    model: str
+    patch: str
+    recipe: str
+    start: str
+    steps: int
+    tokens: int
+    tied: bool
+    trained_parameters: int
+    base_size: int
+    vocab_size: int
+    data: tuple[TrainingData, ...]
+    rows: tuple[Row, ...]
+    losses: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Check:
+    """One set of texts, measured one way: `measure` is "whole" or "continuation"."""
+
+    data: str
+    role: str
+    measure: str
+    texts: int
+    windows: int
+    bytes: int
+    base_bits_per_byte: float
+    adapted_bits_per_byte: float
+    change: float  # The adapted model's over the base's, less 1.
+    interval: Interval | None
+    verdict: str
+    change_with_new_ids: float | None  # Of a continuation, had the new ids been left in the softmax.
+
+
+@dataclass(frozen=True)
+class Harm:
+    """The bits that the adapted model pays beyond the base, for a token itself and for what follows it."""
+
+    id: int
+    text: str
+    occurrences: int
+    writing_bits: float
+    reading_bits: float
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    tasks: tuple[str, ...]
+    base_passed: int
+    adapted_passed: int
+    regressions: tuple[str, ...]
+    improvements: tuple[str, ...]
+    generated_tokens: int  # By the adapted model,
+    new_ids_generated: int  # and how many of them were new.
+    cut_short: tuple[int, int]  # Answers that reached the token limit: the base's, and the adapted model's.
+    sandbox: str
+    verdict: str
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class GateResult(Result):
+    """An adapted model against its base. `docs/gate.md` describes the fields."""
+
+    verdict: str
+    model: str
+    adapted: str
+    margin: float
+    checks: tuple[Check, ...]
+    harm: tuple[Harm, ...]
+    suites: tuple[Suite, ...]

@@ -1,0 +1,92 @@
+"""Which texts a model's new tokens were made from, and which were kept back to judge them."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+import orjson
+
+from vocabsmith.errors import VocabsmithError
+from vocabsmith.inputs.traces.model import Conversation
+from vocabsmith.loading import read_json
+from vocabsmith.mining.split import split
+from vocabsmith.model.passages import Passage, Passages
+from vocabsmith.printable import counted
+
+Text = TypeVar("Text", Passage, Conversation)
+
+FILE = "seen.json"
+
+
+@dataclass
+class Seen:
+    """Each is a set of digests."""
+
+    mined: set[str] = field(default_factory=set)  # Conversations.
+    training: set[str] = field(default_factory=set)  # Passages that `adapt` could draw from,
+    trained: set[str] = field(default_factory=set)  # and the documents that it did draw.
+    held_out: set[str] = field(default_factory=set)  # Passages.
+    corpora: set[str] = field(default_factory=set)  # Those that `extend` learned from.
+
+    @classmethod
+    def load(cls, folder: Path | None) -> "Seen":
+        """From an adapted checkpoint or a patch. What another tool made records nothing."""
+        if folder and (folder / FILE).is_file():
+            stored = read_json(folder / FILE)
+            if stored.get("format_version") != 1:
+                raise VocabsmithError(f"{folder / FILE}: has a format version that we do not read. Upgrade.")
+            return cls(**{name: set(stored.get(name, ())) for name in asdict(cls())})
+        seen = cls()
+        if folder and (folder / "result.json").is_file():
+            result = read_json(folder / "result.json")
+            with contextlib.suppress(LookupError, TypeError):
+                seen.corpora = {one["sha256"] for one in result["signature"]["inputs"] if one["role"] == "corpus"}
+                seen.mined, seen.held_out = set(result["split"]["mined"]), set(result["split"]["held_out"])
+        return seen
+
+    def to_json(self) -> bytes:
+        return orjson.dumps({"format_version": 1, **{name: sorted(one) for name, one in asdict(self).items()}})
+
+    def for_training(self, passages: Passages, holdout: float) -> list[Passage]:
+        """Keep to the patch's split where it knows these texts. Otherwise hold out their last part, and record that."""
+        items = passages.items
+        if (
+            holdout
+            and len(items) > 1
+            and not any(one.digest in self.mined or one.digest in self.held_out for one in items)
+        ):
+            conversations = [one.conversation for one in items if one.conversation]
+            with contextlib.suppress(VocabsmithError):  # There is only one task to split.
+                if conversations:
+                    self.held_out.update(split(conversations, holdout, None).record.held_out)
+                else:
+                    self.held_out.update(one.digest for one in items[-max(int(holdout * len(items)), 1) :])
+        kept = [one for one in items if one.digest not in self.held_out]
+        if not kept:
+            raise VocabsmithError(
+                f"{passages.name}: all of it is held out, so none is left to train on. Give the traces that were mined."
+            )
+        self.training.update(one.digest for one in kept)
+        return kept
+
+    def was_used(self, digest: str) -> bool:
+        return digest in self.mined or digest in self.training
+
+    def unused(self, texts: list[Text]) -> list[Text]:
+        """Where some of these texts were held out, leave out the side that was not."""
+        if not any(one.digest in self.held_out for one in texts):
+            return texts
+        return [one for one in texts if not self.was_used(one.digest)] or texts
+
+    def doubts(self, passages: Passages, judged: list[Passage]) -> Iterator[str]:
+        of_all = f"of the {counted(len(judged), 'text')} judged in {passages.name}"
+        if mined := sum(one.digest in self.mined for one in judged):
+            yield f"{mined:,} {of_all} were used in mining, so the figures are not held out."
+        if trained := sum(
+            one.digest in self.training or any(digest in self.trained for _, digest in one.documents) for one in judged
+        ):
+            yield f"{trained:,} {of_all} were used in adapting, so the figures flatter the model."
+        if passages.sha256 in self.corpora:
+            yield f"The new tokens were learned from {passages.name}. Give another text for figures that are held out."

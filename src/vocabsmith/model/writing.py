@@ -1,0 +1,101 @@
+"""Write an adapted checkpoint: the base's own tensors, in their own precision, with the new rows put in."""
+
+import copy
+import errno
+import shutil
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import save_file
+from torch import Tensor
+
+from vocabsmith.errors import VocabsmithError
+from vocabsmith.loading import read_config
+from vocabsmith.model.change import Change
+from vocabsmith.model.checkpoint import Checkpoint
+from vocabsmith.model.network import read_tensors
+from vocabsmith.model.rows import NewRows
+from vocabsmith.output import Content
+from vocabsmith.tokenizer.export import as_json
+from vocabsmith.tokenizer.patch import patch_files
+
+
+def size_after(change: Change, rows: NewRows) -> int:
+    """Spare rows are used first, and a matrix never shrinks."""
+    return max(rows.old, max(change.ids) + 1)
+
+
+def stored_names(base: Checkpoint, network: Any) -> dict[str, str]:
+    """Map the stored tensors that have a row for each token to their part in `NewRows`.
+
+    They are known by their values, since transformers renames tensors as it loads them.
+    """
+    head = network.get_output_embeddings()
+    parts = {"inputs": network.get_input_embeddings().weight, "outputs": head.weight, "bias": head.bias}
+    own_name = {id(parameter): name for name, parameter in network.named_parameters()}
+    names = {}
+    for path in base.weight_files:
+        for name, stored in read_tensors(path).items():
+            equal = [
+                part
+                for part, loaded in parts.items()
+                if loaded is not None and loaded.shape == stored.shape and torch.equal(stored.to(loaded), loaded)
+            ]
+            if equal:
+                names[name] = next((part for part in equal if own_name[id(parts[part])].endswith(name)), equal[0])
+    found = {id(parts[part]) for part in names.values()}
+    if any(loaded is not None and id(loaded) not in found for loaded in parts.values()):
+        raise VocabsmithError(
+            f"{base.name}: stores its token rows in a form that we cannot extend. Save it anew with save_pretrained."
+        )
+    return names
+
+
+def light_files(base: Checkpoint, change: Change, size: int) -> dict[str, bytes]:
+    """All that `AutoTokenizer` reads."""
+    config = copy.deepcopy(base.config)
+    inner = config.get("text_config")
+    for holder in (config, inner) if isinstance(inner, dict) else (config,):
+        if "vocab_size" in holder or holder is (inner or config):
+            holder["vocab_size"] = size
+    settings = read_config(base.tokenizer) | read_config(change.patched)
+    return {"config.json": as_json(config), **patch_files(change.patched, settings)}
+
+
+def weight_files(base: Checkpoint, change: Change, rows: NewRows, names: Mapping[str, str]) -> dict[str, Content]:
+    count = len(base.weight_files)
+    shards = {
+        "model.safetensors" if count == 1 else f"model-{number:05d}-of-{count:05d}.safetensors": path
+        for number, path in enumerate(base.weight_files, 1)
+    }
+    index: dict[str, Any] = {"metadata": {"total_size": 0}, "weight_map": {}}
+
+    def write_shard(source: Path, path: Path) -> None:
+        tensors = read_tensors(source)
+        for name in tensors.keys() & names.keys():
+            tensors[name] = _with_rows(tensors[name], getattr(rows, names[name]), change.ids, size_after(change, rows))
+        index["weight_map"] |= dict.fromkeys(tensors, path.name)
+        index["metadata"]["total_size"] += sum(one.nbytes for one in tensors.values())
+        try:
+            save_file(tensors, path, {"format": "pt"})
+        except SafetensorError as error:
+            raise OSError(errno.EIO, str(error)) from None
+        shutil.copymode(path.with_name("config.json"), path)  # safetensors leaves it unreadable to others.
+
+    files: dict[str, Content] = {name: partial(write_shard, source) for name, source in shards.items()}
+    if count > 1:
+        files["model.safetensors.index.json"] = lambda path: path.write_bytes(as_json(index))
+    if (generation := base.folder / "generation_config.json").is_file():
+        files[generation.name] = generation.read_bytes()
+    return files
+
+
+def _with_rows(stored: Tensor, new: Tensor, ids: list[int], size: int) -> Tensor:
+    grown = stored.new_zeros((size, *stored.shape[1:]))
+    grown[: len(stored)] = stored
+    grown[ids] = new.detach().to(stored)
+    return grown

@@ -1,0 +1,1 @@
+"""Real serving engines: their clients, llama.cpp itself, and the measurements made on them."""

@@ -1,0 +1,112 @@
+"""The requests of an A/B test: the same texts for every model, each as that model's ids."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vocabsmith.errors import VocabsmithError, check_choice, check_whole
+from vocabsmith.inputs.sources import PathLike
+from vocabsmith.inputs.traces.reader import Trace
+from vocabsmith.mining.setting import Chat
+from vocabsmith.model.checkpoint import Checkpoint
+from vocabsmith.model.seen import Seen
+from vocabsmith.native import Array
+from vocabsmith.printable import counted
+from vocabsmith.workload.caches import Engine, cached_tokens
+from vocabsmith.workload.encoded import encode_all
+from vocabsmith.workload.prompts import ROOT, Prompts, Sent
+from vocabsmith.workload.tree import TreeBuilder
+
+
+@dataclass(frozen=True)
+class Choosing:
+    requests: int = 128
+    turns: int | None = None
+    order: str = "time"
+
+    def __post_init__(self) -> None:
+        check_whole("--requests", self.requests, 1)
+        if self.turns is not None:
+            check_whole("--turns", self.turns, 1)
+        check_choice("--order", self.order, ("time", "conversation"))
+
+
+@dataclass(frozen=True)
+class Requests:
+    texts: list[str]
+    tenants: list[str | None]
+    ids: list[list[Array]]  # By model, then by request.
+    conversations: int
+    held_out: bool
+    order: str
+    too_long: int
+    template: str
+    doubts: list[str]
+
+    def predicted(self, model: int, engine: Engine, *, salted: bool) -> list[int]:
+        """Each request's fresh tokens, by the same simulation as `replay`."""
+        builder = TreeBuilder()
+        ends = [
+            builder.extend(0, ids, tenant if salted else None)
+            for ids, tenant in zip(self.ids[model], self.tenants, strict=True)
+        ]
+        tree = builder.finish(ends, ends)
+        return list((tree.lengths() - cached_tokens(tree, engine)).tolist())
+
+
+def choose_requests(
+    trace: Trace, models: Sequence[Checkpoint], template: PathLike | None, choosing: Choosing, room: int
+) -> Requests:
+    """Take the first that fit whole. A prompt that was cut would no longer start as the one before it does."""
+    if trace.hashes_only:
+        raise VocabsmithError(f"{trace.name}: has hashes and no text, so there is nothing to send. It suits `replay`.")
+    seen = Seen.load(models[-1].folder)
+    conversations = seen.unused(trace.conversations)
+    chat = Chat(models[0].tokenizer, template, trace)
+    prompts = chat.prompts(conversations, [model.tokenizer for model in models[1:]])
+    stretches = [encode_all(prompts.stretches, model.tokenizer) for model in models]
+    waiting = prompts.requests
+    if choosing.order == "conversation":
+        rank = {number: at for at, number in enumerate(dict.fromkeys(one.conversation for one in waiting))}
+        waiting = sorted(waiting, key=lambda one: rank[one.conversation])
+    chosen, taken, too_long = list[tuple[Sent, list[int]]](), Counter[int](), 0
+    for request in waiting:
+        if len(chosen) == choosing.requests:
+            break
+        if taken[request.conversation] == choosing.turns:
+            continue
+        path = _stretches(prompts, request.node)
+        if max(sum(len(ids[at]) for at in path) for ids in stretches) > room:
+            too_long += 1
+        else:
+            chosen.append((request, path))
+            taken[request.conversation] += 1
+    if not chosen:
+        raise VocabsmithError(f"{trace.name}: no request fits in {room:,} tokens. Give a longer --context or model.")
+    used = sum(seen.was_used(conversations[number].digest) for number in taken)
+    doubts = [f"{counted(used, 'conversation')} of these made the patch, so its saving is not held out."] * bool(used)
+    if len(chosen) < choosing.requests and too_long:
+        doubts.append(
+            f"Only {counted(len(chosen), 'request')} fit in {room:,} tokens. Give a longer --context for more."
+        )
+    return Requests(
+        texts=["".join(prompts.stretches[at] for at in path) for _, path in chosen],
+        tenants=[request.tenant for request, _ in chosen],
+        ids=[[np.concatenate([ids[at] for at in path]) for _, path in chosen] for ids in stretches],
+        conversations=len(taken),
+        held_out=not used,
+        order="one conversation after another" if choosing.order == "conversation" else prompts.order,
+        too_long=too_long,
+        template=chat.digest,
+        doubts=doubts,
+    )
+
+
+def _stretches(prompts: Prompts, node: int) -> list[int]:
+    path = []
+    while node != ROOT:
+        path.append(prompts.stretch_of[node])
+        node = prompts.parents[node]
+    return path[::-1]

@@ -1,0 +1,88 @@
+"""The results of `abtest` and `profile`. Unlike the others they hold times, so two runs do not compare equal."""
+
+from dataclasses import dataclass
+
+from vocabsmith.metrics.intervals import Interval
+from vocabsmith.results import Result
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean over the trials."""
+
+    value: float
+    interval: Interval | None
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One model's pass over the requests, in every trial. The last two fields compare it with the base's."""
+
+    computed_tokens: tuple[tuple[int, ...], ...]  # By trial, then by request.
+    predicted_tokens: tuple[int, ...]
+    seconds: tuple[tuple[float, ...], ...]
+    first_token_ms: Estimate
+    requests_per_second: Estimate
+    first_token_change: Estimate | None
+    throughput_change: Estimate | None
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Whether the engine's own tokenizer gives our ids."""
+
+    checked: int
+    differing: int
+    our_tokens: int
+    engine_tokens: int
+
+
+@dataclass(frozen=True)
+class ServedArm:
+    name: str
+    prompt_tokens: int
+    computed_tokens: int  # In the first trial's cold pass.
+    predicted_tokens: int
+    mismatches: int  # Requests, in any pass of any trial, whose count is not the predicted one.
+    saving: float | None  # The share of the base's computed tokens.
+    block_size: int
+    tokenizer: Agreement | None
+    cold: Pass
+    warm: Pass
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class AbtestResult(Result):
+    """Models on a real engine. `docs/abtest.md` describes the fields."""
+
+    engine: str
+    requests: int
+    conversations: int
+    held_out: bool
+    order: str
+    longest_prompt: int  # That was allowed.
+    too_long: int  # Requests passed over, in every arm, for being longer in any.
+    trials: int
+    complete: bool
+    arms: tuple[ServedArm, ...]
+
+
+@dataclass(frozen=True)
+class Point:
+    cached: int
+    fresh: int
+    ms: float  # The median of the repeats.
+    fitted_ms: float
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ProfileResult(Result):
+    """What prefill costs on one engine and machine. `mine` and `replay` read its JSON."""
+
+    name: str
+    engine: str
+    request_ms: float
+    token_ms: float
+    attention_ms: float
+    error: float  # The root mean square of the fit's relative errors.
+    points: tuple[Point, ...]

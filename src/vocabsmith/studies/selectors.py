@@ -1,0 +1,235 @@
+"""`study selectors`: VocabPerf's protocol. Mine with each selector, adapt and gate, then serve the finalists."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from vocabsmith.mining.result import Saving
+from vocabsmith.model.checkpoint import Checkpoint
+from vocabsmith.model.code.suites import read_suites
+from vocabsmith.model.result import VERDICTS, Check, Suite, worst
+from vocabsmith.model.settings import Adapting, Gating
+from vocabsmith.results import Fingerprint, Result, Signature, sign, thaw
+from vocabsmith.serving.requests import Choosing
+from vocabsmith.serving.result import Estimate
+from vocabsmith.serving.servers import Serving
+from vocabsmith.studies.runner import PlannedStep, Runner, Step, StudyPlan, digest_of
+from vocabsmith.studies.selectors_file import Protocol
+
+
+class Commands(NamedTuple):
+    """The public functions. Each step is one call, so its folder is what that command would write."""
+
+    mine: Callable[..., object]
+    adapt: Callable[..., object]
+    gate: Callable[..., object]
+    abtest: Callable[..., object]
+
+
+@dataclass(frozen=True)
+class Served:
+    computed_tokens: int
+    saving: float
+    mismatches: int
+    first_token_change: Estimate
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    literals: int
+    prompt_saving: Saving
+    fresh_saving: Saving
+    time_saving: Saving
+    saving_with_cached_outputs: Saving | None
+    verdict: str | None  # Of all its gates. None if it was not adapted.
+    checks: tuple[Check, ...]
+    suites: tuple[Suite, ...]
+    served: Served | None
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class SelectorsResult(Result):
+    """The leaderboard, by fresh tokens saved. `docs/selectors.md` describes the fields."""
+
+    model: str
+    margin: float
+    finalists: tuple[str, ...]
+    entries: tuple[Entry, ...]
+
+
+class Study:
+    def __init__(self, protocol: Protocol, runner: Runner, commands: Commands, run_code: bool, **shown: bool) -> None:
+        """`shown` is `report` and `progress`, which change no figure."""
+        self._protocol, self._runner, self._commands = protocol, runner, commands
+        self._model = Checkpoint.of(protocol.model)
+        suites = []
+        if protocol.finalists:
+            Serving().check([self._model])
+            suites = read_suites(protocol.suites, run_code, None, 0)
+        files: dict[str, list[str | None]] = {
+            "traces": [protocol.traces],
+            "chat_template": [protocol.chat_template],
+            "profile": [protocol.profile],
+        }
+        self._inputs = [
+            self._model.fingerprint("model"),
+            *(
+                Fingerprint(Path(one).name, role, digest_of([one]))
+                for role, some in files.items()
+                for one in some
+                if one
+            ),
+            *(Fingerprint(Path(one).name, "external", digest_of([one])) for one in protocol.external),
+            *(Fingerprint(one.name, "code", one.sha256) for one in suites),
+        ]
+        self._common = {"chat_template": protocol.chat_template, **shown}
+        self._data = {"on": protocol.traces, "external": protocol.external, "seed": protocol.seed, **self._common}
+
+    def _step(self, name: str, roles: Sequence[str], settings: Any, cost: str, run: Callable[[Path], object]) -> Step:
+        inputs = [
+            (one.role, one.sha256) for one in self._inputs if one.role in ("model", "traces", "chat_template", *roles)
+        ]
+        return Step(name, {"inputs": inputs, "settings": settings, "seed": self._protocol.seed}, cost, run)
+
+    def _mining(self, arm: str) -> Step:
+        protocol, own = self._protocol, self._protocol.arms[arm]
+        options = {
+            "tokenizer": protocol.model,
+            "profile": protocol.profile,
+            "seed": protocol.seed,
+            **own,
+            **self._common,
+        }
+        options |= {"model": protocol.model} if own["selector"] == "agentvocab" else {}
+        cost = "mine and replay" + ", with the model's gradients" * ("model" in options)
+        return self._step(
+            f"patches/{arm}", ["profile"], own, cost, lambda out: self._commands.mine(protocol.traces, out, **options)
+        )
+
+    def _adapting(self, arm: str) -> Step:
+        protocol, patch, own = self._protocol, self._mining(arm), Adapting(**self._protocol.adapt)
+        options = {"patch": self._runner.place(patch), **protocol.adapt, **self._data}
+        return self._step(
+            f"models/{arm}",
+            ["external"],
+            [patch.key, own],
+            f"train on up to {own.steps * own.batch_size * own.window:,} tokens",
+            lambda out: self._commands.adapt(protocol.model, out, **options),
+        )
+
+    def _gating(self, arm: str) -> Step:
+        protocol, adapted, own = self._protocol, self._adapting(arm), Gating(**self._protocol.gate)
+        return self._step(
+            f"gates/{arm}",
+            ["external"],
+            [adapted.key, own],
+            f"score up to {4 * own.windows * own.window * (1 + len(protocol.external)):,} tokens",
+            lambda out: self._commands.gate(
+                protocol.model, self._runner.place(adapted), out, **protocol.gate, **self._data
+            ),
+        )
+
+    def _coding(self, arm: str) -> Step:
+        protocol, adapted = self._protocol, self._adapting(arm)
+        own = {**protocol.code, "margin": Gating(**protocol.gate).margin}
+        options = {"code": protocol.suites, "run_code": True, "seed": protocol.seed, **own, **self._common}
+        return self._step(
+            f"code/{arm}",
+            ["code"],
+            [adapted.key, own],
+            f"two models answer {own.get('code_tasks', 'all the')} tasks of each suite",
+            lambda out: self._commands.gate(protocol.model, self._runner.place(adapted), out, **options),
+        )
+
+    def _serving(self, arms: Sequence[str]) -> Step:
+        protocol, adapted = self._protocol, list(map(self._adapting, arms))
+        options = {"on": protocol.traces, **protocol.abtest, **self._common}
+        sent = protocol.abtest.get("requests", Choosing.requests) * 2 * protocol.abtest["trials"] * (1 + len(arms))
+        return self._step(
+            "abtest",
+            [],
+            [[one.key for one in adapted], protocol.abtest | {"timeout": None}],
+            f"send up to {sent:,} requests to llama.cpp",
+            lambda out: self._commands.abtest(protocol.model, list(map(self._runner.place, adapted)), out, **options),
+        )
+
+    def _first_steps(self) -> list[Step]:
+        later = (step(arm) for arm in self._protocol.adapted for step in (self._adapting, self._gating))
+        return [*map(self._mining, self._protocol.arms), *later]
+
+    def _last_steps(self, finalists: Sequence[str]) -> list[Step]:
+        return [
+            *(self._coding(arm) for arm in finalists if self._protocol.suites),
+            *[self._serving(finalists)] * bool(finalists),
+        ]
+
+    def _finalists(self, results: Mapping[str, Any]) -> list[str]:
+        """Those that pass come first, and those that fail last. Among equals, the greater saving."""
+
+        def rank(arm: str) -> tuple[int, float]:
+            verdict = VERDICTS.index(results[f"gates/{arm}"]["verdict"])
+            return verdict, -results[f"patches/{arm}"]["arms"][1]["fresh_saving"]["share"]
+
+        return sorted(self._protocol.adapted, key=rank)[: self._protocol.finalists]
+
+    def _signature(self) -> Signature:
+        places = ("model", "traces", "external", "chat_template", "profile", "suites")
+        return sign({key: one for key, one in vars(self._protocol).items() if key not in places}, self._inputs)
+
+    def plan(self) -> StudyPlan:
+        first = self._first_steps()
+        steps = list(map(self._runner.planned, first))
+        if all(one.finished for one in steps):
+            steps += map(
+                self._runner.planned,
+                self._last_steps(self._finalists({one.name: self._runner.stored(one) for one in first})),
+            )
+        else:  # The gates have yet to choose the finalists.
+            later = self._last_steps(self._protocol.adapted[: self._protocol.finalists])
+            names = [f"code/finalist {number}" for number in range(1, len(later))] + ["abtest"]
+            steps += (PlannedStep(name, one.cost, False) for name, one in zip(names, later, strict=False))
+        return StudyPlan(
+            kind="study_plan", warnings=(), signature=self._signature(), study="selectors", steps=tuple(steps)
+        )
+
+    def run(self) -> SelectorsResult:
+        results = {step.name: self._runner.result(step) for step in self._first_steps()}
+        finalists = self._finalists(results)
+        results |= {step.name: self._runner.result(step) for step in self._last_steps(finalists)}
+        entries = [_entry(arm, results, finalists) for arm in self._protocol.arms]
+        return SelectorsResult(
+            kind="study_selectors",
+            warnings=tuple(_warnings(results)),
+            signature=self._signature(),
+            model=self._model.name,
+            margin=Gating(**self._protocol.gate).margin,
+            finalists=tuple(finalists),
+            entries=tuple(sorted(entries, key=lambda one: -one.fresh_saving.share)),
+        )
+
+
+def _entry(arm: str, results: Mapping[str, Any], finalists: list[str]) -> Entry:
+    mined = results[f"patches/{arm}"]
+    gates = [results[name] for name in (f"gates/{arm}", f"code/{arm}") if name in results]
+    served = results["abtest"]["arms"][1 + finalists.index(arm)] if arm in finalists else None
+    fields = {
+        **mined["arms"][1],
+        "name": arm,
+        "literals": len(mined["literals"]),
+        "verdict": worst(one["verdict"] for one in gates) if gates else None,
+        "checks": [check for one in gates for check in one["checks"]],
+        "suites": [suite for one in gates for suite in one["suites"]],
+        "served": served and {**served, **served["cold"], "computed_tokens": served["computed_tokens"]},
+    }
+    return thaw(Entry, fields)
+
+
+def _warnings(results: Mapping[str, Any]) -> Iterator[str]:
+    steps: dict[str, list[str]] = {}
+    for name, result in results.items():
+        for warning in result["warnings"]:
+            steps.setdefault(warning, []).append(name)
+    for warning, names in steps.items():
+        yield f"{names[0]}{f' and {len(names) - 1} more' * (len(names) > 1)}: {warning}"

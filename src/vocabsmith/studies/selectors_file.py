@@ -1,0 +1,123 @@
+"""The settings of `study selectors`."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from vocabsmith.errors import check_choice, check_number, check_seed, check_whole
+from vocabsmith.mining.mine import Choice
+from vocabsmith.mining.selectors import SELECTORS, find_selector
+from vocabsmith.model.settings import Adapting, Gating
+from vocabsmith.serving.requests import Choosing
+from vocabsmith.serving.servers import Serving
+from vocabsmith.studies.study_file import Section
+from vocabsmith.workload.caches import Engine
+
+Options = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Protocol:
+    model: str
+    traces: str
+    external: list[str]
+    chat_template: str | None
+    profile: str | None
+    seed: int
+    arms: dict[str, Options]  # What `mine` is given for each.
+    adapted: list[str]
+    finalists: int
+    adapt: Options
+    gate: Options
+    suites: list[str]
+    code: Options
+    abtest: Options
+
+
+def read_protocol(study: Section) -> Protocol:
+    model, traces = study.path(study.value("model", str), or_name=True), study.path(study.value("traces", str))
+    external = list(map(study.path, study.values("external", str, [])))
+    template, seed = study.value("chat_template", str, None), study.value("seed", int, 0)
+    mining, adapting, gating, coding, serving = map(study.section, ("mine", "adapt", "gate", "code", "abtest"))
+    profile = mining.value("profile", str, None)
+    arms = _arms(study, mining)
+    adapted, finalists = study.values("adapted", str, list(arms)), study.value("finalists", int, 2)
+    adapt = adapting.given(
+        steps=int, recipe=str, start=str, batch_size=int, window=int, learning_rate=float, target_share=float
+    )
+    gate, code = gating.given(margin=float, windows=int, window=int), coding.given(code_tasks=int, max_new_tokens=int)
+    suites = [coding.path(one, or_name=True) for one in coding.values("suites", str, [])]
+    choosing, server = serving.given(requests=int, turns=int, order=str), serving.given(context=int, timeout=float)
+    trials = serving.value("trials", int, 3)
+    study.finish()
+    with study.checking():
+        check_seed(seed)
+        check_whole("finalists", finalists, 0)
+        for name in adapted:
+            check_choice("adapted", name, arms)
+    with adapting.checking():
+        Adapting(**adapt)
+    with gating.checking():
+        Gating(**gate)
+    with coding.checking():
+        Gating(**code)
+    with serving.checking():
+        Choosing(**choosing), Serving(**server)
+        check_whole("trials", trials, 1)
+    adapted = list(dict.fromkeys(adapted))
+    return Protocol(
+        model,
+        traces,
+        external,
+        template and study.path(template),
+        profile and study.path(profile),
+        seed,
+        arms,
+        adapted,
+        min(finalists, len(adapted)),
+        adapt,
+        gate,
+        suites,
+        code,
+        {**choosing, **server, "trials": trials},
+    )
+
+
+def _arms(study: Section, mining: Section) -> dict[str, Options]:
+    """Every arm has the same traffic, split, budget and cache. A variant may differ in which literals it allows."""
+    shared = mining.given(budget=int, min_conversations=int, holdout=float, split_by=str, concurrency=int)
+    shared |= mining.given(engine=str, block_size=int, capacity=int, cache_outputs=bool)
+    with mining.checking():
+        Engine.of(shared.get("engine", "vllm"), shared.get("block_size"), shared.get("capacity"), False, False)
+        check_number("holdout", shared.get("holdout", 0.2), 0.01, 0.9, "0.2")
+    arms = {name: (study, {"selector": name}) for name in study.values("selectors", str, list(SELECTORS))}
+    variants = study.section("variants")
+    for name in variants.keys:
+        variant = variants.section(name)
+        if not re.fullmatch(r"\w[\w-]*", name, re.ASCII) or name.lower() in map(str.lower, arms):
+            raise variant.error("needs a name of its own, made of letters, digits and hyphens.")
+        arms[name] = (
+            variant,
+            {
+                "selector": variant.value("selector", str),
+                **variant.given(min_pieces=int, max_pieces=int, spare_replies=bool),
+            },
+        )
+    if not arms:
+        raise study.error("has no selectors. Name some, or leave the key out for all.")
+    for section, own in arms.values():
+        with section.checking():
+            if section is study:  # A selector's name is its folder's.
+                check_choice("selectors", own["selector"], SELECTORS)
+            found = find_selector(own["selector"], own.get("max_pieces"))
+            Choice(
+                *found,
+                shared.get("budget", 256),
+                own.get("max_pieces"),
+                0,
+                0.2,
+                None,
+                own.get("min_pieces", 2),
+                own.get("spare_replies", False),
+            )
+    return {name: shared | own for name, (_, own) in arms.items()}
