@@ -2,8 +2,9 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import chat_tokenizer
+from support import AGENT, chat_tokenizer, read_records
 
+import vocabsmith
 from vocabsmith.native import Kernel
 
 settings.register_profile(
@@ -44,3 +45,27 @@ def tiny_blocks(monkeypatch):
         "bpe.count.CHUNK_BYTES": 16,
     }.items():
         monkeypatch.setattr(f"vocabsmith.{name}", value)
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory, chat):
+    """A tiny Llama that has learnt something of the example trace."""
+    from tiny import make_model
+
+    turns = (message for record in read_records(AGENT) for message in record["messages"])
+    texts = [f"<|im_start|>{one['role']}\n{one['content']}<|im_end|>\n" for one in turns]
+    return make_model(tmp_path_factory.mktemp("model") / "tiny", chat, texts=texts)
+
+
+@pytest.fixture(scope="session")
+def patch(tmp_path_factory, chat):
+    folder = tmp_path_factory.mktemp("patch") / "patch"
+    vocabsmith.mine(AGENT, folder, tokenizer=chat, budget=12, max_pieces=4, holdout=0.45, report=False)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def adapted(tmp_path_factory, model, patch):
+    folder = tmp_path_factory.mktemp("adapted") / "adapted"
+    vocabsmith.adapt(model, folder, patch=patch, on=AGENT, steps=60, report=False)
+    return folder

@@ -95,6 +95,7 @@ def mine(
             holdout,
             split_by,
             min_pieces,
+            spare_replies,
             listed=len(given),
         )
     cache, cost = Engine.of(engine, block_size, capacity, warm, cache_outputs), load_profile(profile)

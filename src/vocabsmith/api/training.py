@@ -27,6 +27,7 @@ def train(
     normalize: str = "none",
     special_tokens: Sequence[str] = (),
     max_token_bytes: int = 256,
+    keep_whole: str | None = None,
     evals: Texts = (),
     rule: str = "plateau",
     tolerance: float = 0.006,
@@ -64,6 +65,7 @@ def train(
         stability=stability,
         rules=Rules(rule, tolerance, epsilon, patience),
         scaling_law_size=None if model_params is None else scaling_law_size(model_params, model_width),
+        keep_whole=keep_whole,
     )
     options, threads = read_options(format, unit, field, encoding, skip_bad), thread_count(threads)
     with job("train", output, progress), closing(Corpus.of(corpus, options)) as opened:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from vocabsmith.auditing.borders import Units, unit_of
 from vocabsmith.auditing.checks import CHECKS, run_checks
 from vocabsmith.auditing.diagnosis import DATA, PATTERN, PROBLEMS, diagnose
 from vocabsmith.auditing.result import AuditResult, Row, TextFacts, TokenizerFacts
@@ -34,6 +35,7 @@ class Measured:
     sizes: Sizes = field(default_factory=Sizes)
     under_marks: Column = field(default_factory=Column)
     opening: list[str] = field(default_factory=list)
+    unit: str | None = None
 
     def is_parallel_to(self, other: "Measured") -> bool:
         mine, theirs = ((one.sizes.lines, len(one.sizes.bytes.values)) for one in (self, other))
@@ -44,10 +46,12 @@ def measure(text: Corpus, tokenizers: Sequence[Loaded]) -> Measured:
     measured = Measured(text.name, list(map(Usage, tokenizers)))
     for batch in whole_batches(text):
         documents = measured.sizes.add(batch)
+        measured.unit = measured.unit if measured.opening else unit_of(documents)
+        units = Units(documents, measured.unit) if measured.unit else None
         measured.opening = measured.opening or [one[:_PROBE_CHARACTERS] for one in documents[:_PROBE_DOCUMENTS]]
         measured.under_marks.add(pre_token_counts(batch, "marks"))
         for usage in measured.usages:
-            usage.add(documents)
+            usage.add(documents, units)
     return measured
 
 
@@ -80,6 +84,11 @@ def row_of(text: Measured, usage: Usage, reference: Usage | None, seed: int) -> 
         lost_characters=usage.lost.total(),
         lost_examples=tuple(f"U+{ord(character):04X}" for character, _ in usage.lost.most_common(10)),
         changed_documents=usage.changed_documents,
+        unit=text.unit,
+        inside_units=ratio(usage.inner_borders.total, usage.borders.total) if text.unit else None,
+        inside_units_interval=ratio_interval(usage.inner_borders.values, usage.borders.values, seed)
+        if text.unit
+        else None,
     )
 
 

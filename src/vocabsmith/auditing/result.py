@@ -56,6 +56,9 @@ class Row:
     lost_characters: int
     lost_examples: tuple[str, ...]
     changed_documents: int
+    unit: str | None  # "syllables" or "atoms", for a text that has them.
+    inside_units: float | None  # The share of the token borders that fall inside one.
+    inside_units_interval: Interval | None
     diagnosis: str = "fine"  # The first of `problems`.
     problems: tuple[str, ...] = ()
     explanation: str = ""

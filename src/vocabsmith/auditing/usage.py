@@ -7,22 +7,29 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from vocabsmith.auditing.borders import Units
 from vocabsmith.auditing.texts import Column
 from vocabsmith.native import Array
-from vocabsmith.tokenizer.loaded import Loaded
+from vocabsmith.tokenizer.loaded import Loaded, Spans
 
 
 class Usage:
     def __init__(self, tokenizer: Loaded) -> None:
         self.tokenizer = tokenizer
         self.tokens, self.pre_tokens = Column(), Column()
+        self.inner_borders, self.borders = Column(), Column()  # Filled only for a text that has units.
         self.changed_documents = 0
         self.lost: Counter[str] = Counter()
         self._counts = np.zeros(0, np.int64)
 
-    def add(self, documents: Sequence[str]) -> None:
+    def add(self, documents: Sequence[str], units: Units | None = None) -> None:
         tokenizer, unknown = self.tokenizer, self.tokenizer.unknown_id
-        ids, pre_tokens = tokenizer.encode(documents)
+        spans: list[Spans] = []
+        ids, pre_tokens = tokenizer.encode(documents, spans if units else None)
+        if units:
+            inside, every = units.borders(spans)
+            self.inner_borders.add(inside)
+            self.borders.add(every)
         lengths = list(map(len, ids))
         counts = np.bincount(
             np.fromiter(itertools.chain.from_iterable(ids), np.int64, sum(lengths)), minlength=len(self._counts)

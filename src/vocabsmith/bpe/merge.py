@@ -1,7 +1,7 @@
 """Learn merges from a table of pre-tokens, by the rule of Sennrich et al. (2016) with the ties of `tokenizers`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from vocabsmith.native import Array, grown
 from vocabsmith.tokenizer.scheme import Scheme
 
 MAX_CELLS = 2**31 - 1
+_MIN_COUNT = 2
 _LARGEST_SQUARE = 1 << 22
 
 
@@ -64,7 +65,31 @@ def learn_merges(
     `lengths` is what each starting symbol counts towards `max_length`, if that is not 1.
     """
     limit = min(limit, len(words.symbols))
-    state = _start(words, held_out, base_size, limit, max_length, lengths)
+    return _learn(_start(words, held_out, base_size, limit, max_length, lengths, _MIN_COUNT), words, held_out)[0]
+
+
+def learn_stage(
+    words: Words, others: Sequence[Words], lengths: Array, *, limit: int, max_length: int
+) -> tuple[Merges, list[Words]]:
+    """Merge every pair of `words`, however rare. Also return the others as those merges leave them."""
+    # A cell names a pair, so a word's last token could not be read back. Each word gets an end mark to pair with.
+    mark, limit = len(lengths), min(limit, len(words.symbols))
+    marked = [
+        replace(one, symbols=np.insert(one.symbols, np.cumsum(one.lengths), mark), lengths=one.lengths + 1)
+        for one in others
+    ]
+    merges, state = _learn(_start(words, marked, mark + 1, limit, max_length, np.append(lengths, 1), 1), words, marked)
+    first, respelled = len(words.symbols), []
+    for one in marked:
+        cells = state.cells["pair"][first : (first := first + len(one.symbols))]
+        symbols = state.pairs["left"][cells[cells != kernel.NO_PAIR]]
+        left = np.diff(np.cumsum(cells != kernel.NO_PAIR)[np.cumsum(one.lengths) - 1], prepend=0)
+        respelled.append(replace(one, symbols=symbols - (symbols > mark), lengths=left))
+    return replace(merges, pairs=merges.pairs - (merges.pairs > mark)), respelled
+
+
+def _learn(state: kernel.State, words: Words, held_out: Sequence[Words]) -> tuple[Merges, kernel.State]:
+    limit = len(state.merges)
     used, status = state.used[0], kernel.DONE
     with progress.task("Merging", limit, "merges") as advance:
         while (done := int(used["merges"])) < limit and status != kernel.OUT_OF_PAIRS:
@@ -79,11 +104,17 @@ def learn_merges(
         applied=merges["applied"].copy(),
         held_out_applied=state.held_out_applied.reshape(len(held_out), limit)[:, :done].copy(),
         out_of_pairs=status == kernel.OUT_OF_PAIRS or not len(words.symbols),
-    )
+    ), state
 
 
 def _start(
-    words: Words, held_out: Sequence[Words], base_size: int, limit: int, max_length: int, lengths: Array | None
+    words: Words,
+    held_out: Sequence[Words],
+    base_size: int,
+    limit: int,
+    max_length: int,
+    lengths: Array | None,
+    min_count: int,
 ) -> kernel.State:
     everything = [words, *held_out]
     borders = np.cumsum(np.concatenate([[0], *(part.lengths for part in everything)]), dtype=np.int64)
@@ -120,6 +151,7 @@ def _start(
         used=np.zeros(1, kernel.USED),
         base_size=base_size,
         max_length=max_length,
+        min_count=min_count,
     )
     weights = np.concatenate([words.counts, -1 - np.arange(len(held_out_words))])
     kernel.lay_out(state, np.full(kinds, kernel.NO_PAIR, np.int32), keys, borders, weights)

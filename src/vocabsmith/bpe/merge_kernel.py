@@ -20,7 +20,6 @@ from vocabsmith.native import Array, Kernel, inline
 from vocabsmith.native.intrinsics import prefetch
 
 NO_PAIR = -1
-MIN_COUNT = 2
 DONE, NEEDS_ROOM, OUT_OF_PAIRS = range(3)
 _AHEAD = 16
 
@@ -49,6 +48,7 @@ class State(NamedTuple):
     used: Array  # One record: how much of each array is filled, and how many places the next merge has.
     base_size: int
     max_length: int
+    min_count: int
 
 
 @inline
@@ -83,7 +83,7 @@ def _enqueue_pairs(state: State, first: int) -> None:
         pair = state.pairs[index]
         pair.start = -1
         length = state.tokens[pair.left].length + state.tokens[pair.right].length
-        if pair.count >= MIN_COUNT and length <= state.max_length:
+        if pair.count >= state.min_count and length <= state.max_length:
             pair.start = used.places
             used.places += pair.size
             push(state.heap, used.heap, pair.count, pair.left << 32 | pair.right, index)
@@ -133,7 +133,7 @@ def _best_pair(state: State) -> int:
         count, order = state.pairs[index].count, heap[0].order
         if count == heap[0].count:
             return index
-        if count < MIN_COUNT:
+        if count < state.min_count:
             used.heap -= 1
             count, order, index = heap[used.heap].count, heap[used.heap].order, heap[used.heap].pair
         replace_top(heap, used.heap, count, order, index)

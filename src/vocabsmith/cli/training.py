@@ -21,6 +21,7 @@ def _auto_or_number(text: str) -> str | int:
 @option("--normalize none|nfc", "The Unicode normalization. Default: none.")
 @option("--special-token TOKEN", "Such as '<|endoftext|>'. May be repeated.", name="special_tokens", multiple=True)
 @option("--max-token-bytes N", "The most bytes in a token. Default: 256.")
+@option("--keep-whole syllables|atoms", "Put no token border inside an Indic syllable, or a SMILES atom.")
 @option("--eval TEXT", "A held-out text to measure at every size. May be repeated.", name="evals", multiple=True)
 @option("--rule plateau|paper", "The rule that picks the size. Default: plateau.")
 @option("--tolerance X", "How far under the highest R² the plateau reaches. Default: 0.006.")

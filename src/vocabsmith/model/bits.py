@@ -84,13 +84,15 @@ def _continuations(passages: Passages, at: int, change: Change, tokens: int, cha
 
 
 def measure(network: Any, lead: list[int], sample: Sample, change: Change, *, adapted: bool) -> list[Bits]:
-    spelling: Callable[[Aligned], list[int]] = lambda one: (one.new if adapted else one.old).tolist()  # noqa: E731
+    def spelling(window: Aligned) -> list[int]:
+        return list((window.new if adapted else window.old).tolist())
+
     found = []
     label = f"{'Adapted' if adapted else 'Base'} model, {sample.passages.name}, {sample.measure}"
     with progress.task(label, len(sample.probes), "windows") as advance:
         for _, window, prompt in sample.probes:
             if prompt is None:
-                found.append(score(network, lead, spelling(window)))
+                found.append(score(network, lead, spelling(window), change.ids))
             else:
                 found.append(score(network, lead + spelling(prompt), window.old.tolist(), change.ids))
             advance(1)
@@ -99,7 +101,10 @@ def measure(network: Any, lead: list[int], sample: Sample, change: Change, *, ad
 
 def check(sample: Sample, base: Sequence[Bits], adapted: Sequence[Bits], margin: float, seed: int) -> Check:
     texts = np.unique([probe.text for probe in sample.probes], return_inverse=True)[1]
-    old, new = (np.bincount(texts, [one.shared.sum() for one in bits]) for bits in (base, adapted))
+    old, new = (
+        np.bincount(texts, [(one.plain if sample.measure == WHOLE else one.shared).sum() for one in bits])
+        for bits in (base, adapted)
+    )
     size = sum(probe.window.text_bytes for probe in sample.probes)
     interval = ratio_interval(new - old, old, seed)
     plain = sum(one.plain.sum() for one in adapted) / sum(one.plain.sum() for one in base) - 1
@@ -126,10 +131,13 @@ def verdict(interval: Interval | None, margin: float) -> str:
 
 
 def harm(scored: Sequence[tuple[Probe, Bits, Bits]], change: Change) -> list[Harm]:
-    """Charge each new token its own segment's extra bits, and those of the segments up to the next new token."""
-    totals: dict[int, np.ndarray[Any, Any]] = defaultdict(lambda: np.zeros(3))
+    """Charge each new token its own segment's extra bits, and those of the segments up to the next new token.
+
+    What a new token takes by being predicted where it does not belong is charged to it, and not to its victim.
+    """
+    totals: dict[int, np.ndarray[Any, Any]] = defaultdict(lambda: np.zeros(4))
     for (_, window, _), base, adapted in scored:
-        before, after = (np.concatenate([[0], np.cumsum(bits.plain)]) for bits in (base, adapted))
+        before, after = (np.concatenate([[0], np.cumsum(bits)]) for bits in (base.plain, adapted.shared))
         extra = np.diff(after[window.new_at] - before[window.old_at])
         places = np.flatnonzero(np.isin(window.new, change.ids))
         segments = np.searchsorted(window.new_at, places, "right") - 1
@@ -137,12 +145,16 @@ def harm(scored: Sequence[tuple[Probe, Bits, Bits]], change: Change) -> list[Har
         for place, segment in zip(places.tolist(), segments.tolist(), strict=True):
             sharing = (segments == segment).sum()
             reading = extra[segment + 1 : min(following[segment], segment + 1 + _READ_ON)].sum()
-            totals[int(window.new[place])] += (1, extra[segment] / sharing, reading / sharing)
+            totals[int(window.new[place])] += (1, extra[segment] / sharing, reading / sharing, 0)
+    for index, taken in zip(
+        change.ids, np.sum([adapted.taken for *_, adapted in scored], 0) if scored else (), strict=False
+    ):
+        totals[index][3] = taken
     listed = (
-        Harm(index, change.text(index), int(count), float(own), float(on)) for index, (count, own, on) in totals.items()
+        Harm(index, change.text(index), int(count), *map(float, bits)) for index, (count, *bits) in totals.items()
     )
-    return sorted((one for one in listed if one.writing_bits + one.reading_bits > 0), key=_worst_first)
+    return sorted((one for one in listed if _total(one) > 0), key=lambda one: (-_total(one), one.id))
 
 
-def _worst_first(one: Harm) -> tuple[float, int]:
-    return -one.writing_bits - one.reading_bits, one.id
+def _total(one: Harm) -> float:
+    return one.writing_bits + one.reading_bits + one.misfiring_bits

@@ -20,6 +20,8 @@ class Change:
             raise VocabsmithError(
                 f"{patched.name}: does not keep the ids of {base.name}. Give a patch that was made from that tokenizer."
             )
+        if len(new) < len(old):
+            raise VocabsmithError(f"{patched.name}: has fewer tokens than {base.name}. Give the base model first.")
         added = patched.engine.get_added_tokens_decoder()
         pieces = {
             index: base.ids([token])[0] if index in added else [one.id for one in base.engine.model.tokenize(token)]

@@ -45,7 +45,7 @@ def run_gate(
     def run(model: Checkpoint, is_adapted: bool) -> tuple[list[list[Bits]], list[list[Answer]]]:
         network = load_network(model, accelerator().device)  # One model is in memory at a time.
         scores = [bits.measure(network, base.lead, one, change, adapted=is_adapted) for one in samples]
-        if not all(np.isfinite(one.shared).all() for some in scores for one in some):
+        if not all(np.isfinite(one.plain).all() for some in scores for one in some):
             raise VocabsmithError(f"{model.name}: gives probabilities that are not numbers. Check its weights.")
         return scores, [answer_tasks(network, model, one, settings.max_new_tokens) for one in code]
 

@@ -53,6 +53,10 @@ class OutputFit:
         old = logits.float().logsumexp(-1)
         return Positions(states.bfloat16().cpu(), old.cpu(), (labels - self._rows.old + 1).clamp(min=0))
 
+    def logits(self, states: Tensor) -> Tensor:
+        new = functional.linear(states.float(), self._rows.outputs, self._rows.bias) * self._scale
+        return torch.tanh(new / self._cap) * self._cap if self._cap else new
+
     def learn(self, met: Sequence[Positions], step: int, pace: float) -> None:
         rows = self._rows
         self._kept += [one for one in met if len(one.labels)]
@@ -63,8 +67,7 @@ class OutputFit:
         chance, size = torch.Generator().manual_seed(step), min(_SAMPLE, max(_MOST_LOGITS // len(rows.outputs), 256))
         for _ in range(_ROUNDS):
             states, old, labels = (one.to(rows.outputs.device) for one in self._sample(size, chance))
-            new = functional.linear(states.float(), rows.outputs, rows.bias) * self._scale
-            new = torch.tanh(new / self._cap) * self._cap if self._cap else new
+            new = self.logits(states)
             self._optimiser.zero_grad()
             functional.cross_entropy(torch.cat([old[:, None], new], 1), labels).backward()  # type: ignore[no-untyped-call]
             length = float(states.float().norm(dim=1).mean()) * self._scale

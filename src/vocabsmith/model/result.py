@@ -70,13 +70,14 @@ class Check:
 
 @dataclass(frozen=True)
 class Harm:
-    """The bits that the adapted model pays beyond the base, for a token itself and for what follows it."""
+    """The bits that the adapted model pays beyond the base, because of one token."""
 
     id: int
     text: str
     occurrences: int
-    writing_bits: float
-    reading_bits: float
+    writing_bits: float  # For the token itself,
+    reading_bits: float  # for what follows it,
+    misfiring_bits: float  # and for predicting it where it does not belong.
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from vocabsmith.model.settings import Adapting
 from vocabsmith.model.windows import Aligned
 from vocabsmith.output import write_file
 
-SAVE_SECONDS = 5.0  # At the least. A large state is saved less often.
+SAVE_SECONDS, _SAVE_SHARE = 5.0, 0.02  # A large state is saved less often, so that it takes no more of the time.
 
 _LOSS_SCALE = 1 / 512
 _TOKENS_A_PASS = 2048  # A larger batch goes through in parts, which bounds the memory for logits.
@@ -69,7 +69,7 @@ def train_rows(
             if accelerator.is_main_process and (now := time.monotonic()) >= due:
                 kept = {"rows": rows.state_dict(), "adam": optimiser.state_dict(), "recipe": recipe.state()}
                 write_file(state[0], partial(_save, {"id": state[1], "losses": losses, **kept}))
-                due = now + max(SAVE_SECONDS, 50 * (time.monotonic() - now))
+                due = now + max(SAVE_SECONDS, (time.monotonic() - now) / _SAVE_SHARE)
             advance(1)
     return losses
 

@@ -92,6 +92,7 @@ def _diagnosis(row: Row) -> str:
 
 
 def _overview(result: AuditResult) -> Table:
+    units = " or ".join(sorted({row.unit for row in result.rows if row.unit}))
     rows = [
         (
             row.tokenizer,
@@ -99,12 +100,24 @@ def _overview(result: AuditResult) -> Table:
             row.per.replace("_", " "),
             *map(figure, (row.fertility, row.floor, row.marks_floor, row.bytes_per_token)),
             *[figure(row.cost)] * bool(result.reference),
+            *[figure(row.inside_units, ".1%")] * bool(units),
             _diagnosis(row),
         )
         for row in result.rows
     ]
     cost = [f"× {result.reference}"] * bool(result.reference)
-    head = ("tokenizer", "text", "per", "tokens", "floor", "`marks` floor", "bytes/token", *cost, "diagnosis")
+    head = (
+        "tokenizer",
+        "text",
+        "per",
+        "tokens",
+        "floor",
+        "`marks` floor",
+        "bytes/token",
+        *cost,
+        *[f"cuts in {units}"] * bool(units),
+        "diagnosis",
+    )
     return Table(head, rows, left=3, prose=1)
 
 

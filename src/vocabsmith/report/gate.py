@@ -22,7 +22,9 @@ def view(result: GateResult) -> View:
         summary.append(_harm(result.harm[:5]))
     sections = []
     if result.harm:
-        meaning = "Extra bits over the base model: for predicting the token itself, and for the text just after it."
+        meaning = (
+            "Extra bits over the base: for the token itself, for the text after it, and for predicting it wrongly."
+        )
         sections.append(Section("The tokens that do the most harm", [meaning, _harm(result.harm)]))
     if unmasked := [one for one in result.checks if one.change_with_new_ids is not None]:
         rows = [(one.data, f"{one.change:+.1%}", figure(one.change_with_new_ids, "+.1%")) for one in unmasked]
@@ -105,9 +107,16 @@ def suites_table(suites: Sequence[Suite]) -> Table:
 
 def _harm(harm: Sequence[Harm]) -> Table:
     rows = [
-        (f"{one.occurrences:,}", f"{one.writing_bits:+,.0f}", f"{one.reading_bits:+,.0f}", one.text) for one in harm
+        (
+            f"{one.occurrences:,}",
+            *(f"{bits:+,.0f}" for bits in (one.writing_bits, one.reading_bits, one.misfiring_bits)),
+            one.text,
+        )
+        for one in harm
     ]
-    return Table(("times met", "bits to write", "bits to read on", "token"), rows, left=0, prose=1, verbatim=True)
+    return Table(
+        ("times met", "bits to write", "to read on", "misfiring", "token"), rows, left=0, prose=1, verbatim=True
+    )
 
 
 def _draw(result: GateResult, canvas: "Figure") -> None:

@@ -21,6 +21,9 @@ _SIGN_WORDS = re.compile("▁*[^▁]+|▁+")
 _INNER_SIGN = re.compile("[^▁]▁")
 
 
+Spans = Sequence[tuple[int, int]]  # Of a text's tokens, in characters.
+
+
 class Token(NamedTuple):
     id: int
     token: str
@@ -57,8 +60,8 @@ class Loaded(ABC):
         """The stages of the pre-tokenizer, each as its regex or its name."""
 
     @abstractmethod
-    def encode(self, texts: Sequence[str]) -> tuple[list[list[int]], list[int]]:
-        """Return each text's ids, and how many pre-tokens it has up to its last token."""
+    def encode(self, texts: Sequence[str], spans: list[Spans] | None = None) -> tuple[list[list[int]], list[int]]:
+        """Return each text's ids, and how many pre-tokens it has up to its last token. `spans` is filled too."""
 
     @abstractmethod
     def ids(self, texts: Sequence[str]) -> list[list[int]]: ...
@@ -153,9 +156,11 @@ class JsonTokenizer(Loaded):
             return False
         return not any(map(_INNER_SIGN.search, self.engine.get_vocab()))
 
-    def encode(self, texts: Sequence[str]) -> tuple[list[list[int]], list[int]]:
+    def encode(self, texts: Sequence[str], spans: list[Spans] | None = None) -> tuple[list[list[int]], list[int]]:
         with guarded(self.name):
             encodings = self.engine.encode_batch(texts, add_special_tokens=False)
+        if spans is not None:
+            spans += (encoding.offsets for encoding in encodings)
         if self._cuts_at_sign:
             pre_tokens = [len(self.pre_tokens(text)) for text in texts]
         else:
@@ -226,7 +231,9 @@ class SentencePieceTokenizer(Loaded):
     def patterns(self) -> list[str]:
         return []
 
-    def encode(self, texts: Sequence[str]) -> tuple[list[list[int]], list[int]]:
+    def encode(self, texts: Sequence[str], spans: list[Spans] | None = None) -> tuple[list[list[int]], list[int]]:
+        if spans is not None:
+            spans += ([(token.start, token.stop) for token in self.tokens(text)] for text in texts)
         return self.ids(texts), [len(self.pre_tokens(text)) for text in texts]
 
     def ids(self, texts: Sequence[str]) -> list[list[int]]:

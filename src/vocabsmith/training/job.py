@@ -6,9 +6,10 @@ from dataclasses import asdict, dataclass, replace
 
 from vocabsmith.bpe.count import Counts, count_pre_tokens
 from vocabsmith.bpe.log import MergeLog
-from vocabsmith.bpe.merge import Words, learn_merges, spell_out
+from vocabsmith.bpe.merge import Merges, Words, learn_merges, spell_out
 from vocabsmith.bpe.sample import Sampler
-from vocabsmith.errors import VocabsmithError, check_seed, check_whole
+from vocabsmith.bpe.staged import learn_in_stages, unit_tables
+from vocabsmith.errors import VocabsmithError, check_choice, check_seed, check_whole
 from vocabsmith.inputs.batch import Batch
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.metrics.units import HUNDRED_CHARACTERS, Extent
@@ -16,6 +17,7 @@ from vocabsmith.printable import counted
 from vocabsmith.results import Fingerprint, sign
 from vocabsmith.tokenizer.patterns import PATTERNS, from_tiktoken, splitter
 from vocabsmith.tokenizer.scheme import MAX_TOKEN_BYTES, Scheme, make_scheme
+from vocabsmith.tokenizer.whole_units import ATOMS, SYLLABLES, UNITS
 from vocabsmith.training import curve as curves
 from vocabsmith.training.result import CorpusSummary, Repeat
 from vocabsmith.training.run import HeldOut, Run
@@ -23,6 +25,7 @@ from vocabsmith.training.sizing import Rules
 
 MAX_VOCAB_SIZE = 1 << 24
 _DEFAULT_RANGE = {"text": 140_000, "dna": 10_000, "smiles": 10_000}
+_UNIT_EXAMPLES = {SYLLABLES: ("क्षि", "--domain text and --pattern marks"), ATOMS: ("[13C@H]", "--domain smiles")}
 _MOST_UNKNOWN = 0.1
 _SAMPLE_CHARACTERS = 240
 
@@ -39,10 +42,13 @@ class Plan:
     stability: bool = False
     rules: Rules = Rules()  # noqa: RUF009
     scaling_law_size: int | None = None
+    keep_whole: str | None = None
 
     def __post_init__(self) -> None:
         check_whole("--max-token-bytes", self.max_token_bytes, 1, 1 << 24)
         check_seed(self.seed)
+        if self.keep_whole is not None:
+            check_choice("--keep-whole", self.keep_whole, UNITS)
         if self.max_bytes is not None:
             check_whole("--max-bytes", self.max_bytes, 1, 2**63 - 1)
         if self.stability and self.vocab_size is not None:
@@ -90,6 +96,8 @@ def run_training(
     corpus: Corpus, evals: Sequence[Corpus], scheme: Scheme, plan: Plan, *, threads: int, sample_text: str | None
 ) -> Run:
     largest = plan.largest_size(scheme)
+    if plan.keep_whole:
+        _check_units(scheme, plan.keep_whole)
     sample_text = (sample_text or "").encode(errors="replace").decode() or _sample_text(
         (evals[0] if evals else corpus).opening()
     )
@@ -102,13 +110,7 @@ def run_training(
         counts = _count(batches, scheme, line_ends=scheme.byte_level, threads=threads)
         words = spell_out(counts.table, scheme)
         summary = _summarise(corpus, counts, words, sampled)
-        merges = learn_merges(
-            words,
-            [one for _, one in held_out],
-            base_size=scheme.base_size,
-            limit=largest - scheme.base_size,
-            max_length=plan.max_token_bytes,
-        )
+        merges, whole_from = _merge(counts, words, [one for _, one in held_out], scheme, plan, largest)
         texts = (replace(text, applied=row) for (text, _), row in zip(held_out, merges.held_out_applied, strict=True))
         settings = {**asdict(scheme), **asdict(plan), "max_size": largest}
         inputs = [
@@ -127,6 +129,7 @@ def run_training(
             sample_text=sample_text,
             warnings=(),
             signature=sign(settings, inputs),
+            whole_from=whole_from,
         )
 
     run = train_on(plan.max_bytes, "Counting", held_out)
@@ -139,6 +142,27 @@ def run_training(
             size, _ = curves.pick(part, curves.whole_curve(part), None)
             repeats.append(Repeat(share, part.corpus.bytes, size, part.log.size))
     return replace(run, stability=tuple(repeats), warnings=tuple(warnings))
+
+
+def _merge(
+    counts: Counts, words: Words, held_out: Sequence[Words], scheme: Scheme, plan: Plan, largest: int
+) -> tuple[Merges, int | None]:
+    """Also return the size from which the corpus's units are whole, if they are to be kept so."""
+    limit, longest = largest - scheme.base_size, plan.max_token_bytes
+    if plan.keep_whole is None:
+        return learn_merges(words, held_out, base_size=scheme.base_size, limit=limit, max_length=longest), None
+    stages = unit_tables(counts.table, UNITS[plan.keep_whole])
+    merges, taken = learn_in_stages(stages, words, held_out, scheme, limit=limit, max_length=longest)
+    return merges, scheme.base_size + taken
+
+
+def _check_units(scheme: Scheme, unit: str) -> None:
+    example, remedy = _UNIT_EXAMPLES[unit]
+    in_alphabet = set(example.encode()) <= set(scheme.alphabet)
+    if not in_alphabet or len(splitter(scheme.regex, "isolated").pre_tokenize_str(example)) > 1:
+        raise VocabsmithError(
+            f"--keep-whole {unit} cannot work where the pattern or alphabet cuts them. Pass {remedy}."
+        )
 
 
 def _count(batches: Iterable[Batch], scheme: Scheme, *, line_ends: bool, threads: int) -> Counts:

@@ -1,6 +1,6 @@
 """From a run to the result and the files at one size."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from vocabsmith.results import sign
 from vocabsmith.tokenizer.export import tokenizer_files, tokenizer_json
@@ -23,7 +23,7 @@ def conclude(run: Run, given: int | None, *, kind: str, samples: bool) -> TrainR
     shown = sorted({small, size, large or _round_size(run, size / 4)})
     return TrainResult(
         kind=kind,
-        warnings=(*run.warnings, *doubts(chosen, sizing, given, run.stability)),
+        warnings=(*run.warnings, *_broken_units(run, size), *doubts(chosen, sizing, given, run.stability)),
         signature=sign({**run.signature.settings, "vocab_size": given or "auto"}, run.signature.inputs),
         vocab_size=size,
         documents=run.corpus.documents,
@@ -41,6 +41,13 @@ def conclude(run: Run, given: int | None, *, kind: str, samples: bool) -> TrainR
         rank_frequency=tuple(curves.rank_frequency(run, sorted({*shown, _round_size(run, size / 4)}))),
         samples=tuple(_sample(run, one) for one in shown) if samples else (),
     )
+
+
+def _broken_units(run: Run, size: int) -> Iterator[str]:
+    if run.whole_from == run.scheme.base_size and run.log.size > run.whole_from:
+        yield f"--keep-whole changed nothing: the corpus has no {run.signature.settings['keep_whole']} to join."
+    elif run.whole_from and (size < run.whole_from or run.whole_from == run.log.size and not run.out_of_pairs):
+        yield f"At {size:,} entries some units are still cut: they alone take {run.whole_from:,} or more. Raise the size."
 
 
 def files_at(run: Run, size: int) -> dict[str, bytes]:

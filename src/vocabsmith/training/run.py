@@ -46,6 +46,7 @@ class Run:
     sample_text: str
     warnings: tuple[str, ...]  # About the input.
     signature: Signature
+    whole_from: int | None = None  # Under --keep-whole, the size at which the merges inside units end.
 
     def to_bytes(self) -> bytes:
         content = {"kind": _KIND, "format_version": _VERSION, **asdict(self)}

@@ -1,0 +1,68 @@
+"""Loopback servers that answer as vLLM and SGLang are documented to. Neither engine is available to the tests."""
+
+import json
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from slow_caches import common
+
+
+class FakeEngine:
+    def __init__(self, block=16, context=2048, *, details=True, salts=True, key=None, tokenizer=None, fault=None):
+        """`fault` is a function of the number of prompts so far. It may return "die", "hang" or "error"."""
+        self.prompts, self.released = [], threading.Event()
+        engine = self
+
+        def hit(body, ids):
+            salt = body.get("cache_salt") if salts else None
+            matched = max((common(ids, old) for other, old in engine.prompts if other == salt), default=0)
+            engine.prompts.append((salt, ids))
+            return min(matched, len(ids) - 1) // block * block
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                self.answer({"data": [{"id": "served", "max_model_len": context}]})
+
+            def do_POST(self):
+                body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                trouble = fault and fault(len(engine.prompts))
+                if trouble == "hang":
+                    engine.released.wait()
+                elif trouble == "error":
+                    self.answer({"error": f"no {self.headers['Authorization']}"}, 500)
+                elif trouble:
+                    self.connection.close()
+                elif self.path == "/tokenize" and tokenizer:
+                    self.answer({"tokens": tokenizer.encode(body["prompt"]).ids})
+                elif self.path == "/generate" and body["sampling_params"]["max_new_tokens"] == 1:
+                    ids = body["input_ids"]
+                    self.answer({"meta_info": {"prompt_tokens": len(ids), "cached_tokens": hit(body, ids)}})
+                elif self.path == "/v1/completions" and (body["max_tokens"], body["model"]) == (1, "served"):
+                    cached = hit(body, body["prompt"])
+                    engine.times.append(time.monotonic())
+                    found = {"cached_tokens": cached} if cached and details else None
+                    self.answer({"usage": {"prompt_tokens": len(body["prompt"]), "prompt_tokens_details": found}})
+                else:
+                    self.answer({}, 404)
+
+            def answer(self, content, status=200):
+                self.send_response(401 if key and self.headers["Authorization"] != f"Bearer {key}" else status)
+                self.end_headers()
+                self.wfile.write(json.dumps(content).encode())
+
+            def log_message(self, *_):
+                pass
+
+        self.times = []
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.released.set()
+        self._server.shutdown()
+        self._server.server_close()

@@ -1,0 +1,242 @@
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from browser import open_page
+from hypothesis import given
+from support import AGENT, awkward_text, cli, files_of, load, prose, read_records, write_lines
+from tiny import altered, make_model, network, tensors_of
+from transformers import AutoTokenizer
+
+import vocabsmith
+from vocabsmith import VocabsmithError
+from vocabsmith.loading import load_tokenizer
+from vocabsmith.model import recipes, training
+from vocabsmith.model.change import Change
+from vocabsmith.model.output_fit import OutputFit
+from vocabsmith.model.rows import NewRows, starting_rows
+from vocabsmith.model.windows import Aligned
+from vocabsmith.output import resume_file
+from vocabsmith.tokenizer.patch import patched
+
+TEXTS = [message["content"] for message in read_records(AGENT)[0]["messages"]]
+
+
+def adapt(model, folder, patch, **options):
+    return vocabsmith.adapt(model, folder, patch=patch, **{"on": AGENT, "steps": 3, "report": False, **options})
+
+
+def bits_of(tensor):
+    return tensor.contiguous().view(torch.uint8)
+
+
+@pytest.mark.parametrize(
+    ("family", "options", "recipe"),
+    [
+        ("llama", {"dtype": torch.bfloat16}, "distill"),
+        ("llama", {"spare": 5, "tie_word_embeddings": False, "shard": "60KB"}, "next-token"),
+        ("gpt2", {"spare": 40}, "distill"),
+        ("phi", {}, "distill"),
+        ("gemma2", {}, "distill"),
+        ("granite", {}, "next-token"),
+    ],
+)
+def test_only_the_new_rows_change_and_the_checkpoint_is_what_was_trained(
+    tmp_path, chat, patch, monkeypatch, family, options, recipe
+):
+    base, held = make_model(tmp_path / "base", chat, family, **options), []
+    train = training.train_rows
+    monkeypatch.setattr("vocabsmith.model.adapt.train_rows", lambda *given: held.extend(given[:2]) or train(*given))
+    result = adapt(base, tmp_path / "out", patch, recipe=recipe)
+
+    before, after, new = tensors_of(base), tensors_of(tmp_path / "out"), [row.id for row in result.rows]
+    assert before.keys() == after.keys()
+    assert result.vocab_size == 500 + max(options.get("spare", 0), 12)
+    for name, old in before.items():
+        kept = [row for row in range(len(old)) if row not in new or len(old) != result.base_size]
+        assert after[name].dtype == old.dtype
+        assert torch.equal(bits_of(after[name][kept]), bits_of(old[kept]))
+    assert result.trained_parameters == 12 * (32 * (2 - result.tied) + (family == "phi"))
+
+    ids = AutoTokenizer.from_pretrained(tmp_path / "out")(TEXTS[3], add_special_tokens=False).input_ids
+    assert ids == load(patch).encode(TEXTS[3]).ids and set(ids) & set(new)
+    hooked, rows = held
+    trained = hooked(torch.tensor(rows.columns(np.array([ids])))).logits[
+        ..., rows.columns(np.arange(result.vocab_size))
+    ]
+    stored = network(tmp_path / "out")(torch.tensor([ids])).logits
+    assert torch.allclose(stored, trained, atol=0.02 if "dtype" in options else 1e-5)
+
+
+@pytest.mark.parametrize("family", ["gemma2", "granite", "phi"])
+def test_the_output_fit_scales_and_caps_logits_as_the_model_does(tmp_path, chat, patch, family):
+    loaded = network(make_model(tmp_path / "base", chat, family))
+    rows = NewRows(loaded, Change.of(load_tokenizer(chat), load_tokenizer(patch)), "mean")
+    fit, logits = OutputFit(loaded, rows), loaded(torch.tensor([[5, 6, 7]])).logits[0, :, rows.old :]
+    assert torch.allclose(fit.logits(rows.states[0]), logits, atol=1e-5)
+
+
+def test_starts_have_the_published_weights():
+    pieces = [[0, 1, 2], []]
+    assert np.allclose(starting_rows(torch.eye(4), pieces, "mean"), [[1 / 3, 1 / 3, 1 / 3, 0], [1 / 4] * 4])
+    assert np.allclose(starting_rows(torch.eye(4), pieces, "exponential")[0] * 7, [1, 2, 4, 0])
+    assert np.allclose(starting_rows(torch.eye(4), pieces, "exponential", output=True)[0] * 7, [4, 2, 1, 0])
+
+
+@pytest.mark.parametrize("recipe", ["distill", "next-token"])
+def test_training_mends_the_harm_of_the_start(tmp_path, model, patch, recipe):
+    changes = []
+    for steps in (0, 60):
+        adapt(model, tmp_path / "out", patch, steps=steps, recipe=recipe)
+        changes.append(vocabsmith.gate(model, tmp_path / "out", on=AGENT, window=64, windows=30).checks[0].change)
+    assert changes[0] > 0.05 and changes[1] < changes[0] / 2
+
+
+def test_distillation_has_nothing_to_teach_a_twin_of_an_old_token(chat, model):
+    """Given the row of the one piece that it stands for, a token is read as that piece is."""
+    base = load_tokenizer(chat)
+    change, loaded = Change(base, base, {500: [300]}), network(model)
+    recipe = recipes.Distill(loaded, NewRows(loaded, change, "mean"), [10])
+    borders = np.arange(5)
+    twin = Aligned("abcd", np.array([20, 300, 21, 22]), np.array([20, 500, 21, 22]), borders, borders, borders)
+    other = Aligned("abcd", np.array([20, 301, 21, 22]), np.array([20, 500, 21, 22]), borders, borders, borders)
+    assert recipe.loss([twin]).item() == pytest.approx(0, abs=1e-4)
+    assert recipe.loss([other]).item() > 0.1
+
+
+def test_the_mix_is_kept_every_token_is_seen_and_the_split_holds(tmp_path, model, patch):
+    text = write_lines(tmp_path / "prose.txt", prose(200))
+    result = adapt(model, tmp_path / "out", patch, external=[text], steps=8, window=32)
+    split, seen = (
+        json.loads((patch / "result.json").read_text())["split"],
+        json.loads((tmp_path / "out/seen.json").read_text()),
+    )
+    assert [(one.name, one.windows) for one in result.data] == [("agent", 12), ("prose", 36)]
+    assert (result.data[0].texts, result.data[0].held_out) == (len(split["mined"]), len(split["held_out"]))
+    assert result.data[1].held_out == (result.data[1].texts + result.data[1].held_out) // 5
+    assert not set(seen["trained"]) & set(seen["held_out"]) and set(seen["trained"]) & set(split["mined"])
+    assert min(row.trained for row in result.rows) > 0 and not result.warnings
+
+
+def test_it_warns_of_no_external_data_and_of_rows_never_trained(tmp_path, model, patch):
+    first, second = adapt(model, tmp_path / "out", patch, on=prose(50)).warnings
+    assert "--external" in first and "stood in no training window" in second
+
+
+@pytest.mark.parametrize("recipe", ["distill", "next-token"])
+def test_a_run_that_was_stopped_resumes_to_the_same_bytes(tmp_path, model, patch, monkeypatch, recipe):
+    adapt(model, tmp_path / "whole", patch, steps=6, recipe=recipe)
+    monkeypatch.setattr(training, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(training, "_SAVE_SHARE", float("inf"))
+    loss, calls = recipes.RECIPES[recipe].loss, []
+
+    def counting(self, windows):
+        calls.append(1)
+        if len(calls) == 5:
+            raise KeyboardInterrupt
+        return loss(self, windows)
+
+    monkeypatch.setattr(recipes.RECIPES[recipe], "loss", counting)
+    with pytest.raises(KeyboardInterrupt):
+        adapt(model, tmp_path / "out", patch, steps=6, recipe=recipe)
+    state = resume_file(tmp_path / "out").read_bytes()
+    assert os.listdir(tmp_path / "out") == [resume_file(".").name]
+    adapt(model, tmp_path / "out", patch, steps=6, recipe=recipe)
+    assert len(calls) == 7 and files_of(tmp_path / "out") == files_of(tmp_path / "whole")
+
+    for content, seed in ((state, 1), (state[:999], 0)):  # Other settings, and a damaged file.
+        resume_file(tmp_path / "out").write_bytes(content)
+        calls[:] = [1] * 10
+        adapt(model, tmp_path / "out", patch, steps=6, recipe=recipe, seed=seed)
+        assert len(calls) == 16
+
+
+def test_two_processes_train_the_rows_that_one_does(tmp_path, model, patch):
+    adapt(model, tmp_path / "one", patch, recipe="next-token")
+    command = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        "--nproc-per-node=2",
+    ]
+    command += ["-m", "vocabsmith", "adapt", model, "--patch", patch, "--on", AGENT, "--steps", "3"]
+    command += ["--recipe", "next-token", "--no-report", "--json", "-o", tmp_path / "two"]
+    done = subprocess.run(
+        command, capture_output=True, env={**os.environ, "ACCELERATE_USE_CPU": "1", "GLOO_SOCKET_IFNAME": "lo"}
+    )
+    assert done.returncode == 0, done.stderr.decode()
+    assert json.loads(done.stdout)["steps"] == 3
+    one, two = (tensors_of(tmp_path / name)["model.embed_tokens.weight"] for name in ("one", "two"))
+    assert torch.allclose(one, two, atol=1e-5)
+
+
+def test_a_model_type_that_overrides_the_tokenizer_is_named(tmp_path, chat, patch):
+    result = adapt(make_model(tmp_path / "base", chat, "qwen2"), tmp_path / "out", patch, external={"text": prose(50)})
+    assert any("model type qwen2, AutoTokenizer overrides" in warning for warning in result.warnings)
+
+
+@pytest.mark.parametrize("how", [{"add": 30}, {"replace": 30}])
+def test_an_extended_tokenizer_is_adapted_and_gated_on_plain_text(tmp_path, chat, model, how):
+    text = write_lines(tmp_path / "new.txt", prose(300, seed=4))
+    extended = vocabsmith.extend(text, tmp_path / "mended", tokenizer=chat, repair_marks=True, report=False, **how)
+    result = adapt(model, tmp_path / "out", tmp_path / "mended", on=text, steps=10)
+    assert [(row.id, row.pieces) for row in result.rows] == sorted((one.id, one.pieces) for one in extended.tokens)
+    assert result.vocab_size == 500 + how.get("add", 0)
+    judged = vocabsmith.gate(model, tmp_path / "out", on=text, window=64)
+    assert judged.checks[0].texts == result.data[0].held_out
+    assert [warning for warning in judged.warnings if "were learned from new" in warning]
+    assert not [warning for warning in judged.warnings if "used in adapting" in warning]
+
+
+@given(text=awkward_text.filter(bool))
+def test_both_spellings_of_a_segment_are_the_same_text(chat, text):
+    base = load_tokenizer(chat)
+    change = Change.of(base, patched(base, ["'s ", "ने中", "  \r", "😀a", "34"], "patched"))
+    aligned = Aligned.of(text, change)
+    windows = [aligned.cut(*tile) for tile in aligned.tiles(3)]
+    parts = [text[one.characters[0] : one.characters[-1]] for one in windows]
+    assert base.decode([one.old.tolist() for one in windows]) == parts
+    assert change.patched.decode([one.new.tolist() for one in windows]) == parts
+    assert sum(one.text_bytes for one in windows) == len(text.encode())
+
+
+def test_bad_input_is_refused_in_our_own_words(tmp_path, chat, model, patch, adapted):
+    vocabsmith.train(prose(), tmp_path / "other", vocab_size=400, report=False)
+    empty, cut = altered(model, tmp_path / "empty"), altered(model, tmp_path / "cut")
+    (empty / "model.safetensors").unlink()
+    (cut / "model.safetensors").write_bytes((model / "model.safetensors").read_bytes()[:5000])
+    cases = {
+        "has no config.json": (chat, patch, {}),
+        "does not keep the ids": (model, tmp_path / "other", {}),
+        "has no token that": (model, chat, {}),
+        "holds no model.safetensors": (empty, patch, {}),
+        "does not load as a causal": (cut, patch, {}),
+        "has no weights for": (altered(model, tmp_path / "deep", num_hidden_layers=3), patch, {}),
+        "--recipe cannot be": (model, patch, {"recipe": "lora"}),
+        "--target-share cannot be": (model, patch, {"target_share": 25}),
+        "no such file": (model, patch, {"on": tmp_path / "none.jsonl"}),
+    }
+    for message, (base, patched_folder, options) in cases.items():
+        with pytest.raises(VocabsmithError, match=message):
+            adapt(base, tmp_path / "out", patched_folder, **options)
+    with pytest.raises(VocabsmithError, match="holds the model itself"):
+        adapt(adapted, adapted, patch)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_missing_extra_gives_the_install_line(tmp_path, monkeypatch):
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
+    with pytest.raises(VocabsmithError, match=r'needs torch.*pip install "\.\[model\]"'):
+        adapt("a", tmp_path / "out", "b")
+
+
+def test_the_command_writes_a_checkpoint_and_a_page(tmp_path, model, patch):
+    status, out, _ = cli("adapt", model, "--patch", patch, "--on", AGENT, "--steps", 2, "-o", tmp_path / "out")
+    assert status == 0 and "tiny has 12 new tokens" in out
+    assert "times trained" in open_page(tmp_path / "out/report.html", tmp_path / "profile")

@@ -1,0 +1,129 @@
+import json
+import math
+
+import pytest
+import torch
+from browser import open_page
+from support import AGENT, cli, load, prose, read_records, write_lines
+from tiny import altered, make_model, network
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+
+import vocabsmith
+from vocabsmith import VocabsmithError
+from vocabsmith.model.bits import verdict
+
+EMBEDDING = "model.embed_tokens.weight"
+
+
+def gate(model, adapted, **options):
+    return vocabsmith.gate(model, adapted, **{"on": AGENT, "window": 64, "windows": 30, **options})
+
+
+def test_a_uniform_model_over_bytes_scores_eight(tmp_path):
+    tokenizer = Tokenizer(
+        models.BPE({one: at for at, one in enumerate(sorted(pre_tokenizers.ByteLevel.alphabet()))}, [])
+    )
+    tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    uniform = altered(
+        make_model(tmp_path / "random", tmp_path), tmp_path / "uniform", lambda all: all[EMBEDDING].zero_()
+    )
+    lines = prose(20)
+    result = gate(uniform, uniform, on=lines, external=[AGENT], windows=1000, window=256)
+    assert [one.base_bits_per_byte for one in result.checks] == pytest.approx([8.0] * 4, abs=1e-5)
+    # Short lines are joined into one text, with a line end between them.
+    assert result.checks[0].bytes == sum(len(line.encode()) + 1 for line in lines) - result.checks[0].texts
+
+
+def test_a_model_against_itself_differs_by_exactly_nothing(model):
+    result = gate(model, model, external={"prose": prose(40)})
+    assert result.verdict == "pass" and not result.harm
+    assert [(one.change, one.interval) for one in result.checks] == [(0, (0, 0))] * 4
+
+
+def test_both_measures_equal_those_of_a_plain_loop(model, adapted):
+    texts = [message["content"] for message in read_records(AGENT)[-1]["messages"]]
+    old, new, lead = load(model), load(adapted), load(model).encode("\n").ids
+    whole = gate(model, adapted, on=texts, window=1024).checks[0]
+    for folder, tokenizer, found in (
+        (model, old, whole.base_bits_per_byte),
+        (adapted, new, whole.adapted_bits_per_byte),
+    ):
+        batches = [torch.tensor([lead + tokenizer.encode(text).ids]) for text in texts]
+        loaded = network(folder)
+        nats = sum(loaded(ids, labels=ids).loss.item() * (ids.shape[1] - 1) for ids in batches)
+        assert found == pytest.approx(nats / math.log(2) / sum(len(text.encode()) for text in texts), rel=1e-5)
+
+    chat = [{"role": "user", "content": texts[3]}, {"role": "assistant", "content": texts[2]}]
+    prompt, reply = f"<|im_start|>user\n{texts[3]}<|im_end|>\n<|im_start|>assistant\n", f"{texts[2]}<|im_end|>\n"
+    check = gate(model, adapted, on=[{"messages": chat}], window=1024).checks[1]
+    written = old.encode(reply).ids
+    ids = torch.tensor([lead + new.encode(prompt).ids + written])
+    logits = network(adapted)(ids).logits[0, -len(written) - 1 : -1, :500]
+    nats = torch.nn.functional.cross_entropy(logits, torch.tensor(written), reduction="sum").item()
+    assert check.bytes == len(reply.encode()) and max(ids[0]) >= 500
+    assert check.adapted_bits_per_byte == pytest.approx(nats / math.log(2) / check.bytes, rel=1e-5)
+    assert check.verdict == "inconclusive" and check.change_with_new_ids > check.change
+
+
+def test_scrambled_rows_fail_and_the_command_says_so(tmp_path, model, adapted):
+    def scramble(tensors):
+        tensors[EMBEDDING][500:] = tensors[EMBEDDING][500:].flip(1)
+
+    scrambled = altered(adapted, tmp_path / "scrambled", scramble)
+    status, out, _ = cli("gate", model, scrambled, "--on", AGENT, "--window", 64, "--json", "-o", tmp_path / "out")
+    assert (status, json.loads(out)["verdict"]) == (1, "fail")
+    assert "scrambled fails against tiny" in open_page(tmp_path / "out/report.html", tmp_path / "profile")
+
+
+def test_the_one_spoilt_token_is_named_first(tmp_path, model, adapted):
+    def spoil(tensors):
+        tensors[EMBEDDING][503] *= -3
+
+    assert gate(model, altered(adapted, tmp_path / "spoilt", spoil), windows=100).harm[0].id == 503
+
+
+@pytest.mark.parametrize(
+    ("interval", "expected"),
+    [((-0.1, 0.05), "pass"), ((0.01, 0.06), "inconclusive"), ((0.051, 0.2), "fail"), (None, "inconclusive")],
+)
+def test_a_verdict_rests_on_the_whole_interval(interval, expected):
+    assert verdict(interval, 0.05) == expected
+
+
+def test_it_keeps_to_the_split_and_warns_where_it_cannot(model, patch, adapted):
+    split = json.loads((patch / "result.json").read_text())["split"]
+    result = gate(model, adapted)
+    assert result.checks[0].texts == len(split["held_out"])
+    assert not [warning for warning in result.warnings if "were used in" in warning]
+    warnings = " ".join(gate(model, adapted, on=read_records(AGENT)[:3]).warnings)
+    assert "3 of the 3 texts judged in the iterable were used in mining" in warnings
+    assert "were used in adapting" in warnings and "too few" in warnings and "--external" in warnings
+
+
+def test_lines_that_were_trained_on_are_known_in_another_file(tmp_path, model, patch):
+    lines = prose(100)
+    vocabsmith.adapt(
+        model, tmp_path / "out", patch=patch, on=write_lines(tmp_path / "a.txt", lines), steps=5, holdout=0
+    )
+    warnings = " ".join(gate(model, tmp_path / "out", on=lines[::-2]).warnings)
+    assert "were used in adapting" in warnings
+
+
+def test_bad_input_is_refused_in_our_own_words(tmp_path, model, patch, adapted):
+    unresized = altered(model, tmp_path / "unresized")
+    (unresized / "tokenizer.json").write_bytes((patch / "tokenizer.json").read_bytes())
+    broken = altered(adapted, tmp_path / "broken", lambda all: all[EMBEDDING][500].fill_(math.nan))
+    cases = {
+        "makes one from a patch": (patch, {}),
+        "only 500 rows": (unresized, {}),
+        "not numbers": (broken, {}),
+        "nothing to judge on": (adapted, {"on": None}),
+        "--margin cannot be 5": (adapted, {"margin": 5}),
+        "Pass --run-code": (adapted, {"code": ["humaneval"]}),
+    }
+    for message, (other, options) in cases.items():
+        with pytest.raises(VocabsmithError, match=message):
+            gate(model, other, **options)
+    with pytest.raises(VocabsmithError, match="Give the base model first"):
+        gate(adapted, model)

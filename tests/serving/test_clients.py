@@ -1,0 +1,130 @@
+"""`abtest` and `profile` against stand-ins for vLLM and SGLang."""
+
+import json
+
+import numpy as np
+import pytest
+from browser import open_page
+from fake_engine import FakeEngine
+from support import AGENT, cli, files_of, load, read_records
+
+import vocabsmith
+from vocabsmith import VocabsmithError
+from vocabsmith.metrics.intervals import mean_interval
+from vocabsmith.serving.profile import fit
+
+
+def abtest(model, adapted, first, second, output=None, **options):
+    options = {"on": AGENT, "engine": "vllm", "requests": 8, "trials": 2, **options}
+    return vocabsmith.abtest(model, adapted, output, urls=[first.url, second.url + "/v1"], **options)
+
+
+@pytest.mark.parametrize(("engine", "block"), [("vllm", 16), ("vllm", 48), ("sglang", 1)])
+def test_the_counts_are_those_of_replay(model, patch, adapted, engine, block):
+    records = [{**record, "cache_salt": f"tenant {at % 2}"} for at, record in enumerate(read_records(AGENT)[:4])]
+    with FakeEngine(block, tokenizer=load(model)) as first, FakeEngine(block) as second:
+        result = abtest(model, adapted, first, second, engine=engine, on=records, requests=999)
+    for name in ("cold", "warm"):
+        replayed = vocabsmith.replay(
+            records, tokenizer=model, patches=[patch], engine=engine, block_size=block, warm=name == "warm"
+        )
+        assert [sum(getattr(arm, name).computed_tokens[1]) for arm in result.arms] == [
+            arm.fresh_tokens for arm in replayed.arms
+        ]
+    assert [(arm.mismatches, arm.block_size) for arm in result.arms] == [(0, block)] * 2
+    assert (result.arms[0].tokenizer.differing, result.arms[1].tokenizer) == (0, None)
+    assert not result.held_out and "not held out" in result.warnings[0]
+
+
+def test_trials_alternate(model, adapted):
+    with FakeEngine() as first, FakeEngine() as second:
+        abtest(model, adapted, first, second, trials=3)
+    order = [name for _, name in sorted([(at, "a") for at in first.times] + [(at, "b") for at in second.times])]
+    assert "".join(order[:: len(order) // 6]) == "abbaab"
+
+
+def test_requests_over_the_context_are_passed_over_in_both_arms(model, adapted):
+    with FakeEngine(context=300) as first, FakeEngine() as second:
+        result = abtest(model, adapted, first, second, requests=999, trials=1, order="conversation", turns=3)
+    assert result.held_out and result.too_long and result.longest_prompt == 299
+    assert max(len(ids) for _, ids in first.prompts) <= 299 and len(first.prompts) == len(second.prompts)
+    assert result.requests <= 3 * result.conversations and result.arms[1].cold.first_token_change.interval is None
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [("die", "cannot be reached"), ("hang", "no answer in 1 s"), ("error", r"HTTP 500.*Bearer \.\.\.")],
+)
+def test_a_failing_server_leaves_the_finished_trials(tmp_path, model, adapted, monkeypatch, fault, message):
+    monkeypatch.setenv("VOCABSMITH_API_KEY", "sesame")
+    with FakeEngine(key="sesame") as first, FakeEngine(fault=lambda sent: sent > 40 and fault) as second:
+        with pytest.raises(VocabsmithError, match=f"{message}.*1 of 2 trials had finished") as caught:
+            abtest(model, adapted, first, second, tmp_path / "out", timeout=1, report=False)
+    stored = json.loads((tmp_path / "out/result.json").read_text())
+    assert (stored["trials"], stored["complete"]) == (1, False) and stored == caught.value.result.to_dict()
+    assert b"sesame" not in b"".join(files_of(tmp_path / "out").values())
+
+
+@pytest.mark.parametrize(
+    ("server", "options", "message"),
+    [
+        ({"salts": False}, {}, "start is not cold"),
+        ({"details": False}, {}, "--enable-prompt-tokens-details"),
+        ({"key": "sesame"}, {}, "Set VOCABSMITH_API_KEY"),
+        ({}, {"engine": "llama.cpp"}, "Check --engine"),
+        ({"context": 20}, {}, "no request fits"),
+    ],
+)
+def test_a_server_that_cannot_be_measured_is_refused(model, adapted, server, options, message):
+    with FakeEngine(**server) as first, FakeEngine(**server) as second, pytest.raises(VocabsmithError, match=message):
+        abtest(model, adapted, first, second, **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"engine": "vllm"}, "does not start vllm"),
+        ({"urls": ["http://127.0.0.1"]}, "one --url for each"),
+        ({"urls": ["a", "b"]}, "--url cannot be"),
+    ],
+)
+def test_bad_usage_is_refused_before_anything_is_sent(model, adapted, options, message):
+    with pytest.raises(VocabsmithError, match=message):
+        vocabsmith.abtest(model, adapted, on=AGENT, **options)
+
+
+def test_the_command_warns_of_a_tokenizer_that_disagrees(tmp_path, model, adapted):
+    with FakeEngine() as first, FakeEngine(tokenizer=load(model)) as second:
+        urls = ("--url", first.url, "--url", second.url.replace("//", "//me:sesame@"))
+        status, out, err = cli(
+            "abtest", model, adapted, "--on", AGENT, "--engine", "vllm", "--requests", 5, *urls, "-o", tmp_path / "out"
+        )
+    assert status == 0 and "Every count was the one that we predicted" in out and "gives other ids to" in err
+    page = open_page(tmp_path / "out/report.html", tmp_path / "profile")
+    assert "Request by request" in page and "sesame" not in page + out + err
+
+
+def test_a_profile_is_one_that_replay_reads_and_replaces_no_other_file(tmp_path, model):
+    with FakeEngine() as server:
+        result = vocabsmith.profile(model, tmp_path / "cost.json", engine="vllm", url=server.url)
+        (tmp_path / "mine.json").write_text("{}")
+        with pytest.raises(VocabsmithError, match="is no profile of ours"):
+            vocabsmith.profile(model, tmp_path / "mine.json", engine="vllm", url=server.url)
+    assert len(result.points) == 12 and len({one.cached for one in result.points}) == 4
+    assert vocabsmith.replay(AGENT, tokenizer=model, profile=tmp_path / "cost.json").profile.token_ms == result.token_ms
+
+
+def test_the_fit_finds_known_terms_and_none_below_zero():
+    cached, fresh = (grid.ravel() for grid in np.meshgrid([0.0, 500, 3000], [30.0, 120, 500]))
+    assert fit(cached, fresh, 4 + 0.5 * fresh + 1e-3 * fresh * (cached + fresh / 2)) == pytest.approx((4, 0.5, 1e-3))
+    assert min(fit(cached, fresh, fresh - 20)) == 0
+    assert fit(np.zeros(2), np.array([2724.0, 8168]), np.array([52.0, 200]))[1] > 0
+
+
+@pytest.mark.parametrize(
+    ("count", "quantile"), [(2, 12.706), (3, 4.303), (9, 2.306), (11, 2.228), (31, 2.042), (121, 1.980)]
+)
+def test_the_interval_of_a_mean_is_that_of_students_table(count, quantile):
+    values = np.random.default_rng(0).normal(size=count)
+    reach = mean_interval(values)[1] - values.mean()
+    assert reach / (values.std(ddof=1) / count**0.5) == pytest.approx(quantile, abs=0.002)

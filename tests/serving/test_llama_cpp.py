@@ -1,0 +1,137 @@
+"""Against a real llama.cpp server."""
+
+import json
+import lzma
+import os
+import subprocess
+
+import pytest
+import torch
+from sentencepiece import SentencePieceProcessor
+from tokenizers import Tokenizer, models, pre_tokenizers
+from support import AGENT, hub_model, load, read_records, shared
+from tiny import altered, make_model, need_program, network
+
+import vocabsmith
+from vocabsmith import VocabsmithError
+from vocabsmith.model.checkpoint import Checkpoint
+from vocabsmith.serving.gguf_file import write_gguf
+from vocabsmith.serving.llama_server import llama_server
+
+TEXT = read_records(AGENT)[0]["messages"][3]["content"]
+LLAMA3 = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+
+
+@pytest.fixture(autouse=True)
+def started(monkeypatch):
+    """Every server that a test starts must have ended by its end."""
+    need_program("llama-server")
+    processes, start = [], subprocess.Popen.__init__
+    monkeypatch.setattr(
+        subprocess.Popen, "__init__", lambda self, *a, **k: start(self, *a, **k) or processes.append(self)
+    )
+    yield processes
+    assert all(process.poll() is not None for process in processes)
+
+
+def assert_same_top_log_probabilities(folder, gguf, text):
+    ids = load(folder).encode(text).ids
+    expected = network(folder)(torch.tensor([ids])).logits[0].log_softmax(-1)
+    with llama_server(gguf, 512, 60) as client:
+        for length in (1, len(ids) // 2, len(ids)):
+            answer = client.call(
+                "/completion", {"prompt": ids[:length], "n_predict": 1, "n_probs": 5, "temperature": 0}
+            )
+            top = answer["completion_probabilities"][0]["top_logprobs"]
+            found = [one["logprob"] for one in top]
+            assert found == pytest.approx(expected[length - 1, [one["id"] for one in top]].tolist(), abs=0.01)
+            assert found == pytest.approx(expected[length - 1].topk(5).values.tolist(), abs=0.01)
+    return ids
+
+
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [
+        ("llama", {"dtype": torch.bfloat16, "rope_parameters": {"rope_type": "default", "rope_theta": 50.0}}),
+        ("llama", {"attention_bias": True, "tie_word_embeddings": False, "spare": 20, "head_dim": 16}),
+        ("llama", {"rope_parameters": {**LLAMA3, "original_max_position_embeddings": 128, "rope_theta": 100.0}}),
+        ("llama", {"rope_parameters": {"rope_type": "linear", "factor": 2.0, "rope_theta": 100.0}}),
+        ("qwen2", {"shard": "60KB"}),
+    ],
+)
+def test_a_gguf_gives_what_transformers_does(tmp_path, chat, patch, family, options):
+    texts = [message["content"] for record in read_records(AGENT) for message in record["messages"]]
+    base = make_model(tmp_path / "base", chat, family, texts=texts, **options)
+    vocabsmith.adapt(base, tmp_path / "out", patch=patch, on=AGENT, steps=1, gguf=True, report=False)
+    assert max(assert_same_top_log_probabilities(tmp_path / "out", tmp_path / "out/model.gguf", TEXT)) >= 500
+
+
+def test_a_real_model_keeps_its_log_probabilities_and_its_tokenizer(tmp_path):
+    name = hub_model("HuggingFaceTB/SmolLM2-135M-Instruct")
+    vocabsmith.mine(AGENT, tmp_path / "patch", tokenizer=name, budget=8, report=False)
+    options = {"steps": 1, "batch_size": 1, "window": 16, "gguf": True, "report": False}
+    result = vocabsmith.adapt(name, tmp_path / "out", patch=tmp_path / "patch", on=AGENT, **options)
+    assert not [warning for warning in result.warnings if "AutoTokenizer" in warning]
+    assert max(assert_same_top_log_probabilities(tmp_path / "out", tmp_path / "out/model.gguf", TEXT)) >= 49152
+    with llama_server(tmp_path / "out/model.gguf", 512, 60) as client:
+        assert (
+            client.tokenize("It's 12345 नेपाली<|im_end|>")
+            == load(tmp_path / "out").encode("It's 12345 नेपाली<|im_end|>").ids
+        )
+
+
+def test_a_sentencepiece_style_tokenizer_is_written_too(tmp_path):
+    data = lzma.decompress(shared("tokenizers/mistral-v1.model.xz").read_bytes())
+    pieces = SentencePieceProcessor(model_proto=data)
+    vocab = {pieces.id_to_piece(index): index for index in range(pieces.get_piece_size())}
+    merges = [
+        (one[:at], one[at:]) for one in vocab for at in range(len(one)) if one[:at] in vocab and one[at:] in vocab
+    ]
+    tokenizer = Tokenizer(models.BPE(vocab, merges, unk_token="<unk>", byte_fallback=True))
+    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(split=False)
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    write_gguf(Checkpoint.of(make_model(tmp_path / "base", tmp_path)), tmp_path / "model.gguf")
+    with llama_server(tmp_path / "model.gguf", 512, 60) as client:
+        text = "Tokenizers are unbelievable 𐐀"
+        assert client.tokenize(text) == pieces.encode(text)
+
+
+@pytest.mark.parametrize("order", ["time", "conversation"])
+def test_the_engine_computes_what_we_predict_for_every_request(model, adapted, started, order):
+    # These times make the conversations take turns.
+    records = read_records(AGENT)
+    calls = [{"message": at, "time": 1.7e9 + at} for at in range(20)]
+    result = vocabsmith.abtest(
+        model, adapted, on=[{**one, "calls": calls} for one in records], requests=25, trials=2, order=order
+    )
+    base, patched = result.arms
+    for one in (base.cold, base.warm, patched.cold, patched.warm):
+        assert one.computed_tokens == (one.predicted_tokens,) * 2
+    assert base.prompt_tokens > base.computed_tokens > patched.computed_tokens == patched.predicted_tokens
+    assert base.tokenizer.differing == 0 and result.held_out
+    assert sum(process.args[0].endswith("llama-server") for process in started) == 4
+
+
+def test_a_running_server_is_measured_by_its_url(tmp_path, model, monkeypatch):
+    write_gguf(Checkpoint.of(model), tmp_path / "model.gguf")
+    monkeypatch.setattr("secrets.token_hex", lambda size: "sesame")
+    monkeypatch.setenv("VOCABSMITH_API_KEY", "sesame")
+    with llama_server(tmp_path / "model.gguf", 512, 60) as client:
+        url = str(client._http.base_url)
+        result = vocabsmith.abtest(model, model, on=AGENT, urls=[url, url], requests=10, trials=2)
+        measured = vocabsmith.profile(model, tmp_path / "profile.json", url=url, repeats=1)
+    assert (result.longest_prompt, result.arms[1].saving, result.arms[1].mismatches) == (511, 0, 0)
+    assert {one.cached for one in measured.points} == {0, 63, 170, 383}
+    assert json.loads((tmp_path / "profile.json").read_text())["format_version"] == 1
+
+
+def test_what_llama_cpp_cannot_serve_is_refused(tmp_path, chat, model, monkeypatch):
+    with pytest.raises(VocabsmithError, match="is a gpt2 model.*only for the Llama and Qwen2"):
+        vocabsmith.profile(make_model(tmp_path / "gpt2", chat, "gpt2"))
+    with pytest.raises(VocabsmithError, match="has yarn positions"):
+        vocabsmith.profile(altered(model, tmp_path / "yarn", rope_parameters={"rope_type": "yarn"}))
+    with pytest.raises(VocabsmithError, match="llama-server stopped with status 1"):
+        vocabsmith.profile(altered(model, tmp_path / "deep", num_hidden_layers=3))
+    monkeypatch.setenv("PATH", os.fspath(tmp_path))
+    with pytest.raises(VocabsmithError, match="llama-server is not on PATH"):
+        vocabsmith.profile(model)

@@ -1,0 +1,131 @@
+import json
+import shutil
+
+import pytest
+from browser import open_page
+from support import AGENT, cli, prose, write_lines
+from tiny import need_program
+
+import vocabsmith
+from vocabsmith import VocabsmithError
+
+STUDY = """
+model = "{model}"
+traces = "agent.jsonl"
+external = ["prose.txt"]
+selectors = ["frequency", "agentvocab", "exact"]
+adapted = ["agentvocab", "exact", "spared"]
+
+[mine]
+budget = 10
+
+[variants.spared]
+selector = "exact"
+spare_replies = true
+
+[adapt]
+steps = 2
+
+[gate]
+windows = 5
+window = 32
+
+[abtest]
+requests = 4
+trials = 1
+"""
+
+
+@pytest.fixture
+def study(tmp_path, model):
+    shutil.copy(AGENT, tmp_path)
+    write_lines(tmp_path / "prose.txt", prose(60))
+    (tmp_path / "study.toml").write_text(STUDY.format(model=model))
+    return tmp_path / "study.toml"
+
+
+def edit(study, old, new):
+    study.write_text(study.read_text().replace(old, new))
+
+
+def left(study, folder):
+    return [one.name for one in vocabsmith.study_selectors(study, folder, dry_run=True).steps if not one.finished]
+
+
+def test_a_study_resumes_and_redoes_only_what_a_change_touches(tmp_path, study, model, monkeypatch):
+    need_program("llama-server")
+    folder = tmp_path / "out"
+    assert len(left(study, folder)) == 11 and not folder.exists()
+
+    def interrupted(*_, **__):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as changed, pytest.raises(KeyboardInterrupt):
+        changed.setattr("vocabsmith.api.protocols.gate", interrupted)
+        vocabsmith.study_selectors(study, folder, report=False)
+    assert left(study, folder)[:2] == ["gates/agentvocab", "models/exact"]
+    written = (folder / "steps/models/agentvocab/model.safetensors").stat().st_mtime_ns
+    result = vocabsmith.study_selectors(study, folder, report=False)
+    assert (folder / "steps/models/agentvocab/model.safetensors").stat().st_mtime_ns == written
+
+    entries = {one.name: one for one in result.entries}
+    assert entries["exact"].fresh_saving == vocabsmith.mine(AGENT, tokenizer=model, budget=10).arms[1].fresh_saving
+    alone = vocabsmith.gate(
+        model, folder / "steps/models/exact", on=AGENT, external=tmp_path / "prose.txt", windows=5, window=32
+    )
+    assert entries["exact"].checks == alone.checks and entries["frequency"].verdict is None
+    served = json.loads((folder / "steps/abtest/result.json").read_text())["arms"]
+    assert [(one["name"], one["saving"]) for one in served[1:]] == [
+        (name, entries[name].served.saving) for name in result.finalists
+    ]
+    assert not [warning for warning in result.warnings if "--model" in warning]
+
+    status, out, _ = cli("study", "selectors", study, "-o", folder, "--json")
+    assert status == 0 and out == result.to_json()
+    assert "Is the model still good?" in open_page(folder / "report.html", tmp_path / "profile")
+
+    assert left(study, folder) == []
+    edit(study, "trials = 1", "trials = 2")
+    assert left(study, folder) == ["abtest"]
+    edit(study, "spare_replies = true", "min_pieces = 3")
+    assert left(study, folder) == ["patches/spared", "models/spared", "gates/spared", "abtest"]
+    (folder / "steps/models/exact/model.safetensors").unlink()
+    assert "models/exact" in left(study, folder)
+    write_lines(tmp_path / "prose.txt", prose(61))
+    assert len(left(study, folder)) == 8
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("steps", "step", r"study.toml, \[adapt\]: `step` is not a setting here. Did you mean `steps`"),
+        ("steps = 2", 'steps = "2"', "`steps` cannot be '2'. Give a whole number"),
+        ("window = 32", "window = 3", r"\[gate\]: window cannot be 3"),
+        ("traces =", "trace =", "has no `traces`. Is `trace` a slip"),
+        ("prose.txt", "none.txt", "none.txt: no such file"),
+        ('"frequency"', '"frequent"', "selectors cannot be 'frequent'"),
+        ('"spared"]', '"uniform"]', "adapted cannot be 'uniform'"),
+        ("variants.spared", 'variants."../x"', "needs a name of its own"),
+        ("[mine]", "[mine", r"not valid TOML.*line 8"),
+        ("[abtest]", '[code]\nsuites = "mbpp"\n[abtest]', "Pass --run-code"),
+    ],
+)
+def test_a_slip_in_the_file_is_found_before_any_work(tmp_path, study, old, new, message):
+    need_program("llama-server")
+    edit(study, old, new)
+    with pytest.raises(VocabsmithError, match=message):
+        vocabsmith.study_selectors(study, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows_gives_the_same_plan(tmp_path, study, encoding):
+    edit(study, "[mine]", "finalists = 0\n[mine]")
+    plan = vocabsmith.study_selectors(study, tmp_path / "out", dry_run=True)
+    study.write_text(study.read_text(), encoding, newline="\r\n")
+    assert vocabsmith.study_selectors(study, tmp_path / "out", dry_run=True) == plan
+
+
+def test_a_folder_of_other_files_is_left_alone(tmp_path, study):
+    with pytest.raises(VocabsmithError, match="did not write"):
+        vocabsmith.study_selectors(study, tmp_path)

@@ -1,0 +1,93 @@
+import random
+
+import pytest
+from support import load, prose, shared, shared_lines, token_counts
+
+import vocabsmith
+from vocabsmith import VocabsmithError
+from vocabsmith.tokenizer.whole_units import UNITS
+from vocabsmith.training.run import load_run
+
+SYLLABLES = ["क", "का", "क्षि", "त्र्यां", "ज़ों", "अं", "ई", "ශ්‍රී", "ලං", "කා", "ன்ற", "ല്ലാ"]
+ATOMS = ["C", "c", "Cl", "Br", "B", "N", "(", ")", "=", "1", "[nH]", "[C@@H]", "[O-]", "[Na+]", "[Cl-]"]
+
+
+def made_of(units, seed, between):
+    rng = random.Random(seed)
+    weights = [1 / rank**2 for rank in range(1, len(units) + 1)]
+    words = [rng.choices(units, weights, k=rng.randint(1, 9)) for _ in range(900)] + [[unit] for unit in units]
+    return [[unit for word in words[at : at + 3] for unit in (*word, *between)] for at in range(0, len(words), 3)]
+
+
+def inner_share(tokenizer, lines):
+    """The slow twin, in bytes: lay out the tokens, and see which of them end where no unit does."""
+    inside = borders = 0
+    for units in lines:
+        ends = {len("".join(units[:count]).encode()) for count in range(len(units) + 1)}
+        tokens = tokenizer.encode("".join(units)).tokens
+        inside += sum(len("".join(tokens[:count])) not in ends for count in range(1, len(tokens)))
+        borders += len(tokens) - 1
+    return inside / borders
+
+
+def test_the_syllables_are_those_of_the_definition():
+    assert UNITS["syllables"].findall("".join(SYLLABLES) + " a१। वाक् ന്‍") == [*SYLLABLES, "वा", "क्", "ന്‍"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("unit", "units", "domain", "size"), [("syllables", SYLLABLES, "text", 340), ("atoms", ATOMS, "smiles", 130)]
+)
+def test_no_border_falls_inside_a_unit_and_the_log_stays_exact(tmp_path, seed, unit, units, domain, size):
+    lines, held_out = (made_of(units, one, " " * (domain == "text")) for one in (seed, seed + 9))
+    texts, others = (["".join(line) for line in some] for some in (lines, held_out))
+    options = {"domain": domain, "vocab_size": size, "evals": {"other": others}, "report": False}
+    result = vocabsmith.train(texts, tmp_path / "whole", keep_whole=unit, **options)
+    vocabsmith.train(texts, tmp_path / "plain", **options)
+    whole, plain = load(tmp_path / "whole"), load(tmp_path / "plain")
+    assert whole.get_vocab_size() == size and [whole.decode(whole.encode(text).ids) for text in others] == others
+    assert inner_share(whole, held_out) == 0 < inner_share(plain, held_out)
+    rows = vocabsmith.audit({"other": others}, tokenizers=[tmp_path / "whole", tmp_path / "plain"], checks=False).rows
+    assert [(row.unit, row.inside_units) for row in rows] == [
+        (unit, 0),
+        (unit, pytest.approx(inner_share(plain, held_out))),
+    ]
+
+    assert result.evals[0].tokens == token_counts(whole, others).total()
+    (counts,) = load_run(tmp_path / "whole").log.counts_at([size])
+    real = token_counts(whole, [text + "\n" * (domain == "text") for text in texts])
+    assert counts.tolist() == [real[index] for index in range(size)]
+    assert "still cut" in " ".join(
+        vocabsmith.resize(tmp_path / "whole", vocab_size=load_run(tmp_path / "whole").whole_from - 1).warnings
+    )
+
+
+def test_it_says_when_it_cannot_help():
+    with pytest.raises(VocabsmithError, match="Pass --domain text and --pattern marks"):
+        vocabsmith.train(prose(), keep_whole="syllables", pattern="gpt2")
+    with pytest.raises(VocabsmithError, match="Pass --domain smiles"):
+        vocabsmith.train(prose(), keep_whole="atoms")
+    assert "changed nothing" in vocabsmith.train(["plain words"] * 9, keep_whole="syllables").warnings[0]
+    assert "still cut" in vocabsmith.train(prose(), keep_whole="syllables", vocab_size=260).warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("corpus", "flores", "plain", "most"), [("sin", "sin_Sinh", 0.09, 0.01), ("hin", "hin_Deva", 0.20, 0.055)]
+)
+def test_on_flores(tmp_path, corpus, flores, plain, most):
+    for name, unit in (("plain", None), ("whole", "syllables")):
+        vocabsmith.train(
+            shared(f"text/{corpus}.txt.xz"), tmp_path / name, vocab_size=16_000, keep_whole=unit, report=False
+        )
+    text = next(shared("flores").glob(f"{flores}*"))
+    before, after = vocabsmith.audit(text, tokenizers=[tmp_path / "plain", tmp_path / "whole"], checks=False).rows
+    print(before.inside_units, after.inside_units, before.fertility, after.fertility)
+    assert before.inside_units == pytest.approx(plain, abs=0.01) and after.inside_units < most
+    assert after.lossless and after.fertility < 1.01 * before.fertility
+
+
+def test_on_held_out_zinc(tmp_path):
+    molecules = shared_lines("smiles/zinc.smi.xz")
+    vocabsmith.train(molecules[:50_000], tmp_path, vocab_size=16_000, keep_whole="atoms", report=False)
+    (row,) = vocabsmith.audit({"zinc": molecules[-10_000:]}, tokenizers=[tmp_path], checks=False).rows
+    assert (row.unit, row.inside_units, row.lossless) == ("atoms", 0, True)
