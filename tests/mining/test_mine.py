@@ -215,3 +215,14 @@ def test_the_pages_list_every_literal_as_text(chat, tmp_path, capsys):
         assert all(shown in page for shown in ("&lt;/td&gt;&lt;script&gt;", r"[bold] \u001b[2J", r"&lt;output&gt;\n"))
         print_result(result)
         assert "fresh tokens saved" in capsys.readouterr().out
+
+
+def test_sparing_replies_picks_as_under_cached_outputs_and_counts_as_asked(chat):
+    spared, cached = (
+        vocabsmith.mine(AGENT, tokenizer=chat, budget=8, **{flag: True}) for flag in ("spare_replies", "cache_outputs")
+    )
+    assert spared.literals == cached.literals != vocabsmith.mine(AGENT, tokenizer=chat, budget=8).literals
+    assert spared.arms[1].saving_with_cached_outputs == cached.arms[1].fresh_saving != spared.arms[1].fresh_saving
+    assert spared.training.forecast is None
+    with pytest.raises(vocabsmith.VocabsmithError, match="only the exact selector"):
+        vocabsmith.mine(AGENT, tokenizer=chat, selector="uniform", spare_replies=True)

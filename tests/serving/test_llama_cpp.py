@@ -8,9 +8,9 @@ import subprocess
 import pytest
 import torch
 from sentencepiece import SentencePieceProcessor
-from tokenizers import Tokenizer, models, pre_tokenizers
 from support import AGENT, hub_model, load, read_records, shared
 from tiny import altered, make_model, need_program, network
+from tokenizers import Tokenizer, models, pre_tokenizers
 
 import vocabsmith
 from vocabsmith import VocabsmithError

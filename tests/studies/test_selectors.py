@@ -87,7 +87,7 @@ def test_a_study_resumes_and_redoes_only_what_a_change_touches(tmp_path, study, 
     assert left(study, folder) == []
     edit(study, "trials = 1", "trials = 2")
     assert left(study, folder) == ["abtest"]
-    edit(study, "spare_replies = true", "min_pieces = 3")
+    edit(study, "spare_replies = true", "max_pieces = 3")
     assert left(study, folder) == ["patches/spared", "models/spared", "gates/spared", "abtest"]
     (folder / "steps/models/exact/model.safetensors").unlink()
     assert "models/exact" in left(study, folder)

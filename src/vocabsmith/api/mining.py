@@ -32,7 +32,6 @@ def mine(
     literals: PathLike | Iterable[str] | None = None,
     model: PathLike | None = None,
     spare_replies: bool = False,
-    min_pieces: int = 2,
     max_pieces: int | None = None,
     min_conversations: int | None = None,
     holdout: float = 0.2,
@@ -77,7 +76,6 @@ def mine(
             least,
             holdout,
             split_by,
-            min_pieces,
             spare_replies,
             scorer.fingerprint if scorer else None,
         )
@@ -94,7 +92,6 @@ def mine(
             min_conversations or 0,
             holdout,
             split_by,
-            min_pieces,
             spare_replies,
             listed=len(given),
         )

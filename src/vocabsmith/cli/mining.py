@@ -34,7 +34,6 @@ _serving = common.together(
 @option("--literals FILE", "Make the patch from this list: JSON strings, or one literal a line.")
 @option("--model MODEL", "The model whose gradients agentvocab ranks by.")
 @option("--spare-replies", "Keep clear of what the model writes. Such a patch is far easier to adapt to.")
-@option("--min-pieces N", "The fewest base tokens in a literal. Default: 2.")
 @option("--max-pieces N", "The most base tokens in a literal. Default: 3 for adaptivocab, else 32.")
 @option("--min-conversations N", "A literal must stand in this many. Default: 5, or 0 with --literals.")
 @option("--holdout X", "The share of the conversations that is held out. Default: 0.2.")

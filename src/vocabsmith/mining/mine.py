@@ -34,14 +34,12 @@ class Choice:
     min_conversations: int
     holdout: float
     split_by: str | None
-    min_pieces: int = 2
     spare_replies: bool = False  # Choose as if outputs were cached, whatever the engine that the saving is counted on.
     model: Fingerprint | None = None  # The one whose gradients rank agentvocab's content.
     listed: int = 0  # How many literals the user gave, if any. They are told of each one that is left out.
 
     def __post_init__(self) -> None:
         check_whole("--budget", self.budget, 1, 1 << 20)
-        check_whole("--min-pieces", self.min_pieces, 2, self.max_pieces or (3 if self.name == "adaptivocab" else 32))
         if self.spare_replies and self.name != "exact":
             raise VocabsmithError("only the exact selector can spare replies. Drop --spare-replies.")
         check_whole("--min-conversations", self.min_conversations, 0)
@@ -59,7 +57,7 @@ def run_mine(
         split(trace.conversations, choice.holdout, choice.split_by),
         Chat(base, template, trace, setting.concurrency),
     )
-    screen = Screen(base, chat.endings(sides.mined), choice.min_pieces)
+    screen = Screen(base, chat.endings(sides.mined))
     assumed = replace(engine, cache_outputs=True) if choice.spare_replies else engine
     traffic = Traffic(chat.prompts(sides.mined), sides.groups, screen, assumed, profile, choice.min_conversations)
     literals, refused = _choose(traffic, choice)

@@ -13,9 +13,9 @@ MAX_LITERAL_BYTES = 255
 class Screen:
     """The rules that need no traffic."""
 
-    def __init__(self, base: JsonTokenizer, prompts: Iterable[str], min_pieces: int = 2) -> None:
+    def __init__(self, base: JsonTokenizer, prompts: Iterable[str]) -> None:
         """`prompts` end as a prompt does when the model is about to write."""
-        self.base, self.min_pieces = base, min_pieces
+        self.base = base
         self._added = [token.content for token in base.engine.get_added_tokens_decoder().values()]
         self._specials = [
             token.content
@@ -46,8 +46,6 @@ class Screen:
         (ids,) = base.ids([literal])
         if len(ids) < 2 or base.engine.token_to_id(literal) is not None:
             return "is a token already"
-        if len(ids) < self.min_pieces:
-            return f"has fewer than {self.min_pieces} pieces"
         normalizer = base.engine.normalizer
         if (normalizer and normalizer.normalize_str(literal) != literal) or base.decode(base.ids([f"a{literal}"]))[
             0

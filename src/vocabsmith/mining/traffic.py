@@ -83,9 +83,9 @@ class Traffic:
             return f"is in fewer than {self.min_conversations} conversations, secrets and addresses aside"
         return None
 
-    def might_allow(self, literal: str, pieces: int) -> bool:
+    def might_allow(self, literal: str) -> bool:
         """The quickest of the tests, which spares a selector most of its wasted work."""
-        return pieces >= self._screen.min_pieces and not self._screen.crosses_the_prompt(literal)
+        return not self._screen.crosses_the_prompt(literal)
 
     def conversations_with(self, literal: str, enough: int | None = None) -> int:
         data = literal.encode()

@@ -100,7 +100,7 @@ def _arms(study: Section, mining: Section) -> dict[str, Options]:
             variant,
             {
                 "selector": variant.value("selector", str),
-                **variant.given(min_pieces=int, max_pieces=int, spare_replies=bool),
+                **variant.given(max_pieces=int, spare_replies=bool),
             },
         )
     if not arms:
@@ -117,7 +117,6 @@ def _arms(study: Section, mining: Section) -> dict[str, Options]:
                 0,
                 0.2,
                 None,
-                own.get("min_pieces", 2),
                 own.get("spare_replies", False),
             )
     return {name: shared | own for name, (_, own) in arms.items()}

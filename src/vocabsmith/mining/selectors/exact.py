@@ -30,11 +30,7 @@ def exact(traffic: Traffic, budget: int, max_pieces: int = 32) -> Iterator[str]:
     def possible() -> Iterator[tuple[float, str]]:
         for one in candidates(traffic, traffic.fresh, max_pieces):
             literal = traffic.literal_at(one.slots[0], one.pieces)
-            if (
-                literal not in seen
-                and len(literal.encode()) <= MAX_LITERAL_BYTES
-                and traffic.might_allow(literal, one.pieces)
-            ):
+            if literal not in seen and len(literal.encode()) <= MAX_LITERAL_BYTES and traffic.might_allow(literal):
                 seen.add(literal)
                 yield one.score, literal
 

@@ -40,9 +40,7 @@ def _without_overlap(traffic: Traffic, weights: Array, max_pieces: int) -> Itera
         return traffic.literal_at(one.slots[0], one.pieces)
 
     possible = (
-        (one.score, one)
-        for one in candidates(traffic, weights, max_pieces)
-        if traffic.might_allow(literal_of(one), one.pieces)
+        (one.score, one) for one in candidates(traffic, weights, max_pieces) if traffic.might_allow(literal_of(one))
     )
     for one in lazy_greedy(possible, gain):
         if traffic.allows(literal_of(one)):
