@@ -43,7 +43,8 @@ def task(label: str, total: int | None, unit: str) -> Iterator[Advance]:
     def status(more: int) -> str:
         nonlocal done
         done += more
-        return f"{amount(done)}, {amount(done / max(time.monotonic() - started, 1e-3))}/s"
+        rate = done / max(time.monotonic() - started, 1e-3)
+        return f"{amount(done)}, {f'{rate:.2g} {unit}' if rate < 10 and unit != 'bytes' else amount(rate)}/s"
 
     def log(more: int) -> None:
         nonlocal logged

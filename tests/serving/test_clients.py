@@ -57,9 +57,9 @@ def test_requests_over_the_context_are_passed_over_in_both_arms(model, adapted):
 )
 def test_a_failing_server_leaves_the_finished_trials(tmp_path, model, adapted, monkeypatch, fault, message):
     monkeypatch.setenv("VOCABSMITH_API_KEY", "sesame")
-    with FakeEngine(key="sesame") as first, FakeEngine(fault=lambda sent: sent > 40 and fault) as second:
-        with pytest.raises(VocabsmithError, match=f"{message}.*1 of 2 trials had finished") as caught:
-            abtest(model, adapted, first, second, tmp_path / "out", timeout=1, report=False)
+    failing = pytest.raises(VocabsmithError, match=f"{message}.*1 of 2 trials had finished")
+    with FakeEngine(key="sesame") as first, FakeEngine(fault=lambda sent: sent > 40 and fault) as second, failing as caught:
+        abtest(model, adapted, first, second, tmp_path / "out", timeout=1, report=False)
     stored = json.loads((tmp_path / "out/result.json").read_text())
     assert (stored["trials"], stored["complete"]) == (1, False) and stored == caught.value.result.to_dict()
     assert b"sesame" not in b"".join(files_of(tmp_path / "out").values())

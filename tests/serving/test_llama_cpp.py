@@ -126,7 +126,7 @@ def test_a_running_server_is_measured_by_its_url(tmp_path, model, monkeypatch):
 
 
 def test_what_llama_cpp_cannot_serve_is_refused(tmp_path, chat, model, monkeypatch):
-    with pytest.raises(VocabsmithError, match="is a gpt2 model.*only for the Llama and Qwen2"):
+    with pytest.raises(VocabsmithError, match=r"is a gpt2 model.*only for the Llama and Qwen2"):
         vocabsmith.profile(make_model(tmp_path / "gpt2", chat, "gpt2"))
     with pytest.raises(VocabsmithError, match="has yarn positions"):
         vocabsmith.profile(altered(model, tmp_path / "yarn", rope_parameters={"rope_type": "yarn"}))

@@ -54,7 +54,6 @@ def learn_in_stages(
         max_length=max_length,
         lengths=np.array(lengths),
     )
-    pairs, applied, rows = zip(
-        *((one.pairs, one.applied, one.held_out_applied) for one in itertools.chain(learned, [last])), strict=True
-    )
-    return Merges(np.concatenate(pairs), np.concatenate(applied), np.concatenate(rows, 1), last.out_of_pairs), taken
+    learned.append(last)
+    pairs, applied = np.concatenate([one.pairs for one in learned]), np.concatenate([one.applied for one in learned])
+    return Merges(pairs, applied, np.concatenate([one.held_out_applied for one in learned], 1), last.out_of_pairs), taken

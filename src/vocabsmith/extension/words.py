@@ -54,22 +54,38 @@ class ScriptFilter:
 
     def __init__(self, scripts: Collection[str] | None) -> None:
         self._scripts = scripts
-        self.holds = functools.cache(self._holds)
+        self._own: set[str] = set()  # Of the characters met so far: those of the scripts,
+        self._allowed: set[str] = set()  # and those with the marks and joiners.
+        self._met: set[str] = set()
 
-    def _holds(self, character: str) -> bool:
-        return self._scripts is None or _script_of(character) in self._scripts or _attaches(character)
+    def holds(self, character: str) -> bool:
+        self._meet(character)
+        return character in self._allowed
+
+    def _meet(self, text: str) -> None:
+        for character in () if self._met.issuperset(text) else set(text) - self._met:
+            self._met.add(character)
+            if self._scripts is None or _script_of(character) in self._scripts:
+                self._own.add(character)
+            if character in self._own or _attaches(character):
+                self._allowed.add(character)
 
     def runs(
         self, word: str, vocabulary: Vocabulary, model: Any, joinable: Collection[int]
     ) -> Iterator[tuple[int, ...]]:
         """Yield the runs of a pre-token's tokens that hold only such characters, after an optional space."""
         text = vocabulary.text(word)
-        allowed = [self.holds(character) or (character == " " and not at) for at, character in enumerate(text)]
-        if self._scripts is not None and not any(_script_of(character) in self._scripts for character in text):
+        self._meet(text)
+        if self._own.isdisjoint(text):
             return
         tokens = model.tokenize(word)
-        usable = [token.id in joinable for token in tokens]
-        if not all(allowed):
+        ids, clean = [token.id for token in tokens], self._allowed.issuperset(text.removeprefix(" "))
+        if clean and all(map(joinable.__contains__, ids)):
+            yield from [tuple(ids)] * (len(ids) > 1)
+            return
+        usable = [index in joinable for index in ids]
+        if not clean:
+            allowed = [self.holds(character) or (character == " " and not at) for at, character in enumerate(text)]
             # The model's offsets are in the bytes of the pre-token as it is spelled.
             spelled = (word if vocabulary.byte_level else text.replace(" ", SPACE_SIGN)).encode()
             by_byte = [ok for ok, character in zip(allowed, text, strict=True) for _ in character.encode()]
@@ -78,8 +94,8 @@ class ScriptFilter:
                 for token in tokens
             )
             usable = [ok and all(by_byte[start:stop]) for ok, (start, stop) in zip(usable, spans, strict=True)]
-        for ok, group in itertools.groupby(zip(usable, tokens, strict=True), lambda pair: pair[0]):
-            if ok and len(run := tuple(token.id for _, token in group)) > 1:
+        for ok, group in itertools.groupby(zip(usable, ids, strict=True), lambda pair: pair[0]):
+            if ok and len(run := tuple(index for _, index in group)) > 1:
                 yield run
 
 

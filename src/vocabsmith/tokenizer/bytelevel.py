@@ -1,5 +1,6 @@
 """GPT-2's spelling of bytes as printable characters, which byte-level `tokenizer.json` files use."""
 
+import codecs
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,7 +10,7 @@ _OTHERS = [byte for byte in range(256) if byte not in _PRINTABLE]
 # In the code-point order of their spellings, which is the order of their ids.
 BYTE_ORDER = bytes(_PRINTABLE + _OTHERS)
 _SPELLING = {byte: 0x100 + index for index, byte in enumerate(_OTHERS)}
-_BYTES = {point: byte for byte, point in _SPELLING.items()}
+_BYTES = codecs.charmap_build(bytes(range(256)).decode("latin-1").translate(_SPELLING))
 ALPHABET = frozenset(BYTE_ORDER.decode("latin-1").translate(_SPELLING))
 NEVER_IN_UTF8 = frozenset({0xC0, 0xC1, *range(0xF5, 0x100)})
 
@@ -26,7 +27,7 @@ def token_of(byte: int, *, byte_level: bool) -> str:
 
 
 def unspell(token: str) -> bytes:
-    return token.translate(_BYTES).encode("latin-1")
+    return codecs.charmap_encode(token, "strict", _BYTES)[0]
 
 
 def guarded_decoder(stages: list[dict[str, Any]], added: Iterable[str]) -> dict[str, Any] | None:

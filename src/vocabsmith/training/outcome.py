@@ -47,7 +47,7 @@ def _broken_units(run: Run, size: int) -> Iterator[str]:
     if run.whole_from == run.scheme.base_size and run.log.size > run.whole_from:
         yield f"--keep-whole changed nothing: the corpus has no {run.signature.settings['keep_whole']} to join."
     elif run.whole_from and (size < run.whole_from or (run.whole_from == run.log.size and not run.out_of_pairs)):
-        yield f"At {size:,} entries some units are still cut: they alone take {run.whole_from:,} or more. Raise the size."
+        yield f"At {size:,} entries some units are still cut: they take {run.whole_from:,} or more. Raise the size."
 
 
 def files_at(run: Run, size: int) -> dict[str, bytes]:

@@ -31,7 +31,9 @@ def _wrapper(program: str | None) -> tuple[str, ...]:
     if program is None:
         return ()
     command = [program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"]
-    command += ["--size", str(1 << 28), "--tmpfs", "/tmp", "--chdir", "/tmp", "--setenv", "HOME", "/tmp"]
+    if b"--size" in subprocess.run([program, "--help"], capture_output=True, timeout=60).stdout:  # From 0.7 on.
+        command += ["--size", str(1 << 28)]
+    command += ["--tmpfs", "/tmp", "--chdir", "/tmp", "--setenv", "HOME", "/tmp"]
     command += ["--setenv", "TMPDIR", "/tmp"]
     for path in (*_SYSTEM, sys.base_prefix, sys.prefix, *_libraries(), str(_WORKER)):
         command += ["--ro-bind-try", path, path]

@@ -8,6 +8,7 @@ import multiprocessing
 import os
 import resource
 import sys
+import types
 from typing import Any
 
 MEMORY_BYTES = 4 << 30
@@ -42,6 +43,8 @@ def main() -> None:
         resource.setrlimit(limit, (most, most))
     os.environ["EVALPLUS_MAX_MEMORY_BYTES"] = str(MEMORY_BYTES)
     multiprocessing.set_start_method("fork")  # Some expected values cannot be pickled.
+    # evalplus imports this for a benchmark that we do not run, and that takes longer than most tasks do.
+    sys.modules["datasets"] = types.SimpleNamespace(load_dataset=None)  # type: ignore[assignment]
     job = json.load(sys.stdin)
     with os.fdopen(os.dup(1), "w") as verdicts:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Whatever the answers print is not ours to read.
