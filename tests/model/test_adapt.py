@@ -10,6 +10,7 @@ from browser import open_page
 from hypothesis import given
 from support import AGENT, awkward_text, cli, files_of, load, prose, read_records, write_lines
 from tiny import altered, make_model, network, tensors_of
+from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import AutoTokenizer
 
 import vocabsmith
@@ -21,6 +22,7 @@ from vocabsmith.model.output_fit import OutputFit
 from vocabsmith.model.rows import NewRows, starting_rows
 from vocabsmith.model.windows import Aligned
 from vocabsmith.output import resume_file
+from vocabsmith.tokenizer.loaded import JsonTokenizer
 from vocabsmith.tokenizer.patch import patched
 
 TEXTS = [message["content"] for message in read_records(AGENT)[0]["messages"]]
@@ -240,3 +242,28 @@ def test_the_command_writes_a_checkpoint_and_a_page(tmp_path, model, patch):
     status, out, _ = cli("adapt", model, "--patch", patch, "--on", AGENT, "--steps", 2, "-o", tmp_path / "out")
     assert status == 0 and "tiny has 12 new tokens" in out
     assert "times trained" in open_page(tmp_path / "out/report.html", tmp_path / "profile")
+
+
+def test_a_literal_longer_than_the_window_is_trained_too(tmp_path, chat, model):
+    literal = read_records(AGENT)[0]["messages"][0]["content"]
+    vocabsmith.mine(AGENT, tmp_path / "patch", tokenizer=chat, literals=[literal], report=False)
+    (row,) = adapt(model, tmp_path / "out", tmp_path / "patch", window=8, steps=1).rows
+    assert len(row.pieces) > 8 and row.trained == 6
+
+
+def test_a_sentencepiece_style_literal_gets_no_space_in_front():
+    spec = Tokenizer(models.BPE({"▁": 0, "a": 1, "b": 2, "▁a": 3}, [("▁", "a")]))
+    spec.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first")
+    base = JsonTokenizer("base", "", None, json.loads(spec.to_str()))
+    assert Change.of(base, patched(base, ["ab a"], "patched")).pieces == {4: [1, 2, 3]}
+
+
+def test_a_special_token_that_has_no_row_is_borne_until_the_data_holds_it(tmp_path, model):
+    base = altered(model, tmp_path / "base")
+    tokenizer = load(base)
+    tokenizer.add_special_tokens(["<image>"])
+    tokenizer.save(str(base / "tokenizer.json"))
+    vocabsmith.mine(AGENT, tmp_path / "patch", tokenizer=base, budget=2, report=False)
+    assert adapt(base, tmp_path / "out", tmp_path / "patch").vocab_size == 503
+    with pytest.raises(VocabsmithError, match="holds <image>"):
+        adapt(base, tmp_path / "out", tmp_path / "patch", on=["An <image> here"])

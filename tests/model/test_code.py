@@ -76,9 +76,9 @@ def test_regressions_are_listed_and_gated_on_the_bases_score(monkeypatch):
 
 def test_answers_in_a_batch_are_those_of_a_greedy_loop(model):
     tasks = Tasks("humaneval", [task(0), task(1, "def double(x):\n" + "    # tests\n" * 9)], "", ())
-    loaded, tokenizer = network(model), load(model)
+    loaded, tokenizer, base = network(model), load(model), Checkpoint.of(model)
     loaded.generation_config.repetition_penalty = 9.0
-    for one, answer in zip(tasks.items, answers.answer_tasks(loaded, Checkpoint.of(model), tasks, 12), strict=True):
+    for one, answer in zip(tasks.items, answers.answer(loaded, base, answers.pose(tasks, base, None), 12), strict=True):
         asked = answers._ASK.format(task=one["prompt"].strip())
         ids = tokenizer.encode(f"<|im_start|>user\n{asked}<|im_end|>\n<|im_start|>assistant\n```python").ids
         for _ in answer.ids:
@@ -117,3 +117,9 @@ def test_reference_solutions_fare_as_under_evalplus(file, count, expected):
         for one in chosen
     }
     assert (len(tasks.items), found) == (count, expected)
+
+
+def test_a_task_whose_tests_break_leaves_the_suite_inconclusive():
+    tasks = Tasks("humaneval", [task(0), {**task(1), "canonical_solution": "    raise KeyError"}], "", ())
+    suite = grade(tasks, *[[Answer(RIGHT, [], False)] * 2] * 2, [], 0.05)
+    assert (suite.base_passed, suite.ungraded, suite.verdict) == (1, {"HumanEval/1": "KeyError"}, "inconclusive")

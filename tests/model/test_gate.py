@@ -1,10 +1,14 @@
 import json
 import math
+import shutil
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import torch
 from browser import open_page
-from support import AGENT, cli, load, prose, read_records, write_lines
+from support import AGENT, ROOT, cli, load, prose, read_records, write_lines
 from tiny import altered, make_model, network
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
@@ -127,3 +131,28 @@ def test_bad_input_is_refused_in_our_own_words(tmp_path, model, patch, adapted):
             gate(model, other, **options)
     with pytest.raises(VocabsmithError, match="Give the base model first"):
         gate(adapted, model)
+
+
+def test_the_record_of_what_was_seen_is_inherited_and_its_lack_is_named(tmp_path, model, adapted):
+    vocabsmith.mine(AGENT, tmp_path / "patch", tokenizer=adapted, literals=["qz xj"], holdout=0, report=False)
+    (tmp_path / "patch/result.json").unlink()
+    vocabsmith.adapt(adapted, tmp_path / "twice", patch=tmp_path / "patch", on=prose(20), steps=0, report=False)
+    assert gate(model, tmp_path / "twice").checks[0].texts == gate(model, adapted).checks[0].texts < 24
+    (tmp_path / "twice/seen.json").unlink()
+    assert "has no seen.json" in gate(model, tmp_path / "twice").warnings[0]
+
+
+def test_a_stored_record_of_version_1_is_kept_to(tmp_path, model, adapted):
+    shutil.copy(ROOT / "tests/stored/seen-1.json", altered(adapted, tmp_path / "old") / "seen.json")
+    assert gate(model, tmp_path / "old").checks[0].texts == 11
+
+
+def test_a_link_is_read_and_its_query_is_not_kept(tmp_path, model):
+    write_lines(tmp_path / "text.txt", prose(30))
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        link = f"http://127.0.0.1:{server.server_port}/text.txt?token=sesame"
+        result = gate(model, model, on=tmp_path / "text.txt", external=[link])
+        server.shutdown()
+    assert result.checks[0].bytes == result.checks[2].bytes and "sesame" not in result.to_json()

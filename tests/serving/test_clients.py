@@ -31,6 +31,7 @@ def test_the_counts_are_those_of_replay(model, patch, adapted, engine, block):
         assert [sum(getattr(arm, name).computed_tokens[1]) for arm in result.arms] == [
             arm.fresh_tokens for arm in replayed.arms
         ]
+    assert result.arms[1].predicted_saving_on_all == result.arms[1].saving
     assert [(arm.mismatches, arm.block_size) for arm in result.arms] == [(0, block)] * 2
     assert (result.arms[0].tokenizer.differing, result.arms[1].tokenizer) == (0, None)
     assert not result.held_out and "not held out" in result.warnings[0]
@@ -58,7 +59,11 @@ def test_requests_over_the_context_are_passed_over_in_both_arms(model, adapted):
 def test_a_failing_server_leaves_the_finished_trials(tmp_path, model, adapted, monkeypatch, fault, message):
     monkeypatch.setenv("VOCABSMITH_API_KEY", "sesame")
     failing = pytest.raises(VocabsmithError, match=f"{message}.*1 of 2 trials had finished")
-    with FakeEngine(key="sesame") as first, FakeEngine(fault=lambda sent: sent > 40 and fault) as second, failing as caught:
+    with (
+        FakeEngine(key="sesame") as first,
+        FakeEngine(fault=lambda sent: sent > 40 and fault) as second,
+        failing as caught,
+    ):
         abtest(model, adapted, first, second, tmp_path / "out", timeout=1, report=False)
     stored = json.loads((tmp_path / "out/result.json").read_text())
     assert (stored["trials"], stored["complete"]) == (1, False) and stored == caught.value.result.to_dict()

@@ -129,3 +129,13 @@ def test_a_file_saved_on_windows_gives_the_same_plan(tmp_path, study, encoding):
 def test_a_folder_of_other_files_is_left_alone(tmp_path, study):
     with pytest.raises(VocabsmithError, match="did not write"):
         vocabsmith.study_selectors(study, tmp_path)
+
+
+def test_another_chat_template_makes_another_study(tmp_path, study, model):
+    copy = shutil.copytree(model, tmp_path / "copy")
+    edit(study, f'"{model}"', '"copy"\nfinalists = 0')
+    edit(study, '["agentvocab", "exact", "spared"]', "[]")
+    vocabsmith.study_selectors(study, tmp_path / "out", report=False)
+    assert left(study, tmp_path / "out") == []
+    (copy / "chat_template.jinja").write_text("New " + (model / "chat_template.jinja").read_text())
+    assert len(left(study, tmp_path / "out")) == 4

@@ -1,6 +1,6 @@
 """`adapt` and `gate`."""
 
-import os
+import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -10,7 +10,7 @@ from vocabsmith.api.common import Places, job, listed, read_options, save
 from vocabsmith.errors import VocabsmithError
 from vocabsmith.extras import require
 from vocabsmith.inputs.batch import ReadOptions
-from vocabsmith.inputs.sources import PathLike
+from vocabsmith.inputs.sources import PathLike, public_name
 from vocabsmith.model.change import Change
 from vocabsmith.model.checkpoint import Checkpoint, load_json_tokenizer
 from vocabsmith.model.code.suites import read_suites
@@ -111,7 +111,7 @@ def gate(
         data = _read(on, external, models[0], chat_template, options)
         from vocabsmith.model.gate import run_gate
 
-        return save(run_gate(models[0], models[1], data, suites, settings), output, report=report)
+        return save(run_gate(models[0], models[1], data, suites, chat_template, settings), output, report=report)
 
 
 def _read(
@@ -119,13 +119,13 @@ def _read(
 ) -> list[Passages]:
     read = partial(read_passages, tokenizer=model.tokenizer, template=template)
     sets = [] if target is None else [read(target, "target", options=options)]
-    if isinstance(external, Mapping):
-        return sets + [
-            replace(read(one, "external", options=options.lent()), name=name) for name, one in external.items()
-        ]
-    for place in listed(external):
-        one = read(place, "external", options=options.lent())
-        sets.append(
-            replace(one, name=os.path.normpath(place)) if any(one.name == other.name for other in sets) else one
-        )
+    has_names = isinstance(external, Mapping)
+    named = external.items() if isinstance(external, Mapping) else [(public_name(one), one) for one in listed(external)]
+    for name, data in named:
+        one = read(data, "external", options=options.lent())
+        renamed = has_names or any(one.name == other.name for other in sets)
+        sets.append(replace(one, name=name) if renamed else one)
+    for token, one in itertools.product(model.rowless_tokens.values(), sets):
+        if any(token in passage.text for passage in one.items):
+            raise VocabsmithError(f"{one.name}: holds {token}, which {model.name} has no row for. Take it out.")
     return sets

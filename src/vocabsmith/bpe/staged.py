@@ -3,7 +3,6 @@
 Characters go first because a merge of bytes from two of them would also apply across the border of a unit.
 """
 
-import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -56,4 +55,6 @@ def learn_in_stages(
     )
     learned.append(last)
     pairs, applied = np.concatenate([one.pairs for one in learned]), np.concatenate([one.applied for one in learned])
-    return Merges(pairs, applied, np.concatenate([one.held_out_applied for one in learned], 1), last.out_of_pairs), taken
+    return Merges(
+        pairs, applied, np.concatenate([one.held_out_applied for one in learned], 1), last.out_of_pairs
+    ), taken

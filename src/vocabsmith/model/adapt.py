@@ -1,5 +1,6 @@
 """`adapt`: teach a frozen model the rows of its new tokens."""
 
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
@@ -30,7 +31,7 @@ def run_adapt(
     if not change.ids:
         raise VocabsmithError(f"{change.patched.name}: has no token that {base.name} lacks. Give --patch a patch.")
     inputs = [base.fingerprint("model"), Fingerprint(change.patched.name, "patch", change.patched.sha256)]
-    seen = record.Seen.load(change.patched.folder)
+    seen = record.Seen.of([base], change.patched.folder)
     sets = [seen.for_training(one, settings.holdout) for one in data]
     signature = sign(
         {**asdict(settings), "texts": [one.rendering for one in data], "held_out": len(seen.held_out)},
@@ -46,11 +47,12 @@ def run_adapt(
         change,
         count=settings.steps * settings.batch_size,
         tokens=fitted_window(settings.window, base),
+        most=fitted_window(sys.maxsize, base),
         seeking=settings.recipe == "distill",
         seed=settings.seed,
     )
     losses = train_rows(network, rows, base.lead, plan.windows, settings, machine, (resume, signature.id))
-    seen.trained = plan.documents
+    seen.trained |= plan.documents
     light = writing.light_files(base, change, writing.size_after(change, rows))
     listed = tuple(
         Row(index, change.text(index), tuple(pieces), int(plan.seen[index])) for index, pieces in change.pieces.items()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from vocabsmith.errors import VocabsmithError
+from vocabsmith.extension.vocabulary import SPACE_SIGN
 from vocabsmith.tokenizer.loaded import JsonTokenizer
 
 
@@ -23,10 +24,7 @@ class Change:
         if len(new) < len(old):
             raise VocabsmithError(f"{patched.name}: has fewer tokens than {base.name}. Give the base model first.")
         added = patched.engine.get_added_tokens_decoder()
-        pieces = {
-            index: base.ids([token])[0] if index in added else [one.id for one in base.engine.model.tokenize(token)]
-            for index, token in sorted(changed.items())
-        }
+        pieces = {index: _pieces(base, token, index in added) for index, token in sorted(changed.items())}
         return cls(base, patched, pieces)
 
     @property
@@ -37,3 +35,10 @@ class Change:
         """Decoded after a letter, since some decoders drop a leading space."""
         (letter,) = self.patched.ids(["a"])
         return self.patched.decode([[*letter, index]])[0][1:]
+
+
+def _pieces(base: JsonTokenizer, token: str, is_literal: bool) -> list[int]:
+    if is_literal and (base.byte_level or base.engine.token_to_id(SPACE_SIGN) is None):
+        return base.ids([token])[0]
+    # The model alone, since a SentencePiece-style pipeline would put a space in front.
+    return [one.id for one in base.engine.model.tokenize(token.replace(" ", SPACE_SIGN))]

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -66,6 +67,13 @@ class Checkpoint:
         found = (config.get(key) for key in ("max_position_embeddings", "n_positions", "max_seq_len"))
         return next((one for one in found if isinstance(one, int) and one > 0), None)
 
+    @property
+    def rowless_tokens(self) -> dict[int, str]:
+        """Special tokens beyond the matrices. A text-only model may keep those of its kin that see images."""
+        rows = (self.config.get("text_config") or self.config).get("vocab_size") or math.inf
+        added = self.tokenizer.engine.get_added_tokens_decoder()
+        return {index: token.content for index, token in added.items() if token.special and index >= rows}
+
     @functools.cached_property
     def lead(self) -> list[int]:
         """What stands before a window: the start token if the model expects one, or else a line end."""
@@ -78,11 +86,11 @@ class Checkpoint:
 
     @functools.cached_property
     def weight_files(self) -> list[Path]:
-        self._find("generation_config.json")
+        self.find("generation_config.json")
         for name in _WEIGHTS:
-            if single := self._find(name):
+            if single := self.find(name):
                 return [single]
-            if index := self._find(f"{name}.index.json"):
+            if index := self.find(f"{name}.index.json"):
                 return [self._shard(index, one) for one in sorted(set(read_json(index).get("weight_map", {}).values()))]
         raise VocabsmithError(f"{self.name}: holds no {_WEIGHTS[0]}. Give a checkpoint with its weights.")
 
@@ -91,18 +99,19 @@ class Checkpoint:
 
     @functools.cached_property
     def _sha256(self) -> str:
-        digests = [self.tokenizer.sha256]
-        for path in (self.folder / "config.json", *self.weight_files):
+        digests = [self.tokenizer.sha256, repr(read_config(self.tokenizer))]
+        for path in filter(None, (*self.weight_files, *map(self.find, ("config.json", "generation_config.json")))):
             with open(path, "rb") as file:
                 digests.append(hashlib.file_digest(file, "sha256").hexdigest())
         return hashlib.sha256("".join(digests).encode()).hexdigest()
 
     def _shard(self, index: Path, name: str) -> Path:
-        if os.path.basename(name) != name or not (found := self._find(name)):
+        if os.path.basename(name) != name or not (found := self.find(name)):
             raise VocabsmithError(f"{index}: lists {name}, which is not beside it. Fetch the model again.")
         return found
 
-    def _find(self, name: str) -> Path | None:
+    def find(self, name: str) -> Path | None:
+        """A file of the checkpoint, which is fetched if it is on the hub."""
         if not (self.folder / name).is_file() and not os.path.exists(os.path.expanduser(self.place)):
             hub.fetch_beside(self.place, self.folder, name)
         return self.folder / name if (self.folder / name).is_file() else None

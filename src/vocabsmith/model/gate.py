@@ -1,21 +1,23 @@
 """`gate`: is the adapted model as good as its base?"""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 
 import numpy as np
 
 from vocabsmith.errors import VocabsmithError
+from vocabsmith.inputs.sources import PathLike
 from vocabsmith.model import bits
 from vocabsmith.model.change import Change
 from vocabsmith.model.checkpoint import Checkpoint
-from vocabsmith.model.code.answers import answer_tasks
+from vocabsmith.model.code.answers import answer, pose
 from vocabsmith.model.code.suites import Answer, Tasks, grade
 from vocabsmith.model.network import accelerator, load_network
 from vocabsmith.model.passages import Passages
 from vocabsmith.model.result import GateResult, worst
 from vocabsmith.model.scoring import Bits
-from vocabsmith.model.seen import Seen
+from vocabsmith.model.seen import Seen, unrecorded
 from vocabsmith.model.settings import Gating, fitted_window
 from vocabsmith.printable import counted
 from vocabsmith.results import Fingerprint, sign
@@ -24,9 +26,15 @@ _NAMED, _FEW_TEXTS = 20, 10
 
 
 def run_gate(
-    base: Checkpoint, adapted: Checkpoint, data: Sequence[Passages], code: Sequence[Tasks], settings: Gating
+    base: Checkpoint,
+    adapted: Checkpoint,
+    data: Sequence[Passages],
+    code: Sequence[Tasks],
+    template: PathLike | None,
+    settings: Gating,
 ) -> GateResult:
-    change, seen = Change.of(base.tokenizer, adapted.tokenizer), Seen.load(adapted.folder)
+    change, seen = Change.of(base.tokenizer, adapted.tokenizer), Seen.of([base, adapted])
+    questions = [pose(one, base, template) for one in code]
     tokens = min(fitted_window(settings.window, one) for one in (base, adapted))
     inputs = [
         base.fingerprint("model"),
@@ -47,7 +55,7 @@ def run_gate(
         scores = [bits.measure(network, base.lead, one, change, adapted=is_adapted) for one in samples]
         if not all(np.isfinite(one.plain).all() for some in scores for one in some):
             raise VocabsmithError(f"{model.name}: gives probabilities that are not numbers. Check its weights.")
-        return scores, [answer_tasks(network, model, one, settings.max_new_tokens) for one in code]
+        return scores, [answer(network, model, one, settings.max_new_tokens) for one in questions]
 
     (new, new_answers), (old, old_answers) = run(adapted, True), run(base, False)
     scored = list(zip(samples, old, new, strict=True))
@@ -59,10 +67,16 @@ def run_gate(
         if sample.measure == bits.WHOLE
         for one in zip(sample.probes, *both, strict=True)
     ]
+    asked = hashlib.sha256(repr(questions).encode()).hexdigest()[:16] if code else None
     return GateResult(
         kind="gate",
-        warnings=(*dict.fromkeys(_doubts(samples, seen, change)), *(doubt for one in code for doubt in one.doubts)),
-        signature=sign({**asdict(settings), "texts": [one.rendering for one in data]}, inputs),
+        warnings=(
+            *unrecorded(base, [adapted] * bool(data)),
+            *dict.fromkeys(_doubts(samples, seen, change)),
+            *(doubt for one in code for doubt in one.doubts),
+            *(f"{name} was not graded: {why}." for one in suites for name, why in one.ungraded.items()),
+        ),
+        signature=sign({**asdict(settings), "texts": [one.rendering for one in data], "prompts": asked}, inputs),
         verdict=worst([*(one.verdict for one in checks), *(one.verdict for one in suites)]),
         model=base.name,
         adapted=adapted.name,
@@ -81,11 +95,10 @@ def _doubts(samples: Sequence[bits.Sample], seen: Seen, change: Change) -> Itera
         yield from sample.passages.warnings
         if sample.unequal:
             yield f"{name}: {counted(sample.unequal, 'window')} left out, where only one tokenizer loses text."
-        if sample.measure != bits.WHOLE:
-            continue
-        yield from seen.doubts(sample.passages, judged)
+        if sample.measure == bits.WHOLE:
+            yield from seen.doubts(sample.passages, judged)
         if len(judged) < _FEW_TEXTS:
             yield f"{name}: only {counted(len(judged), 'text')} judged, which is too few for an interval to be trusted."
-        met = any(np.isin(probe.window.new, change.ids).any() for probe in sample.probes)
+        met = any(np.isin((probe.prompt or probe.window).new, change.ids).any() for probe in sample.probes)
         if change.ids and not met and sample.passages.role == "target":
-            yield f"{name}: no new token stands in the text that was judged. Give --on the patch's own traffic."
+            yield f"{name}: no new token was read in the {sample.measure} check. Give --on the patch's own traffic."

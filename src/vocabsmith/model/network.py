@@ -57,11 +57,12 @@ def load_network(checkpoint: Checkpoint, device: torch.device) -> Any:
         ) from None
     if missing := sorted(found["missing_keys"]):
         raise VocabsmithError(f"{checkpoint.name}: has no weights for {missing[0]}. Give a whole causal model.")
-    rows, needed = network.get_input_embeddings().weight.shape[0], max(checkpoint.tokenizer.engine.get_vocab().values())
+    rows = network.get_input_embeddings().weight.shape[0]
+    needed = max(set(checkpoint.tokenizer.engine.get_vocab().values()) - checkpoint.rowless_tokens.keys())
     if needed >= rows:
         raise VocabsmithError(
             f"{checkpoint.name}: its tokenizer has id {needed:,}, and its weights only {rows:,} rows. "
-            "Run `vocabsmith adapt` on the model and the patch."
+            "Put the model's own tokenizer back, and give the other to `vocabsmith adapt` as --patch."
         )
     network = network.to(device).eval().requires_grad_(False)
     _check_causal(network, checkpoint)

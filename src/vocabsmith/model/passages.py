@@ -12,7 +12,7 @@ from vocabsmith.errors import VocabsmithError
 from vocabsmith.inputs.batch import ReadOptions, whole_documents
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.inputs.formats import split_name
-from vocabsmith.inputs.sources import PathLike, as_places
+from vocabsmith.inputs.sources import PathLike, as_places, public_name
 from vocabsmith.inputs.traces.model import Conversation
 from vocabsmith.inputs.traces.reader import Trace, TraceOptions, is_trace, read_trace
 from vocabsmith.mining.setting import Chat
@@ -74,10 +74,11 @@ def read_passages(
     given: Any = as_places(data)
     if isinstance(given, list) and "-" in given:
         raise VocabsmithError("a model's data cannot come from standard input. Give a file.")
-    single = split_name(str(given[0]).rstrip("/"))[0] if isinstance(given, list) and len(given) == 1 else None
+    single = split_name(public_name(given[0]).rstrip("/"))[0] if isinstance(given, list) and len(given) == 1 else None
     first, given = (given, given) if isinstance(given, list) else itertools.tee(given)
     found = (options.borrowed or not (options.fields or options.format)) and is_trace(first, options.encoding)
     del first
+    given = data if isinstance(data, str) else given  # A list of one link would be taken for a document.
     if found:
         trace = read_trace(given, TraceOptions(encoding=options.encoding, skip_bad=options.skip_bad))
         passages = _of_trace(trace, role, Chat(tokenizer, template, trace))

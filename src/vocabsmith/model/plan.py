@@ -70,6 +70,7 @@ def make_plan(
     *,
     count: int,
     tokens: int,
+    most: int,
     seeking: bool,
     seed: int,
 ) -> Plan:
@@ -84,7 +85,7 @@ def make_plan(
             at, token = source.at_least_seen(seen) if seeking else source.anywhere()
             text = source.aligned(at)
             # Only distillation reads the old spelling, so only there does that limit a window.
-            window = _around(text if seeking else replace(text, old=text.new, old_at=text.new_at), token, tokens)
+            window = _around(text if seeking else replace(text, old=text.new, old_at=text.new_at), token, tokens, most)
             np.add.at(seen, window.new, 1)
             plan.windows.append(window)
             plan.by_set[which] += 1
@@ -102,8 +103,11 @@ def _in_proportion(shares: Sequence[float], count: int) -> Iterator[int]:
         yield which
 
 
-def _around(text: Aligned, token: int, tokens: int) -> Aligned:
+def _around(text: Aligned, token: int, tokens: int, most: int) -> Aligned:
     border = min(int(np.searchsorted(text.new_at, token, "right")), text.segments) - 1
-    last = max(text.forward(text.back(border, int(tokens * _BEFORE)), tokens), border + 1)
+    before = int(tokens * _BEFORE)
+    # A long token widens its window, or nothing after it would show how it was read.
+    tokens = min(max(tokens, int(text.old_at[border + 1] - text.old_at[border]) + tokens // 2), most)
+    last = max(text.forward(text.back(border, before), tokens), border + 1)
     first = text.back(last, tokens)
     return text.cut(first, last)

@@ -1,6 +1,6 @@
 """The results of `adapt` and `gate`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from vocabsmith.metrics.intervals import Interval
@@ -88,6 +88,7 @@ class Suite:
     adapted_passed: int
     regressions: tuple[str, ...]
     improvements: tuple[str, ...]
+    ungraded: Mapping[str, str]  # Tasks whose tests broke, each with the reason.
     generated_tokens: int  # By the adapted model,
     new_ids_generated: int  # and how many of them were new.
     cut_short: tuple[int, int]  # Answers that reached the token limit: the base's, and the adapted model's.

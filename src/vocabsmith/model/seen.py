@@ -1,7 +1,7 @@
 """Which texts a model's new tokens were made from, and which were kept back to judge them."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -12,6 +12,7 @@ from vocabsmith.errors import VocabsmithError
 from vocabsmith.inputs.traces.model import Conversation
 from vocabsmith.loading import read_json
 from vocabsmith.mining.split import split
+from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.passages import Passage, Passages
 from vocabsmith.printable import counted
 
@@ -45,6 +46,13 @@ class Seen:
                 seen.corpora = {one["sha256"] for one in result["signature"]["inputs"] if one["role"] == "corpus"}
                 seen.mined, seen.held_out = set(result["split"]["mined"]), set(result["split"]["held_out"])
         return seen
+
+    @classmethod
+    def of(cls, models: Sequence[Checkpoint], patch: Path | None = None) -> "Seen":
+        """All that any of them has seen. A base may itself have been adapted."""
+        stored = [path.parent for model in models if (path := model.find(FILE))]
+        records = [vars(cls.load(folder)) for folder in (*stored, patch)]
+        return cls(**{name: set().union(*(one[name] for one in records)) for name in records[0]})
 
     def to_json(self) -> bytes:
         return orjson.dumps({"format_version": 1, **{name: sorted(one) for name, one in asdict(self).items()}})
@@ -90,3 +98,9 @@ class Seen:
             yield f"{trained:,} {of_all} were used in adapting, so the figures flatter the model."
         if passages.sha256 in self.corpora:
             yield f"The new tokens were learned from {passages.name}. Give another text for figures that are held out."
+
+
+def unrecorded(base: Checkpoint, models: Sequence[Checkpoint]) -> Iterator[str]:
+    for model in models:
+        if not model.find(FILE) and model.tokenizer.engine.get_vocab() != base.tokenizer.engine.get_vocab():
+            yield f"{model.name} has no {FILE}, so it is not known whether these texts are held out from it."

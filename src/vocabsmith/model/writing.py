@@ -97,5 +97,6 @@ def weight_files(base: Checkpoint, change: Change, rows: NewRows, names: Mapping
 def _with_rows(stored: Tensor, new: Tensor, ids: list[int], size: int) -> Tensor:
     grown = stored.new_zeros((size, *stored.shape[1:]))
     grown[: len(stored)] = stored
+    grown[len(stored) :] = stored.mean(0)  # For a gap in the ids. A row of zeros could be the likeliest token.
     grown[ids] = new.detach().to(stored)
     return grown

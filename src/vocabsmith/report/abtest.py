@@ -17,22 +17,27 @@ def view(result: AbtestResult) -> View:
         f"tokens, and the time to the first token changes by {_shown(arm.cold.first_token_change, '+.1%')}."
         for arm in result.arms[1:]
     ]
-    wrong = sum(arm.mismatches for arm in result.arms)
+    wrong = max(arm.mismatches for arm in result.arms)
     findings += [
         f"Each model was sent {counted(result.requests, 'request')} from "
         f"{counted(result.conversations, 'held-out ' * result.held_out + 'conversation')}, {result.order}, in "
         f"{counted(result.trials, 'trial')}. "
-        + (f"Our prediction was wrong for {wrong:,}." if wrong else "Every count was the one that we predicted."),
-        f"Requests of over {result.longest_prompt:,} tokens were passed over for every model, and none was cut. "
-        f"There were {result.too_long:,}.",
+        + (
+            f"Our prediction was wrong for up to {wrong:,} of them."
+            if wrong
+            else "Every count was the one that we predicted."
+        ),
+        f"Of the {result.available:,} available, {result.too_long:,} have over {result.longest_prompt:,} tokens. Such "
+        "requests are passed over for every model, and never cut.",
     ]
     counts = Table(
-        ("model", "prompt tokens", "computed", "predicted", "saved", "the engine's tokenizer"),
+        ("model", "prompt tokens", "computed", "predicted", "saved", "predicted on all", "the engine's tokenizer"),
         [
             (
                 arm.name,
                 *(f"{count:,}" for count in (arm.prompt_tokens, arm.computed_tokens, arm.predicted_tokens)),
                 figure(arm.saving, ".1%"),
+                figure(arm.predicted_saving_on_all, ".1%"),
                 _agreement(arm),
             )
             for arm in result.arms

@@ -4,7 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from vocabsmith.mining.result import Saving
-from vocabsmith.model.result import PASS
+from vocabsmith.model.result import PASS, worst
 from vocabsmith.printable import printable
 from vocabsmith.report.blocks import PALETTE, Block, Chart, Section, Table, View, figure, with_interval
 from vocabsmith.report.gate import COLOURS, checks_table, suites_table
@@ -71,8 +71,11 @@ def _quality(result: SelectorsResult) -> str:
     if best := next((one for one in gated if one.verdict == PASS), None):
         return f"Of those that pass every gate, {best.name} saves the most, {best.fresh_saving.share:.1%}."
     nearest = min(gated, key=_harm)
+    bits = worst(check.verdict for check in nearest.checks)
+    code = "".join(f" {suite.name}: {suite.verdict}." for suite in nearest.suites)
     return (
-        f"No patch passes every gate. The nearest is {nearest.name}, at worst {_harm(nearest):+.1%} in bits per byte."
+        f"No patch passes every gate. The least harm in bits per byte is {nearest.name}'s, {_harm(nearest):+.1%} at "
+        f"worst: {bits}.{code}"
     )
 
 
@@ -84,8 +87,8 @@ def _draw(result: SelectorsResult, canvas: "Figure") -> None:
     panels = canvas.subplots(1, 3, sharey=True)
     for at, one in enumerate(result.entries):
         marks = [(saving.share, saving.interval, PALETTE[0]) for saving in (one.prompt_saving, one.fresh_saving)]
-        if worst := max(one.checks, key=lambda check: check.change, default=None):
-            marks.append((worst.change, worst.interval, COLOURS[worst.verdict]))
+        if most := max(one.checks, key=lambda check: check.change, default=None):
+            marks.append((most.change, most.interval, COLOURS[most.verdict]))
         for axes, (value, interval, colour) in zip(panels, marks, strict=False):
             axes.plot([100 * end for end in interval or (value, value)], [at, at], color=colour, lw=2)
             axes.plot(100 * value, at, "o", color=colour)

@@ -24,6 +24,7 @@ from vocabsmith.serving.servers import Serving, new_salt, probe_block
 from vocabsmith.workload.caches import Engine
 
 _WARM_UP_TOKENS = 64
+_UNLIKE = 0.05
 
 
 class Run(NamedTuple):
@@ -80,6 +81,7 @@ def run_abtest(
         held_out=requests.held_out,
         order=requests.order,
         longest_prompt=room,
+        available=len(requests.everything[0].prompts),
         too_long=requests.too_long,
         trials=len(finished),
         complete=failure is None,
@@ -126,13 +128,17 @@ def _arm(name: str, model: int, trials: Sequence[Sequence[Run]], requests: Reque
         mine, base = ([trial[at].passes[warm] for trial in trials] for at in (model, 0))
         passes.append(_pass(mine, base if model else None, predicted))
     computed, base_computed = (sum(reply.computed for reply in trials[0][at].passes[0]) for at in (model, 0))
+    for_all, base_for_all = (
+        requests.predicted_for_all(at, Engine(engine, trials[0][at].block_size)) for at in (model, 0)
+    )
     return ServedArm(
         name=name,
         prompt_tokens=sum(map(len, requests.ids[model])),
         computed_tokens=computed,
         predicted_tokens=sum(passes[0].predicted_tokens),
-        mismatches=sum(int((np.array(one.computed_tokens) != one.predicted_tokens).sum()) for one in passes),
+        mismatches=int(np.any([np.array(one.computed_tokens) != one.predicted_tokens for one in passes], (0, 1)).sum()),
         saving=1 - computed / base_computed if model else None,
+        predicted_saving_on_all=1 - for_all / base_for_all if model else None,
         block_size=opening.block_size,
         tokenizer=opening.agreement,
         cold=passes[0],
@@ -172,6 +178,11 @@ def _doubts(arms: Sequence[ServedArm], engine: str) -> Iterator[str]:
             yield (
                 f"{arm.name}: the engine's count is not the predicted one for {counted(arm.mismatches, 'request')}. "
                 f"{cause}, or it has other traffic."
+            )
+        if arm.saving is not None and abs(arm.saving - (overall := arm.predicted_saving_on_all or 0)) > _UNLIKE:
+            yield (
+                f"{arm.name} saves {arm.saving:.1%} on the requests that were sent, which are not typical: on all of "
+                f"them we predict {overall:.1%}."
             )
         if arm.tokenizer and arm.tokenizer.differing:
             yield (

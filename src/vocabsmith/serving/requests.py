@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,13 +11,13 @@ from vocabsmith.inputs.sources import PathLike
 from vocabsmith.inputs.traces.reader import Trace
 from vocabsmith.mining.setting import Chat
 from vocabsmith.model.checkpoint import Checkpoint
-from vocabsmith.model.seen import Seen
+from vocabsmith.model.seen import Seen, unrecorded
 from vocabsmith.native import Array
 from vocabsmith.printable import counted
 from vocabsmith.workload.caches import Engine, cached_tokens
-from vocabsmith.workload.encoded import encode_all
+from vocabsmith.workload.encoded import Encoded, encode_all
 from vocabsmith.workload.prompts import ROOT, Prompts, Sent
-from vocabsmith.workload.tree import TreeBuilder
+from vocabsmith.workload.tree import Tree, TreeBuilder
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,12 @@ class Requests:
     held_out: bool
     order: str
     too_long: int
+    everything: list[Tree]  # By model: all the requests that these were chosen from.
     template: str
     doubts: list[str]
+
+    def predicted_for_all(self, model: int, engine: Engine) -> int:
+        return int((self.everything[model].lengths() - cached_tokens(self.everything[model], engine)).sum())
 
     def predicted(self, model: int, engine: Engine, *, salted: bool) -> list[int]:
         """Each request's fresh tokens, by the same simulation as `replay`."""
@@ -62,7 +66,7 @@ def choose_requests(
     """Take the first that fit whole. A prompt that was cut would no longer start as the one before it does."""
     if trace.hashes_only:
         raise VocabsmithError(f"{trace.name}: has hashes and no text, so there is nothing to send. It suits `replay`.")
-    seen = Seen.load(models[-1].folder)
+    seen = Seen.of(models)
     conversations = seen.unused(trace.conversations)
     chat = Chat(models[0].tokenizer, template, trace)
     prompts = chat.prompts(conversations, [model.tokenizer for model in models[1:]])
@@ -73,20 +77,18 @@ def choose_requests(
         waiting = sorted(waiting, key=lambda one: rank[one.conversation])
     chosen, taken, too_long = list[tuple[Sent, list[int]]](), Counter[int](), 0
     for request in waiting:
-        if len(chosen) == choosing.requests:
-            break
-        if taken[request.conversation] == choosing.turns:
-            continue
         path = _stretches(prompts, request.node)
         if max(sum(len(ids[at]) for at in path) for ids in stretches) > room:
             too_long += 1
-        else:
+        elif len(chosen) < choosing.requests and taken[request.conversation] != choosing.turns:
             chosen.append((request, path))
             taken[request.conversation] += 1
     if not chosen:
         raise VocabsmithError(f"{trace.name}: no request fits in {room:,} tokens. Give a longer --context or model.")
     used = sum(seen.was_used(conversations[number].digest) for number in taken)
     doubts = [f"{counted(used, 'conversation')} of these made the patch, so its saving is not held out."] * bool(used)
+    doubts += unrecorded(models[0], models[1:])
+    held_out = not doubts
     if len(chosen) < choosing.requests and too_long:
         doubts.append(
             f"Only {counted(len(chosen), 'request')} fit in {room:,} tokens. Give a longer --context for more."
@@ -96,9 +98,10 @@ def choose_requests(
         tenants=[request.tenant for request, _ in chosen],
         ids=[[np.concatenate([ids[at] for at in path]) for _, path in chosen] for ids in stretches],
         conversations=len(taken),
-        held_out=not used,
+        held_out=held_out,
         order="one conversation after another" if choosing.order == "conversation" else prompts.order,
         too_long=too_long,
+        everything=[Encoded(replace(prompts, requests=waiting), ids).tree() for ids in stretches],
         template=chat.digest,
         doubts=doubts,
     )

@@ -45,6 +45,7 @@ class ServedArm:
     predicted_tokens: int
     mismatches: int  # Requests, in any pass of any trial, whose count is not the predicted one.
     saving: float | None  # The share of the base's computed tokens.
+    predicted_saving_on_all: float | None  # Had every available request been sent, whatever its length.
     block_size: int
     tokenizer: Agreement | None
     cold: Pass
@@ -61,7 +62,8 @@ class AbtestResult(Result):
     held_out: bool
     order: str
     longest_prompt: int  # That was allowed.
-    too_long: int  # Requests passed over, in every arm, for being longer in any.
+    available: int  # The requests that these were chosen from,
+    too_long: int  # and how many of those are longer than that for some model.
     trials: int
     complete: bool
     arms: tuple[ServedArm, ...]

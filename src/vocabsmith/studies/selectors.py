@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from vocabsmith.inputs.sources import public_name
 from vocabsmith.mining.result import Saving
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.code.suites import read_suites
-from vocabsmith.model.result import VERDICTS, Check, Suite, worst
+from vocabsmith.model.result import INCONCLUSIVE, VERDICTS, Check, Suite, worst
 from vocabsmith.model.settings import Adapting, Gating
 from vocabsmith.results import Fingerprint, Result, Signature, sign, thaw
 from vocabsmith.serving.requests import Choosing
@@ -76,12 +77,12 @@ class Study:
         self._inputs = [
             self._model.fingerprint("model"),
             *(
-                Fingerprint(Path(one).name, role, digest_of([one]))
+                Fingerprint(Path(public_name(one)).name, role, digest_of([one]))
                 for role, some in files.items()
                 for one in some
                 if one
             ),
-            *(Fingerprint(Path(one).name, "external", digest_of([one])) for one in protocol.external),
+            *(Fingerprint(Path(public_name(one)).name, "external", digest_of([one])) for one in protocol.external),
             *(Fingerprint(one.name, "code", one.sha256) for one in suites),
         ]
         self._common = {"chat_template": protocol.chat_template, **shown}
@@ -214,11 +215,14 @@ def _entry(arm: str, results: Mapping[str, Any], finalists: list[str]) -> Entry:
     mined = results[f"patches/{arm}"]
     gates = [results[name] for name in (f"gates/{arm}", f"code/{arm}") if name in results]
     served = results["abtest"]["arms"][1 + finalists.index(arm)] if arm in finalists else None
+    verdicts = [one["verdict"] for one in gates]
+    if gates and arm not in finalists and any(name.startswith("code/") for name in results):
+        verdicts.append(INCONCLUSIVE)  # The finalists faced a gate that this one did not.
     fields = {
         **mined["arms"][1],
         "name": arm,
         "literals": len(mined["literals"]),
-        "verdict": worst(one["verdict"] for one in gates) if gates else None,
+        "verdict": worst(verdicts) if gates else None,
         "checks": [check for one in gates for check in one["checks"]],
         "suites": [suite for one in gates for suite in one["suites"]],
         "served": served and {**served, **served["cold"], "computed_tokens": served["computed_tokens"]},

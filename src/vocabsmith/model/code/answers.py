@@ -1,50 +1,63 @@
 """A model's greedy answers to code tasks."""
 
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import torch
 
 from vocabsmith import progress
 from vocabsmith.errors import VocabsmithError
-from vocabsmith.loading import read_config
+from vocabsmith.inputs.sources import PathLike
+from vocabsmith.loading import read_config, read_text
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.code.suites import Answer, Tasks
 from vocabsmith.model.network import quiet
 from vocabsmith.tokenizer.config import chat_templates, special_tokens
 from vocabsmith.workload.template import Template, TemplateFailure
 
-_BATCH = 10
+_BATCH = 20
 _ASK = "Write a complete Python program for this task.\n```python\n{task}\n```"
 _STOPS: tuple[str, ...] = ("\nif __name__", "\nprint(", "\nassert ", "\n```")
 _BARE_STOPS = {"humaneval": ("\ndef ", "\nclass ", "\nimport ", "\nfrom "), "mbpp": ('\n"""',)}
 
 
-def answer_tasks(network: Any, model: Checkpoint, tasks: Tasks, most: int) -> list[Answer]:
+class Questions(NamedTuple):
+    """A suite as text. Both models are given the same."""
+
+    suite: str
+    prompts: list[str]
+    chat: bool  # The reply is a whole program. Otherwise it goes on from the prompt.
+    stops: tuple[str, ...]
+
+
+def pose(tasks: Tasks, base: Checkpoint, template_file: PathLike | None) -> Questions:
     """A chat model is asked, and its reply is begun for it. Any other goes on from the task's own text."""
-    config = read_config(model.tokenizer)
-    templates, texts = chat_templates(config), [task["prompt"] for task in tasks.items]
-    if "default" in templates:
-        template = Template(model.name, templates, special_tokens(config))
-        try:
-            asked = [
-                template.render([{"role": "user", "content": _ASK.format(task=one.strip())}], None, None)
-                for one in texts
-            ]
-        except TemplateFailure as failure:
-            raise VocabsmithError(f"{model.name}: its chat template fails on a task ({failure}). Mend it.") from None
-        prompts, stops, heads = model.tokenizer.ids([f"{one}```python" for one in asked]), _STOPS, [""] * len(texts)
-    else:  # A prompt that ends in a line end would cut a token in two, so the model writes that itself.
-        heads = [one.rstrip() for one in texts]
-        prompts, stops = [model.lead + ids for ids in model.tokenizer.ids(heads)], _STOPS + _BARE_STOPS[tasks.suite]
+    config, texts = read_config(base.tokenizer), [task["prompt"] for task in tasks.items]
+    templates = chat_templates(config) if template_file is None else {"default": read_text(Path(template_file))}
+    if "default" not in templates:  # A last line end would cut a token in two, so the model writes that itself.
+        return Questions(tasks.name, [one.rstrip() for one in texts], False, _STOPS + _BARE_STOPS[tasks.suite])
+    template = Template(base.name, templates, special_tokens(config))
+    try:
+        asked = [template.render([{"role": "user", "content": _ASK.format(task=one.strip())}], None) for one in texts]
+    except TemplateFailure as failure:
+        raise VocabsmithError(
+            f"{base.name}: its chat template fails on a task ({failure}). Give another --chat-template."
+        ) from None
+    return Questions(tasks.name, [f"{one}```python" for one in asked], True, _STOPS)
+
+
+def answer(network: Any, model: Checkpoint, questions: Questions, most: int) -> list[Answer]:
+    prompts = [model.lead * (not questions.chat) + ids for ids in model.tokenizer.ids(questions.prompts)]
     longest = max(map(len, prompts))
     if model.context is not None and (most := min(most, model.context - longest)) < 1:
         raise VocabsmithError(f"{model.name}: cannot read a task of {longest:,} tokens. Leave out --code.")
     answers = []
-    with progress.task(f"{model.name} on {tasks.name}", len(prompts), "tasks") as advance:
+    with progress.task(f"{model.name} on {questions.suite}", len(prompts), "tasks") as advance:
         for first in range(0, len(prompts), _BATCH):
-            answers += _generate(network, model, prompts[first : first + _BATCH], stops, most)
+            answers += _generate(network, model, prompts[first : first + _BATCH], questions.stops, most)
             advance(len(answers) - first)
+    heads = ("" if questions.chat else prompt for prompt in questions.prompts)
     return [one._replace(code=head + one.code) for head, one in zip(heads, answers, strict=True)]
 
 

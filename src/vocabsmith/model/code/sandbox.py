@@ -21,6 +21,10 @@ _WORKER = Path(__file__).with_name("worker.py")
 _SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives")
 
 
+class NoVerdict(Exception):
+    """The tests themselves broke, or were killed."""
+
+
 def _libraries() -> list[str]:
     """Where Python's modules are. Other entries of `sys.path`, such as the working directory, stay out of sight."""
     return [path for path in sys.path if os.path.basename(path) in ("site-packages", "dist-packages")]
@@ -73,4 +77,4 @@ def passes(suite: str, task: dict[str, Any], answers: list[str]) -> list[bool]:
         with contextlib.suppress(ValueError):
             return list(map(bool, json.load(out)))
         reason = (errors.read().decode(errors="replace").strip() or "it was killed").splitlines()[-1][:200]
-    raise VocabsmithError(f"{task['task_id']}: its tests could not be run ({reason}). Check the task file.")
+    raise NoVerdict(reason)

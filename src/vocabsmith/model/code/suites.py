@@ -109,13 +109,21 @@ def _read(place: str) -> tuple[list[dict[str, Any]], str]:
     return items, hashlib.sha256(json.dumps(items).encode()).hexdigest()
 
 
-def run_tests(tasks: Tasks, programs: Sequence[list[str]]) -> list[list[bool]]:
-    """For each task, whether each of its programs passes. Half the cores stay free, since the tests are timed."""
+def run_tests(tasks: Tasks, programs: Sequence[list[str]]) -> list[list[bool] | str]:
+    """For each task, whether each of its programs passes, or why that is not known."""
+
+    def test(task: dict[str, Any], codes: list[str]) -> list[bool] | str:
+        try:
+            return sandbox.passes(tasks.suite, task, codes)
+        except sandbox.NoVerdict as reason:
+            return str(reason)
+
+    # Half the cores stay free, since the tests are timed.
     pool = ThreadPoolExecutor(min(max((os.cpu_count() or 1) // 2, 1), 8))
     found = []
     try:
         with progress.task(f"Testing {tasks.name}", len(programs), "tasks") as advance:
-            for passed in pool.map(lambda task, codes: sandbox.passes(tasks.suite, task, codes), tasks.items, programs):
+            for passed in pool.map(test, tasks.items, programs):
                 found.append(passed)
                 advance(1)
     finally:
@@ -128,7 +136,8 @@ def grade(
 ) -> Suite:
     passed = run_tests(tasks, [[one.code, other.code] for one, other in zip(base, adapted, strict=True)])
     names, new = [task["task_id"] for task in tasks.items], set(new_ids)
-    before, after = map(sum, zip(*passed, strict=True))
+    before, after = (sum(both[side] is True for both in passed) for side in (0, 1))
+    ungraded = {name: both for name, both in zip(names, passed, strict=True) if isinstance(both, str)}
     return Suite(
         name=tasks.name,
         tasks=tuple(names),
@@ -136,10 +145,11 @@ def grade(
         adapted_passed=after,
         regressions=tuple(name for name, both in zip(names, passed, strict=True) if both == [True, False]),
         improvements=tuple(name for name, both in zip(names, passed, strict=True) if both == [False, True]),
+        ungraded=ungraded,
         generated_tokens=sum(len(one.ids) for one in adapted),
         new_ids_generated=sum(index in new for one in adapted for index in one.ids),
         cut_short=(sum(one.cut_short for one in base), sum(one.cut_short for one in adapted)),
         sandbox=sandbox.kind(),
         # A base that solves nothing has nothing to lose, so the suite shows nothing.
-        verdict=INCONCLUSIVE if not before else PASS if before - after <= margin * before + 1e-9 else FAIL,
+        verdict=INCONCLUSIVE if ungraded or not before else PASS if before - after <= margin * before + 1e-9 else FAIL,
     )
