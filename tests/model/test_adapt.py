@@ -267,3 +267,12 @@ def test_a_special_token_that_has_no_row_is_borne_until_the_data_holds_it(tmp_pa
     assert adapt(base, tmp_path / "out", tmp_path / "patch").vocab_size == 503
     with pytest.raises(VocabsmithError, match="holds <image>"):
         adapt(base, tmp_path / "out", tmp_path / "patch", on=["An <image> here"])
+
+
+def test_a_set_that_shares_one_mined_conversation_is_still_split(tmp_path, model, patch):
+    others = [
+        {"messages": [{"role": "user", "content": line}, {"role": "assistant", "content": "Yes."}]}
+        for line in prose(10)
+    ]
+    result = adapt(model, tmp_path / "out", patch, external={"mixed": [read_records(AGENT)[0], *others]}, steps=0)
+    assert (result.data[1].texts, result.data[1].held_out) == (9, 2)

@@ -58,19 +58,16 @@ class Seen:
         return orjson.dumps({"format_version": 1, **{name: sorted(one) for name, one in asdict(self).items()}})
 
     def for_training(self, passages: Passages, holdout: float) -> list[Passage]:
-        """Keep to the patch's split where it knows these texts. Otherwise hold out their last part, and record that."""
+        """Keep to the split for the texts that it knows. Of the others, hold out the last part, and record that."""
         items = passages.items
-        if (
-            holdout
-            and len(items) > 1
-            and not any(one.digest in self.mined or one.digest in self.held_out for one in items)
-        ):
-            conversations = [one.conversation for one in items if one.conversation]
+        unknown = [one for one in items if not (self.was_used(one.digest) or one.digest in self.held_out)]
+        if holdout and len(unknown) > 1:
+            conversations = [one.conversation for one in unknown if one.conversation]
             with contextlib.suppress(VocabsmithError):  # There is only one task to split.
                 if conversations:
                     self.held_out.update(split(conversations, holdout, None).record.held_out)
                 else:
-                    self.held_out.update(one.digest for one in items[-max(int(holdout * len(items)), 1) :])
+                    self.held_out.update(one.digest for one in unknown[-max(int(holdout * len(unknown)), 1) :])
         kept = [one for one in items if one.digest not in self.held_out]
         if not kept:
             raise VocabsmithError(
