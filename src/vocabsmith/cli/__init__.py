@@ -38,7 +38,7 @@ _RUN_MODELS = {"adapt", "gate", "abtest", "profile", "study"}
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")
 def commands() -> None:
-    """Train, size and audit tokenizers for language models."""
+    """Train, audit, mend and mine tokenizers, and test the result on a model."""
 
 
 def main() -> None:
