@@ -106,7 +106,7 @@ def test_a_bad_task_is_named(tmp_path, line, message):
     ("file", "count", "expected"),
     [
         ("HumanEvalPlus", 164, {"HumanEval/0": True, "HumanEval/32": False}),
-        ("MbppPlus", 378, {"Mbpp/2": True, "Mbpp/737": True}),
+        ("MbppPlus", 378, {"Mbpp/630": True, "Mbpp/737": True}),
     ],
 )
 def test_reference_solutions_fare_as_under_evalplus(file, count, expected):

@@ -55,7 +55,7 @@ def _findings(result: GateResult) -> list[str]:
         if one.verdict == INCONCLUSIVE:
             findings.append("More texts or --windows would narrow the interval.")
         elif one.verdict == FAIL:
-            findings.append("Adapt for more --steps. A patch is easier to learn if mined with --spare-replies.")
+            findings.append("Adapt for more --steps. A mined patch is easier to learn with --spare-replies.")
     for suite in result.suites:
         findings.append(
             f"{suite.name}: {suite.adapted_passed:,} of {counted(len(suite.tasks), 'task')} pass, against the base's "

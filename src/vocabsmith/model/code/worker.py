@@ -3,6 +3,7 @@
 It imports nothing of ours. The task's reference solution is code from a file too, so it also runs only here.
 """
 
+import ast
 import json
 import multiprocessing
 import os
@@ -23,7 +24,7 @@ def passes(suite: str, task: dict[str, Any], answers: list[str]) -> list[bool]:
     from evalplus.sanitize import sanitize
 
     function, reference = task["entry_point"], task["prompt"] + task["canonical_solution"]
-    standing = {answer: sanitize(answer, function) for answer in answers}
+    standing = {answer: answer if _has_a_generator(answer) else sanitize(answer, function) for answer in answers}
     not_none = suite == "mbpp" and function in MBPP_OUTPUT_NOT_NONE_TASKS
     for part in ("base_input", "plus_input"):
         if not standing:
@@ -36,6 +37,14 @@ def passes(suite: str, task: dict[str, Any], answers: list[str]) -> list[bool]:
             if untrusted_check(suite, code, inputs, function, expected, task["atol"], times, fast_check=True)[0] == PASS
         }
     return [answer in standing for answer in answers]
+
+
+def _has_a_generator(code: str) -> bool:
+    """evalplus's sanitizer drops every function that has no `return`, and so would fail a right answer that has one."""
+    try:
+        return any(isinstance(node, ast.Yield | ast.YieldFrom) for node in ast.walk(ast.parse(code)))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
 
 
 def main() -> None:
