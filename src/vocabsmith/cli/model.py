@@ -16,7 +16,7 @@ _reading = common.together(common.chat_template, common.reading, common.seed)
 @click.command()
 @_model
 @option("--patch DIR", "What `mine` or `extend` wrote.", required=True)
-@option("--on DATA", "The traces or text that the patch is for.", required=True, type=Place)
+@option("--on DATA", "The traces or text that the patch is for.", required=True, multiple=True, type=Place)
 @_external
 @common.output
 @option("--steps N", "Default: 1000.")
@@ -42,7 +42,7 @@ def adapt(**options: Any) -> None:
 @click.command()
 @_model
 @click.argument("adapted")
-@option("--on DATA", "The traces or text that the patch is for.", type=Place)
+@option("--on DATA", "The traces or text that the patch is for.", multiple=True, type=Place)
 @_external
 @option("--margin X", "How much worse the adapted model may be. Default: 0.05.")
 @option("--windows N", "Windows scored in each set, for each measure. Default: 64.")

@@ -16,7 +16,7 @@ _timeout = option("--timeout X", "Seconds to wait for one answer. Default: 600."
 @click.command()
 @click.argument("model")
 @common.paths("adapted", "ADAPTED")
-@option("--on TRACES", "The traffic to send.", required=True, type=common.Place)
+@option("--on TRACES", "The traffic to send.", required=True, multiple=True, type=common.Place)
 @_engine
 @option("--url URL", "A running server. Give one for each model, in their order.", name="urls", multiple=True)
 @option("--requests N", "How many to send: the first that fit. Default: 128.")
