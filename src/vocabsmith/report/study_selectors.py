@@ -21,7 +21,7 @@ def view(result: SelectorsResult) -> View:
     findings = [
         f"Is it shorter? {shortest.name} shortens held-out prompts the most, by {_saving(shortest.prompt_saving)}.",
         f"Is it less work? {lightest.name} removes the most fresh tokens, {_saving(lightest.fresh_saving)}."
-        + f" On the requests that it was sent, llama.cpp saved {' and '.join(served)}." * bool(served),
+        + f" On a sample that may not be typical, llama.cpp saved {' and '.join(served)}." * bool(served),
         f"Is the model still good? {_quality(result)}",
     ]
     board = Table(
