@@ -32,9 +32,7 @@ class Change:
         return list(self.pieces)
 
     def text(self, index: int) -> str:
-        """Decoded after a letter, since some decoders drop a leading space."""
-        (letter,) = self.patched.ids(["a"])
-        return self.patched.decode([[*letter, index]])[0][1:]
+        return self.patched.text_of([index])
 
 
 def _pieces(base: JsonTokenizer, token: str, is_literal: bool) -> list[int]:

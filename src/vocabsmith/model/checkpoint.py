@@ -61,16 +61,19 @@ class Checkpoint:
         return self.tokenizer.name
 
     @property
+    def _text_config(self) -> dict[str, Any]:
+        return self.config.get("text_config") or self.config
+
+    @property
     def context(self) -> int | None:
         """The most positions that the model has."""
-        config = self.config.get("text_config") or self.config
-        found = (config.get(key) for key in ("max_position_embeddings", "n_positions", "max_seq_len"))
+        found = (self._text_config.get(key) for key in ("max_position_embeddings", "n_positions", "max_seq_len"))
         return next((one for one in found if isinstance(one, int) and one > 0), None)
 
     @property
     def rowless_tokens(self) -> dict[int, str]:
         """Special tokens beyond the matrices. A text-only model may keep those of its kin that see images."""
-        rows = (self.config.get("text_config") or self.config).get("vocab_size") or math.inf
+        rows = self._text_config.get("vocab_size") or math.inf
         added = self.tokenizer.engine.get_added_tokens_decoder()
         return {index: token.content for index, token in added.items() if token.special and index >= rows}
 

@@ -93,7 +93,7 @@ def _of_trace(trace: Trace, role: str, chat: Chat) -> Passages:
         raise VocabsmithError(f"{trace.name}: has hashes and no text, so a model cannot read it. Give conversations.")
     items = []
     for conversation in trace.conversations:
-        last = max(conversation.requests, key=lambda request: request.length or len(request.text or ""))
+        last = conversation.longest
         try:
             text = chat.renderer.render(last) + chat.renderer.reply(last)
         except TemplateFailure as failure:

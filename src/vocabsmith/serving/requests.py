@@ -9,12 +9,13 @@ import numpy as np
 from vocabsmith.errors import VocabsmithError, check_choice, check_whole
 from vocabsmith.inputs.sources import PathLike
 from vocabsmith.inputs.traces.reader import Trace
+from vocabsmith.mining.compare import Served
 from vocabsmith.mining.setting import Chat
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.seen import Seen, unrecorded
 from vocabsmith.native import Array
 from vocabsmith.printable import counted
-from vocabsmith.workload.caches import Engine, cached_tokens
+from vocabsmith.workload.caches import Engine
 from vocabsmith.workload.encoded import Encoded, encode_all
 from vocabsmith.workload.prompts import ROOT, Prompts, Sent
 from vocabsmith.workload.tree import Tree, TreeBuilder
@@ -47,7 +48,7 @@ class Requests:
     doubts: list[str]
 
     def predicted_for_all(self, model: int, engine: Engine) -> int:
-        return int((self.everything[model].lengths() - cached_tokens(self.everything[model], engine)).sum())
+        return int(Served.of(self.everything[model], engine).fresh.sum())
 
     def predicted(self, model: int, engine: Engine, *, salted: bool) -> list[int]:
         """Each request's fresh tokens, by the same simulation as `replay`."""
@@ -56,8 +57,7 @@ class Requests:
             builder.extend(0, ids, tenant if salted else None)
             for ids, tenant in zip(self.ids[model], self.tenants, strict=True)
         ]
-        tree = builder.finish(ends, ends)
-        return list((tree.lengths() - cached_tokens(tree, engine)).tolist())
+        return list(Served.of(builder.finish(ends, ends), engine).fresh.tolist())
 
 
 def choose_requests(

@@ -76,6 +76,11 @@ class Loaded(ABC):
     @abstractmethod
     def tokens(self, text: str) -> list[Token]: ...
 
+    def text_of(self, ids: Sequence[int]) -> str:
+        """Decoded after a letter, since some decoders drop a leading space."""
+        (letter,) = self.ids(["a"])
+        return self.decode([[*letter, *ids]])[0][1:]
+
 
 def stages(stage: dict[str, Any] | None) -> Iterator[dict[str, Any]]:
     """Yield the stages of a normalizer, pre-tokenizer or decoder, with sequences laid flat."""

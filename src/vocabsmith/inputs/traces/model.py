@@ -43,3 +43,7 @@ class Conversation:
     fields: Mapping[str, Any] = field(default_factory=dict)  # Those of its first record that name or group it.
     logged: bool = False  # It was put together from a log of single requests.
     digest: str = ""  # Of its longest prompt, so that it can be known again in another file.
+
+    @property
+    def longest(self) -> Request:
+        return max(self.requests, key=lambda request: request.length or len(request.text or ""))

@@ -179,7 +179,7 @@ def _field(value: Any, dotted: str) -> str:
 def _sign(conversations: Sequence[Conversation]) -> str:
     whole = hashlib.sha256()
     for conversation in conversations:
-        last = max(conversation.requests, key=lambda request: request.length or len(request.text or ""))
+        last = conversation.longest
         content = json.dumps([last.messages, last.tools, last.text, last.blocks])
         conversation.digest = hashlib.sha256(content.encode()).hexdigest()[:16]
         timing = [(one.length, one.time, one.tenant, one.number) for one in conversation.requests]

@@ -35,7 +35,7 @@ def continued_bpe(traffic: Traffic, budget: int, max_pieces: int = 32) -> Iterat
     for token in _merged(
         traffic, traffic.tokens[:-1] != BARRIER, np.diff(numbers, prepend=BARRIER) != 0, budget, max_pieces
     ):
-        yield _text(traffic, token.pieces)
+        yield traffic.base.text_of(token.pieces)
 
 
 def agentvocab(traffic: Traffic, budget: int, max_pieces: int = 32, gradients: Scorer | None = None) -> Iterator[str]:
@@ -58,7 +58,7 @@ def agentvocab(traffic: Traffic, budget: int, max_pieces: int = 32, gradients: S
     for pieces in _best_first(scored):
         if len(chosen) >= budget - budget // 5:
             break
-        if traffic.allows(literal := _text(traffic, pieces)):
+        if traffic.allows(literal := traffic.base.text_of(pieces)):
             chosen.add(literal)
             free[np.add.outer(places[np.array(pieces, np.int32).tobytes()], range(len(pieces)))] = False
         yield literal
@@ -67,13 +67,13 @@ def agentvocab(traffic: Traffic, budget: int, max_pieces: int = 32, gradients: S
     ranked = _best_first(applied.items())
     if gradients:
         allowed = (
-            pieces for pieces in ranked if (text := _text(traffic, pieces)) not in chosen and traffic.allows(text)
+            pieces for pieces in ranked if (text := traffic.base.text_of(pieces)) not in chosen and traffic.allows(text)
         )
         shortlist = {
             pieces: applied[pieces] for pieces in itertools.islice(allowed, _SHORTLIST * (budget - len(chosen)))
         }
         ranked = itertools.chain(_by_gradient(traffic, shortlist, gradients), ranked)
-    yield from (_text(traffic, pieces) for pieces in ranked)
+    yield from (traffic.base.text_of(pieces) for pieces in ranked)
 
 
 def _by_gradient(traffic: Traffic, counts: Mapping[tuple[int, ...], int], gradients: Scorer) -> list[tuple[int, ...]]:
@@ -113,9 +113,3 @@ def _merged(traffic: Traffic, member: Array, opens: Array, budget: int, max_piec
     return continue_merging(
         words, np.ones(traffic.tokens.max() + 1, np.int32), limit=_SPARE * budget + 1000, max_length=max_pieces
     )
-
-
-def _text(traffic: Traffic, pieces: tuple[int, ...]) -> str:
-    """Decoded after a letter, since some decoders drop a leading space."""
-    (letter,) = traffic.base.ids(["a"])
-    return traffic.base.decode([[*letter, *pieces]])[0][1:]
