@@ -11,7 +11,15 @@ if TYPE_CHECKING:
     from vocabsmith.api.extension import ExtendResult, extend
     from vocabsmith.api.mining import MineResult, ReplayResult, Traffic, mine, replay
     from vocabsmith.api.model import AdaptResult, GateResult, adapt, gate
-    from vocabsmith.api.protocols import SelectorsResult, StudyPlan, study_selectors
+    from vocabsmith.api.protocols import (
+        ComputeResult,
+        SelectorsResult,
+        SizesResult,
+        StudyPlan,
+        study_compute,
+        study_selectors,
+        study_sizes,
+    )
     from vocabsmith.api.serving import AbtestResult, ProfileResult, abtest, profile
     from vocabsmith.api.studies import study_mixture, study_pair
     from vocabsmith.api.training import resize, train
@@ -27,6 +35,7 @@ __all__ = [
     "AdaptResult",
     "AuditResult",
     "CensusResult",
+    "ComputeResult",
     "ExtendResult",
     "FloorResult",
     "GateResult",
@@ -36,6 +45,7 @@ __all__ = [
     "ReplayResult",
     "SelectorsResult",
     "ShowResult",
+    "SizesResult",
     "StudyPlan",
     "Traffic",
     "TrainResult",
@@ -53,9 +63,11 @@ __all__ = [
     "replay",
     "resize",
     "show",
+    "study_compute",
     "study_mixture",
     "study_pair",
     "study_selectors",
+    "study_sizes",
     "train",
 ]
 
@@ -67,7 +79,15 @@ _HOMES = {
     "api.mining": ("mine", "replay", "MineResult", "ReplayResult", "Traffic"),
     "api.model": ("adapt", "gate", "AdaptResult", "GateResult"),
     "api.serving": ("abtest", "profile", "AbtestResult", "ProfileResult"),
-    "api.protocols": ("study_selectors", "SelectorsResult", "StudyPlan"),
+    "api.protocols": (
+        "study_sizes",
+        "study_compute",
+        "study_selectors",
+        "SizesResult",
+        "ComputeResult",
+        "SelectorsResult",
+        "StudyPlan",
+    ),
     "api.studies": ("study_pair", "study_mixture", "MixtureResult"),
 }
 

@@ -5,8 +5,10 @@ import importlib.util
 from vocabsmith.errors import VocabsmithError
 
 _MODULES = {
-    "model": ("torch", "accelerate", "gguf"),
+    "model": ("torch", "accelerate", "gguf", "sklearn", "scipy", "sacrebleu"),
     "code": ("evalplus",),
+    "chem": ("rdkit",),
+    "ray": ("ray",),
 }
 
 

@@ -13,7 +13,7 @@ from vocabsmith.errors import VocabsmithError
 Content = bytes | Callable[[Path], object]  # A file's bytes, or a function that writes it at the path given.
 
 MANIFEST = ".vocabsmith"
-_DRAFT = ".vocabsmith-draft-"
+DRAFT = ".vocabsmith-draft-"
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
@@ -40,7 +40,7 @@ def write_folder(folder: str | os.PathLike[str], files: Mapping[str, Content]) -
     path = Path(folder).resolve()
     # A mount point cannot be renamed, and renaming the working directory would leave the user's shell in the old one.
     fixed = path.exists() and (path.is_mount() or path == Path.cwd() or not os.access(path.parent, os.W_OK))
-    draft = (path if fixed else path.parent) / f"{_DRAFT}{os.urandom(6).hex()}"
+    draft = (path if fixed else path.parent) / f"{DRAFT}{os.urandom(6).hex()}"
     try:
         draft.mkdir(parents=True)
         for name, content in {**files, MANIFEST: "".join(f"{name}\n" for name in files).encode()}.items():
@@ -60,7 +60,7 @@ def write_folder(folder: str | os.PathLike[str], files: Mapping[str, Content]) -
 
 def write_file(path: str | os.PathLike[str], content: Content) -> None:
     path = Path(path)
-    draft = path.with_name(f"{_DRAFT}{os.urandom(6).hex()}")
+    draft = path.with_name(f"{DRAFT}{os.urandom(6).hex()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         _write(draft, content)
@@ -76,7 +76,7 @@ def write_file(path: str | os.PathLike[str], content: Content) -> None:
 
 def resume_file(folder: str | os.PathLike[str]) -> Path:
     """Where unfinished work waits. It does not count as the folder's content, and goes when the folder is written."""
-    return Path(folder, f"{_DRAFT}resume")
+    return Path(folder, f"{DRAFT}resume")
 
 
 def _write(path: Path, content: Content) -> None:
@@ -90,7 +90,7 @@ def _write(path: Path, content: Content) -> None:
 
 def _entries(folder: Path) -> Iterator[str]:
     for name in sorted(os.listdir(folder)):
-        if name.startswith(_DRAFT) or name == ".DS_Store":
+        if name.startswith(DRAFT) or name == ".DS_Store":
             continue
         if (folder / name).is_dir() and not (folder / name).is_symlink():
             yield from (f"{name}/{inner}" for inner in _entries(folder / name))

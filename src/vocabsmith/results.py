@@ -62,6 +62,12 @@ class Result:
         return f"{type(self).__name__}({', '.join(shown)}, ...)"
 
 
+def step_json(kind: str, figures: Mapping[str, Any]) -> bytes:
+    """The `result.json` of a study's step that is no command of its own."""
+    content = {"kind": kind, "format_version": 1, "warnings": [], **figures}
+    return orjson.dumps(content, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+
+
 def thaw(kind: type[Thawed], stored: Mapping[str, Any]) -> Thawed:
     """Build a dataclass from its JSON. Keys that it has no field for are passed over."""
     return kind(**{name: _thawed(hint, stored[name]) for name, hint in get_type_hints(kind).items()})

@@ -1,21 +1,86 @@
 """The studies that a TOML file describes."""
 
+import os
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
+from typing import Protocol, TypeVar
 
+from vocabsmith import team
 from vocabsmith.api.common import result_files
 from vocabsmith.api.mining import mine
 from vocabsmith.api.model import adapt, gate
 from vocabsmith.api.serving import abtest
+from vocabsmith.api.training import resize, train
+from vocabsmith.cluster import connected
+from vocabsmith.errors import VocabsmithError
 from vocabsmith.extras import require
 from vocabsmith.inputs.sources import PathLike
 from vocabsmith.output import write_file
 from vocabsmith.progress import showing
+from vocabsmith.results import Result
+from vocabsmith.studies.compute import ComputeStudy
+from vocabsmith.studies.compute_file import read_compute_design
+from vocabsmith.studies.compute_result import ComputeResult
 from vocabsmith.studies.runner import Runner, StudyPlan
-from vocabsmith.studies.selectors import Commands, SelectorsResult, Study
+from vocabsmith.studies.selectors import Commands, SelectorsResult, SelectorsStudy
 from vocabsmith.studies.selectors_file import read_protocol
-from vocabsmith.studies.study_file import read_study
+from vocabsmith.studies.sizes import SizesStudy
+from vocabsmith.studies.sizes_file import read_sizes_design
+from vocabsmith.studies.sizes_result import SizesResult
+from vocabsmith.studies.study_file import Section, read_study, spelled_as_keys
 
-__all__ = ["SelectorsResult", "StudyPlan", "study_selectors"]
+__all__ = [
+    "ComputeResult",
+    "SelectorsResult",
+    "SizesResult",
+    "StudyPlan",
+    "study_compute",
+    "study_selectors",
+    "study_sizes",
+]
+
+Outcome = TypeVar("Outcome", bound=Result, covariant=True)
+
+
+class _Study(Protocol[Outcome]):
+    def plan(self) -> StudyPlan: ...
+    def run(self) -> Outcome: ...
+
+
+def study_sizes(
+    study: PathLike,
+    output: PathLike,
+    *,
+    dry_run: bool = False,
+    ray: str | None = None,
+    report: bool = True,
+    progress: bool = True,
+) -> SizesResult | StudyPlan:
+    """Pre-train and fine-tune a model at each vocabulary size. Steps that `output` already holds are kept."""
+
+    def prepare(file: Section, runner: Runner) -> SizesStudy:
+        return SizesStudy(read_sizes_design(file), runner, partial(train, progress=progress), resize)
+
+    return _conduct("sizes", prepare, study, output, dry_run, ray, report, progress)
+
+
+def study_compute(
+    study: PathLike,
+    output: PathLike,
+    *,
+    dry_run: bool = False,
+    ray: str | None = None,
+    report: bool = True,
+    progress: bool = True,
+) -> ComputeResult | StudyPlan:
+    """Pre-train causal models that differ only in tokenizer. Steps that `output` already holds are kept."""
+
+    def prepare(file: Section, runner: Runner) -> ComputeStudy:
+        return ComputeStudy(read_compute_design(file), runner, partial(train, progress=progress))
+
+    return _conduct("compute", prepare, study, output, dry_run, ray, report, progress)
 
 
 def study_selectors(
@@ -24,20 +89,48 @@ def study_selectors(
     *,
     dry_run: bool = False,
     run_code: bool = False,
+    ray: str | None = None,
     report: bool = True,
     progress: bool = True,
 ) -> SelectorsResult | StudyPlan:
     """Compare selectors under one protocol. Steps that `output` already holds are kept; `dry_run` gives the plan."""
-    protocol, runner = read_protocol(read_study(study)), Runner(output, "selectors")
-    require("model", "`study selectors`")
-    with showing(progress):
+    if team.size() > 1:
+        raise VocabsmithError("`study selectors` runs as one process. Start it without a launcher, or pass --ray.")
+
+    def prepare(file: Section, runner: Runner) -> SelectorsStudy:
         commands = Commands(mine, adapt, gate, abtest)
-        work = Study(protocol, runner, commands, run_code or dry_run, report=report, progress=progress)
+        return SelectorsStudy(
+            read_protocol(file), runner, commands, run_code or dry_run, report=report, progress=progress
+        )
+
+    return _conduct("selectors", prepare, study, output, dry_run, ray, report, progress)
+
+
+def _conduct(
+    kind: str,
+    prepare: Callable[[Section, Runner], _Study[Outcome]],
+    study: PathLike,
+    output: PathLike,
+    dry_run: bool,
+    address: str | None,
+    report: bool,
+    progress: bool,
+) -> Outcome | StudyPlan:
+    if address is not None:
+        if team.size() > 1:
+            raise VocabsmithError("--ray starts processes of its own. Leave out either it or the launcher.")
+        study, output = os.path.abspath(study), os.path.abspath(output)  # A worker has another working directory.
+    file, runner = read_study(study), Runner(output, kind)
+    with showing(progress and team.is_first()), nullcontext() if kind == "selectors" else spelled_as_keys():
+        work = prepare(file, runner)
         if dry_run:
             return work.plan()
-        result = work.run()
-    if not report:  # It would be an earlier run's.
-        Path(output, "report.html").unlink(missing_ok=True)
-    for name, content in result_files(result, report=report).items():
-        write_file(Path(output, name), content)
+        require("model", f"`study {kind}`")
+        with nullcontext() if address is None else connected(address) as runner.ray:
+            result = work.run()
+    if team.is_first():
+        files = result_files(result, report=report)
+        Path(output, "report.html").unlink(missing_ok=True)  # An earlier run's page must not stand beside this result.
+        for name, content in files.items():
+            write_file(Path(output, name), content)
     return result

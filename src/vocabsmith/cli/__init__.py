@@ -6,6 +6,7 @@ import sys
 
 import click
 
+from vocabsmith import team
 from vocabsmith.cli import auditing, extension, mining, model, serving, studies, training
 from vocabsmith.cli.common import InOrder
 from vocabsmith.errors import VocabsmithError
@@ -45,9 +46,7 @@ def main() -> None:
     # Short runs are mostly start-up. NumPy's BLAS threads, which we never use, and the collector both slow that down.
     if not _RUN_MODELS.intersection(sys.argv[1:2]):  # Some builds of torch and llama.cpp multiply with OpenBLAS.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if os.environ.get("RANK", "0") != "0" and sys.argv[1:2] == [
-        "adapt"
-    ]:  # Under `accelerate launch`, one process speaks.
+    if not team.is_first() and {"adapt", "study"}.intersection(sys.argv[1:2]):  # Under a launcher, one process speaks.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     gc.set_threshold(200_000)
     for stream in (sys.stdout, sys.stderr):

@@ -46,16 +46,46 @@ def mixture(**options: Any) -> None:
     run("study_mixture", options)
 
 
+_from_file = common.together(
+    click.argument("study", metavar="STUDY.toml"),
+    option("-o --output DIR", "The study's folder. Default: the file's name less .toml, under out/."),
+    option("--dry-run", "Show the steps and their work, and run none."),
+    option("--ray ADDRESS", "Run the arms on a Ray cluster whose nodes share the folders. `local` starts one."),
+    common.no_report,
+    common.as_json,
+)
+
+
+def _run_file(function: str, options: dict[str, Any]) -> None:
+    run(function, {**options, "output": options["output"] or os.path.join("out", Path(options["study"]).stem)})
+
+
 @study.command()
-@click.argument("study", metavar="STUDY.toml")
-@option("-o --output DIR", "The study's folder. Default: the file's name less .toml, under out/.")
-@option("--dry-run", "Show the steps and their work, and run none.")
-@option("--run-code", "Allow the models' programs to run on this machine, if the file has code suites.")
-@common.no_report
-@common.as_json
+@_from_file
+def sizes(**options: Any) -> None:
+    """Pre-train and fine-tune a model at each vocabulary size.
+
+    Run the same command again to resume.
+    """
+    _run_file("study_sizes", options)
+
+
+@study.command()
+@_from_file
+def compute(**options: Any) -> None:
+    """Pre-train causal models that differ only in tokenizer.
+
+    Run the same command again to resume.
+    """
+    _run_file("study_compute", options)
+
+
+@study.command()
+@option("--run-code", "Allow the models' programs to run, if the file has code suites.")
+@_from_file
 def selectors(**options: Any) -> None:
     """Mine with each selector, adapt, gate, and serve the finalists.
 
     Run the same command again to resume.
     """
-    run("study_selectors", {**options, "output": options["output"] or os.path.join("out", Path(options["study"]).stem)})
+    _run_file("study_selectors", options)

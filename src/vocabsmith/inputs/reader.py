@@ -1,6 +1,7 @@
 """One source to documents, by the reader for its format."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from vocabsmith.errors import VocabsmithError, check_choice
 from vocabsmith.inputs.batch import Batch, Ledger, ReadOptions, batched
@@ -9,7 +10,7 @@ from vocabsmith.inputs.fields import Picker
 from vocabsmith.inputs.formats import CODE_SUFFIXES, FORMAT_OF_SUFFIX, FORMATS, PROSE_SUFFIXES, recognise
 from vocabsmith.inputs.json_records import read_json, read_json_lines, unwrap
 from vocabsmith.inputs.lines import Text
-from vocabsmith.inputs.parquet import read_parquet
+from vocabsmith.inputs.parquet import Columns, read_parquet
 from vocabsmith.inputs.plain import read_lines, read_whole
 from vocabsmith.inputs.sequences import read_fasta, read_fastq, read_smiles
 from vocabsmith.inputs.sources import Source
@@ -66,12 +67,15 @@ def read_source(
     if form in _SEQUENCE_READERS:
         return batched(_SEQUENCE_READERS[form](text), ledger)
     picker = Picker(source.name, "row" if form == "parquet" else "line", options, ledger)
+    return batched(picker.documents(read_records(content, text, form, picker.columns)), ledger)
+
+
+def read_records(
+    content: Content, text: Text, form: str, columns: Columns = lambda _: None
+) -> Iterator[tuple[int, Any]]:
+    """Numbered rows, from any of the formats that have fields."""
     if form == "parquet":
-        records = read_parquet(content, picker.columns)
-    elif form == "jsonl":
-        records = read_json_lines(text)
-    elif form == "json":
-        records = unwrap(read_json(text))
-    else:
-        records = read_delimited(text, tabs=form == "tsv")
-    return batched(picker.documents(records), ledger)
+        return read_parquet(content, columns)
+    if form in ("jsonl", "json"):
+        return read_json_lines(text) if form == "jsonl" else unwrap(read_json(text))
+    return read_delimited(text, tabs=form == "tsv")

@@ -129,7 +129,7 @@ def check_encoding(encoding: str | None) -> None:
 
 
 @contextmanager
-def open_content(source: Source, advance: Advance = lambda _: None) -> Iterator[Content]:
+def open_stored(source: Source) -> Iterator[IO[bytes]]:
     with ExitStack() as stack:
         try:
             stored = stack.enter_context(source.open())
@@ -138,6 +138,12 @@ def open_content(source: Source, advance: Advance = lambda _: None) -> Iterator[
         except Exception as error:  # The text of a remote error may hold the URL's secrets, so only its kind is shown.
             reason = getattr(error, "strerror", None) or getattr(error, "status", None) or type(error).__name__
             raise VocabsmithError(f"{source.name}: cannot be opened ({reason}). Check your access to it.") from None
+        yield stored
+
+
+@contextmanager
+def open_content(source: Source, advance: Advance = lambda _: None) -> Iterator[Content]:
+    with open_stored(source) as stored, ExitStack() as stack:
         yield Content(source, stored, advance, stack)
 
 

@@ -146,20 +146,25 @@ def _layers(target: Corpus, base: Corpus, design: Design) -> Iterator[list[Spool
     """Cut both corpora into layers, so that a mix is the first few of each. A layer is then counted only once."""
     samplers = [Sampler(corpus, Scheme(), design.seed) for corpus in (target, base)]
     shares = design.shares, [1 - share for share in reversed(design.shares)]
-    most = int(min(sampler.total_bytes / part[-1] for sampler, part in zip(samplers, shares, strict=True)))
-    if design.total_bytes is not None and not 0 < design.total_bytes <= most:
-        raise VocabsmithError(
-            f"--total-bytes cannot be {design.total_bytes:,}: at these shares the corpora give up to {most:,} "
-            f"({byte_size(most)}). Lower it, or give more text."
-        )
+    total = mix_size(samplers, [part[-1] for part in shares], design.total_bytes)
     for corpus, sampler, part in zip((target, base), samplers, shares, strict=True):
         spools = [Spool(corpus.name) for _ in part]
-        for batches in sampler.draw_layers([round((design.total_bytes or most) * share) for share in part], "Sampling"):
+        for batches in sampler.draw_layers([round(total * share) for share in part], "Sampling"):
             for spool, batch in zip(spools, batches, strict=True):
                 spool.add(batch)
         if not spools[0].bytes:
             raise VocabsmithError(f"{corpus.name}: no document fits in {part[0]:.0%} of the mix. Give more text.")
         yield spools
+
+
+def mix_size(samplers: Sequence[Sampler], shares: Sequence[float], wanted: int | None) -> int:
+    most = int(min(sampler.total_bytes / share for sampler, share in zip(samplers, shares, strict=True)))
+    if wanted is not None and not 0 < wanted <= most:
+        raise VocabsmithError(
+            f"--total-bytes cannot be {wanted:,}: at these shares the corpora give up to {most:,} "
+            f"({byte_size(most)}). Lower it, or give more text."
+        )
+    return wanted or most
 
 
 def _train(tables: Sequence[Table], scheme: Scheme, size: int) -> dict[str, bytes]:

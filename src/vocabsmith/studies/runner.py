@@ -2,29 +2,35 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import orjson
 
-from vocabsmith import progress
+from vocabsmith import progress, team
+from vocabsmith.cluster import as_finished
 from vocabsmith.errors import VocabsmithError
-from vocabsmith.inputs.sources import PathLike, find_sources
+from vocabsmith.inputs.sources import PathLike, find_sources, public_name, public_names
+from vocabsmith.inputs.streams import open_stored
 from vocabsmith.output import MANIFEST, check_folder, write_file
-from vocabsmith.results import Result
+from vocabsmith.results import Fingerprint, Result
 from vocabsmith.version import __version__
 
 STEPS = "steps"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Step:
     name: str  # Its folder, under `steps`.
-    rests_on: Mapping[str, Any]  # Its settings, the digests of its inputs, and the keys of the steps before it.
+    rests_on: object  # Its settings, the digests of its inputs, and the keys of the steps before it.
     cost: str
     run: Callable[[Path], object]
+    flops: float = 0.0
+    trains: bool = False  # Under `accelerate launch` every process takes part, and not just the first.
+    gpu: bool = False  # It gains from one, as a step that trains does.
 
     @property
     def key(self) -> str:
@@ -36,6 +42,7 @@ class PlannedStep:
     name: str
     cost: str
     finished: bool
+    flops: float = 0.0  # An estimate. 0 where there is none.
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -49,6 +56,7 @@ class StudyPlan(Result):
 class Runner:
     def __init__(self, folder: PathLike, kind: str) -> None:
         self.folder, self._mark = Path(folder), f"{kind}\n".encode()
+        self.ray: Any = None  # The module, while a cluster is to run the steps.
         self._marks = self.folder / ".finished"
         if not self._marks.is_dir():
             check_folder(folder)
@@ -61,18 +69,47 @@ class Runner:
         return self.folder / STEPS / step.name
 
     def planned(self, step: Step) -> PlannedStep:
-        return PlannedStep(step.name, step.cost, _read(self._marker(step)) == self._proof(step))
+        return PlannedStep(step.name, step.cost, _read(self._marker(step)) == self._proof(step), step.flops)
+
+    def finish(self, steps: Sequence[Step]) -> None:
+        """Run those that are not finished. None of them may rest on another."""
+        left = [step for step in steps if not self.planned(step).finished]
+        team.wait()  # Every process has seen the same before the first changes anything.
+        if kept := [step.name for step in steps if step not in left]:
+            progress.notice(f"{kept[0]}{f' and {len(kept) - 1:,} more' * (len(kept) > 1)}: kept from an earlier run.")
+        if left and team.is_first():
+            write_file(self._marks / "kind", self._mark)
+        for number, step in enumerate(self._spread(left) if self.ray else self._in_turn(left), 1):
+            if team.is_first():
+                write_file(self._marker(step), self._proof(step))
+            if self.ray:
+                progress.notice(f"{step.name}: done ({number:,} of {len(left):,}).")
+        team.wait()
 
     def result(self, step: Step) -> dict[str, Any]:
-        if self.planned(step).finished:
-            progress.notice(f"{step.name}: kept from an earlier run.")
-        else:
-            progress.notice(f"{step.name}: {step.cost}.")
-            write_file(self._marks / "kind", self._mark)
-            self._marker(step).unlink(missing_ok=True)
-            step.run(self.place(step))
-            write_file(self._marker(step), self._proof(step))
+        """Finish one step on this machine."""
+        cluster, self.ray = self.ray, None
+        try:
+            self.finish([step])
+        finally:
+            self.ray = cluster
         return self.stored(step)
+
+    def _in_turn(self, steps: Sequence[Step]) -> Iterator[Step]:
+        for number, step in enumerate(steps, 1):
+            progress.notice(f"{step.name}: {step.cost}{f' ({number:,} of {len(steps):,})' * (len(steps) > 1)}.")
+            if team.is_first():
+                self._marker(step).unlink(missing_ok=True)
+            if team.is_first() or step.trains:
+                step.run(self.place(step))
+            yield step
+            team.wait()
+
+    def _spread(self, steps: Sequence[Step]) -> Iterator[Step]:
+        for step in steps:
+            self._marker(step).unlink(missing_ok=True)
+        jobs = [partial(_run_there, step.run, self.place(step), self._marks) for step in steps]
+        return (steps[at] for at in as_finished(self.ray, jobs, gpu=any(step.trains or step.gpu for step in steps)))
 
     def stored(self, step: Step) -> dict[str, Any]:
         found: dict[str, Any] = orjson.loads((self.place(step) / "result.json").read_bytes())
@@ -93,10 +130,16 @@ def _read(path: Path) -> bytes:
     return path.read_bytes() if path.is_file() else b""
 
 
-def digest_of(places: Iterable[str]) -> str:
-    """Of the files' bytes, wherever they lie."""
+def _run_there(run: Callable[[Path], object], folder: Path, marks: Path) -> None:
+    if not marks.is_dir():
+        raise VocabsmithError(f"{marks.parent}: a node of the cluster cannot see it. Give -o a folder that all share.")
+    run(folder)
+
+
+def fingerprint_of(places: Sequence[str], role: str) -> Fingerprint:
+    """Of the files' bytes, wherever they lie, and of their suffixes, which say how they are read."""
     whole = hashlib.sha256()
     for source in find_sources(places, []):
-        with source.open() as file:
-            whole.update(hashlib.file_digest(file, "sha256").digest())  # type: ignore[call-overload]
-    return whole.hexdigest()
+        with open_stored(source) as file:
+            whole.update(hashlib.file_digest(file, "sha256").digest() + source.suffix.encode())  # type: ignore[call-overload]
+    return Fingerprint(public_names(Path(public_name(one)).name for one in places), role, whole.hexdigest())

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from vocabsmith.inputs.sources import public_name
 from vocabsmith.mining.result import Saving
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.code.suites import read_suites
@@ -15,8 +14,10 @@ from vocabsmith.results import Fingerprint, Result, Signature, sign, thaw
 from vocabsmith.serving.requests import Choosing
 from vocabsmith.serving.result import Estimate
 from vocabsmith.serving.servers import Serving
-from vocabsmith.studies.runner import PlannedStep, Runner, Step, StudyPlan, digest_of
+from vocabsmith.studies.runner import PlannedStep, Runner, Step, StudyPlan, fingerprint_of
 from vocabsmith.studies.selectors_file import Protocol
+
+_ALWAYS_READ = ("model", "traces", "chat_template")
 
 
 class Commands(NamedTuple):
@@ -60,7 +61,7 @@ class SelectorsResult(Result):
     entries: tuple[Entry, ...]
 
 
-class Study:
+class SelectorsStudy:
     def __init__(self, protocol: Protocol, runner: Runner, commands: Commands, run_code: bool, **shown: bool) -> None:
         """`shown` is `report` and `progress`, which change no figure."""
         self._protocol, self._runner, self._commands = protocol, runner, commands
@@ -76,23 +77,16 @@ class Study:
         }
         self._inputs = [
             self._model.fingerprint("model"),
-            *(
-                Fingerprint(Path(public_name(one)).name, role, digest_of([one]))
-                for role, some in files.items()
-                for one in some
-                if one
-            ),
-            *(Fingerprint(Path(public_name(one)).name, "external", digest_of([one])) for one in protocol.external),
+            *(fingerprint_of([one], role) for role, some in files.items() for one in some if one),
+            *(fingerprint_of([one], "external") for one in protocol.external),
             *(Fingerprint(one.name, "code", one.sha256) for one in suites),
         ]
         self._common = {"chat_template": protocol.chat_template, **shown}
         self._data = {"on": protocol.traces, "external": protocol.external, "seed": protocol.seed, **self._common}
 
     def _step(self, name: str, roles: Sequence[str], settings: Any, cost: str, run: Callable[[Path], object]) -> Step:
-        inputs = [
-            (one.role, one.sha256) for one in self._inputs if one.role in ("model", "traces", "chat_template", *roles)
-        ]
-        return Step(name, {"inputs": inputs, "settings": settings, "seed": self._protocol.seed}, cost, run)
+        inputs = [(one.role, one.sha256) for one in self._inputs if one.role in (*_ALWAYS_READ, *roles)]
+        return Step(name, [inputs, settings, self._protocol.seed], cost, run, gpu=not name.startswith("patches/"))
 
     def _mining(self, arm: str) -> Step:
         protocol, own = self._protocol, self._protocol.arms[arm]
@@ -196,6 +190,14 @@ class Study:
         )
 
     def run(self) -> SelectorsResult:
+        protocol = self._protocol
+        if self._runner.ray:
+            for step, arms in (
+                (self._mining, protocol.arms),
+                (self._adapting, protocol.adapted),
+                (self._gating, protocol.adapted),
+            ):
+                self._runner.finish(list(map(step, arms)))
         results = {step.name: self._runner.result(step) for step in self._first_steps()}
         finalists = self._finalists(results)
         results |= {step.name: self._runner.result(step) for step in self._last_steps(finalists)}

@@ -1,6 +1,5 @@
 """The settings of `study selectors`."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -90,12 +89,10 @@ def _arms(study: Section, mining: Section) -> dict[str, Options]:
     with mining.checking():
         Engine.of(shared.get("engine", "vllm"), shared.get("block_size"), shared.get("capacity"), False, False)
         check_number("holdout", shared.get("holdout", 0.2), 0.01, 0.9, "0.2")
-    arms = {name: (study, {"selector": name}) for name in study.values("selectors", str, list(SELECTORS))}
-    variants = study.section("variants")
-    for name in variants.keys:
-        variant = variants.section(name)
-        if not re.fullmatch(r"\w[\w-]*", name, re.ASCII) or name.lower() in map(str.lower, arms):
-            raise variant.error("needs a name of its own, made of letters, digits and hyphens.")
+    arms: dict[str, tuple[Section, Options]] = {
+        name: (study, {"selector": name}) for name in study.choices("selectors", SELECTORS)
+    }
+    for name, variant in study.section("variants").named_sections(list(arms)).items():
         arms[name] = (
             variant,
             {
@@ -107,8 +104,6 @@ def _arms(study: Section, mining: Section) -> dict[str, Options]:
         raise study.error("has no selectors. Name some, or leave the key out for all.")
     for section, own in arms.values():
         with section.checking():
-            if section is study:  # A selector's name is its folder's.
-                check_choice("selectors", own["selector"], SELECTORS)
             found = find_selector(own["selector"], own.get("max_pieces"))
             Choice(
                 *found,

@@ -3,13 +3,14 @@
 import difflib
 import glob
 import os
+import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.errors import VocabsmithError, check_choice
 from vocabsmith.inputs.sources import PathLike, find_sources, is_url
 from vocabsmith.inputs.streams import open_content
 
@@ -17,6 +18,19 @@ REQUIRED: Any = object()
 
 _MOST_BYTES = 1 << 20
 _KINDS = {str: "text in quotes", int: "a whole number", float: "a number", bool: "true or false"}
+
+
+def _as_keys(error: VocabsmithError) -> str:
+    return re.sub(r"(?<!\S)--(?!ray )([a-z][a-z-]*)", lambda flag: flag[1].replace("-", "_"), str(error))
+
+
+@contextmanager
+def spelled_as_keys() -> Iterator[None]:
+    """An error names a command's flags, which in a study are keys of its file."""
+    try:
+        yield
+    except VocabsmithError as error:
+        raise VocabsmithError(_as_keys(error)) from None
 
 
 class Section:
@@ -27,10 +41,6 @@ class Section:
         self._asked: list[str] = []
         self._inner: list[Section] = []
 
-    @property
-    def keys(self) -> list[str]:
-        return list(self._values)
-
     def error(self, problem: str) -> VocabsmithError:
         return VocabsmithError(f"{self.file}{f', [{self._title}]' * bool(self._title)}: {problem}")
 
@@ -40,8 +50,7 @@ class Section:
         try:
             yield
         except VocabsmithError as error:
-            words = (word[2:].replace("-", "_") if word[:2] == "--" else word for word in str(error).split(" "))
-            raise self.error(" ".join(words)) from None
+            raise self.error(_as_keys(error)) from None
 
     def value(self, key: str, kind: type, default: Any = REQUIRED) -> Any:
         self._asked.append(key)
@@ -52,13 +61,21 @@ class Section:
                 key, [one.lower() for one in self._values if one not in self._asked], 1, 0.75
             ):
                 raise self.error(f"has no `{key}`. Is `{close[0]}` a slip for it?")
-            raise self.error(f"has no `{key}`. Add it, as {_KINDS.get(kind, 'a list')}.")
+            raise self.error(f"has no `{key}`. Add it, as {_KINDS.get(kind, 'one value or a list')}.")
         return default
 
     def values(self, key: str, kind: type, default: Any = REQUIRED) -> list[Any]:
         """A list. One value stands for a list of one."""
         given = self.value(key, object, default)
         return [self._checked(key, one, kind) for one in (given if isinstance(given, list | tuple) else [given])]
+
+    def choices(self, key: str, allowed: Collection[str]) -> list[str]:
+        """Some of `allowed`. By default, all."""
+        chosen = self.values(key, str, list(allowed))
+        with self.checking():
+            for one in chosen:
+                check_choice(key, one, allowed)
+        return list(dict.fromkeys(chosen))
 
     def given(self, **kinds: type) -> dict[str, Any]:
         """Those of these keys that the file has."""
@@ -80,6 +97,16 @@ class Section:
             raise self.error(f"`{key}` should be a table. Write it as [{key}], with its keys below.")
         self._inner.append(Section(self.file, f"{self._title}.{key}".lstrip("."), values))
         return self._inner[-1]
+
+    def named_sections(self, taken: Collection[str] = ()) -> dict[str, "Section"]:
+        """The tables inside this one. Each name becomes a folder's, so it must be plain and distinct in any case."""
+        found: dict[str, Section] = {}
+        for name in self._values:
+            section = self.section(name)
+            if not re.fullmatch(r"\w[\w-]{0,63}", name, re.ASCII) or name.lower() in map(str.lower, (*taken, *found)):
+                raise section.error("needs a name of its own, made of letters, digits and hyphens.")
+            found[name] = section
+        return found
 
     def finish(self) -> None:
         for key in self._values:

@@ -24,7 +24,7 @@ from vocabsmith.training.run import HeldOut, Run
 from vocabsmith.training.sizing import Rules
 
 MAX_VOCAB_SIZE = 1 << 24
-_DEFAULT_RANGE = {"text": 140_000, "dna": 10_000, "smiles": 10_000}
+DEFAULT_RANGE = {"text": 140_000, "dna": 10_000, "smiles": 10_000}
 _UNIT_EXAMPLES = {SYLLABLES: ("क्षि", "--domain text and --pattern marks"), ATOMS: ("[13C@H]", "--domain smiles")}
 _MOST_UNKNOWN = 0.1
 _SAMPLE_CHARACTERS = 240
@@ -60,7 +60,7 @@ class Plan:
                 check_size(option, size, scheme)
         if self.vocab_size and self.max_size and self.vocab_size > self.max_size:
             raise VocabsmithError("--vocab-size is above --max-size. Raise --max-size, or leave it out.")
-        return self.max_size or self.vocab_size or max(_DEFAULT_RANGE[scheme.domain], scheme.base_size)
+        return self.max_size or self.vocab_size or max(DEFAULT_RANGE[scheme.domain], scheme.base_size)
 
 
 def check_size(option: str, size: int, scheme: Scheme) -> None:

@@ -1,0 +1,62 @@
+"""The settings of `study sizes`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from vocabsmith.errors import check_whole
+from vocabsmith.inputs.batch import ReadOptions
+from vocabsmith.pretraining.settings import SPECIAL_TOKENS, Finetuning, Pretraining, Shape
+from vocabsmith.studies.recipe_file import read_finetuning, read_preset, read_reading, read_seeds
+from vocabsmith.studies.study_file import Section
+from vocabsmith.studies.tasks_file import read_task_table
+from vocabsmith.tasks.reading import read_task
+from vocabsmith.tasks.task import Task
+from vocabsmith.tokenizer.scheme import make_scheme
+from vocabsmith.training.job import MAX_VOCAB_SIZE, Plan
+from vocabsmith.training.sizing import RULES
+
+
+@dataclass(frozen=True)
+class SizesDesign:
+    corpus: list[str]
+    reading: ReadOptions
+    max_bytes: int | None
+    tokenizer: dict[str, Any]  # What `train` is given.
+    sizes: list[int]
+    rules: list[str]
+    seeds: tuple[int, ...]
+    pretrain_each_seed: bool
+    shape: Shape
+    pretraining: Pretraining
+    tasks: list[tuple[Task, Finetuning]]
+
+
+def read_sizes_design(study: Section) -> SizesDesign:
+    """The tasks are read too, so that a bad label stops the study before any training."""
+    corpus, reading = list(map(study.path, study.values("corpus", str))), read_reading(study, corpus=True)
+    max_bytes, sizes = study.value("max_bytes", int, None), sorted(set(study.values("sizes", int)))
+    rules, seeds = study.choices("rules", RULES), read_seeds(study)
+    each_seed, recipe = study.value("pretrain_each_seed", bool, False), read_preset(study)
+    training = study.section("tokenizer")
+    tokenizer = training.given(domain=str, pattern=str, normalize=str, keep_whole=str, max_size=int)
+    usual = read_finetuning(study.section("finetune"), recipe.finetuning)
+    sections = study.section("tasks").named_sections()
+    tables = {name: read_task_table(one, name, recipe.shape.kind, usual) for name, one in sections.items()}
+    study.finish()
+    if not corpus or len(sizes) < 2 or not tables:
+        raise study.error("needs a `corpus`, two `sizes` or more, and a [tasks.NAME] table.")
+    with study.checking():
+        Plan(max_bytes=max_bytes)
+        for size in sizes:
+            check_whole("--sizes", size, len(SPECIAL_TOKENS) + 1, MAX_VOCAB_SIZE)
+    with training.checking():
+        Plan(keep_whole=tokenizer.get("keep_whole"))
+        make_scheme(tokenizer.get("domain", "text"), tokenizer.get("pattern"), tokenizer.get("normalize", "none"), ())
+        check_whole("--max-size", tokenizer.get("max_size", sizes[-1]), sizes[-1], MAX_VOCAB_SIZE)
+    tasks = []
+    for name, (files, finetuning) in tables.items():
+        with sections[name].checking():
+            tasks.append((read_task(files), finetuning))
+    return SizesDesign(
+        corpus, reading, max_bytes, tokenizer, sizes, rules, seeds, each_seed, recipe.shape, recipe.pretraining, tasks
+    )

@@ -1,0 +1,1 @@
+"""Downstream tasks: read them from files, split them, and score predictions."""
