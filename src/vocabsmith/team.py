@@ -16,6 +16,10 @@ def is_first() -> bool:
 
 def wait() -> None:
     if size() > 1:
+        import torch
         from accelerate import PartialState
 
-        PartialState(timeout=LONGEST_WAIT).wait_for_everyone()
+        if not torch.cuda.is_available():  # Else each process would think itself alone, here and in Trainer.
+            os.environ["ACCELERATE_USE_CPU"] = "1"
+        cpu = os.environ.get("ACCELERATE_USE_CPU", "").lower() in ("1", "true")
+        PartialState(cpu=cpu, timeout=LONGEST_WAIT).wait_for_everyone()

@@ -5,6 +5,7 @@ import pytest
 from browser import open_page
 from support import AGENT, cli, prose, write_lines
 from tiny import need_program
+from toy_studies import edit
 
 import vocabsmith
 from vocabsmith import VocabsmithError
@@ -42,10 +43,6 @@ def study(tmp_path, model):
     write_lines(tmp_path / "prose.txt", prose(60))
     (tmp_path / "study.toml").write_text(STUDY.format(model=model))
     return tmp_path / "study.toml"
-
-
-def edit(study, old, new):
-    study.write_text(study.read_text().replace(old, new))
 
 
 def left(study, folder):

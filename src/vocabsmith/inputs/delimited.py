@@ -13,6 +13,8 @@ from vocabsmith.inputs.lines import Text, numbered_lines
 _SAMPLE_LINES = 400
 _LONGEST_NAME = 64
 _LONGEST_CELL = 2**31 - 1
+_NEEDS_QUOTES = re.compile(r'(?:^|\t)"[^"\t,;\r\n]*(?:""|[\t,;\r\n])')
+_BARE_QUOTE = re.compile(r'^(?:(?:"(?:[^"]|"")*+"|[^"\t]*+)\t)*+[^"\t]++"')  # In a cell that does not open with one.
 
 Lines = Iterable[tuple[int, str]]
 Row = tuple[int, list[str]]
@@ -118,8 +120,15 @@ def _uses_quotes(sample: Lines) -> bool:
         width, agreeing = _usual_width(rows := [row for row in csv.reader(lines, delimiter="\t", strict=True) if row])
     except csv.Error as error:
         return "unexpected end" in str(error) and len(lines) == _SAMPLE_LINES and '""' in "".join(lines)
-    has_quotes = any(line.startswith('"') or '\t"' in line for line in lines)
-    return has_quotes and width > 0 and 2 * agreeing >= len(rows)
+    quoting = [line for line in lines if line.startswith('"') or '\t"' in line]
+    # A writer that quotes does so for a reason, or else everywhere.
+    needed = 2 * len(quoting) > len(lines) or any(_NEEDS_QUOTES.search(line) for line in quoting)
+    return (
+        needed
+        and width > 0
+        and 2 * agreeing >= len(rows)
+        and not (len(rows) == len(lines) and any(map(_BARE_QUOTE.search, lines)))
+    )
 
 
 def _first_table_row(rows: list[list[str]]) -> int:

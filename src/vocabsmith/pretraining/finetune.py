@@ -30,7 +30,11 @@ Rows = list[list[int]]
 def finetune(folder: Path, *, checkpoint: Path, task: Task, shape: Shape, settings: Finetuning, seed: int) -> None:
     tokenizer = open_tokenizer(checkpoint)
     tokenizer.enable_truncation(shape.context)
-    (train, _), (test, cut) = (_encode(tokenizer, part.texts) for part in (task.train, task.test))
+    train, test = (_encode(tokenizer, part.texts) for part in (task.train, task.test))
+    rows = [*train, *test]
+    if task.type == TRANSLATION:
+        rows += _encode(tokenizer, [[one] for one in (*task.train.targets, *task.test.targets)])
+    cut_share = sum(len(row) == shape.context for row in rows) / len(rows)  # A few of them fit exactly.
     steps = math.ceil(settings.epochs * len(train) / settings.batch_size)
     schedule = Pretraining(steps, settings.batch_size, settings.learning_rate)
     with quiet():
@@ -46,7 +50,7 @@ def finetune(folder: Path, *, checkpoint: Path, task: Task, shape: Shape, settin
                 ids = padded([test[at] for at in places], PAD).to(learner.network.device)
                 for at, prediction in zip(places, learner.predict(ids), strict=True):
                     predictions[at] = prediction
-    figures = {**score(task, predictions), "cut_share": cut / len(test), "steps": steps, "losses": losses}
+    figures = {**score(task, predictions), "cut_share": cut_share, "steps": steps, "losses": losses}
     files = {
         "result.json": step_json("finetuned", {**figures, "device": device_name(learner.network)}),
         "predictions.jsonl": b"".join(orjson.dumps(one, option=orjson.OPT_APPEND_NEWLINE) for one in predictions),
@@ -54,10 +58,8 @@ def finetune(folder: Path, *, checkpoint: Path, task: Task, shape: Shape, settin
     write_folder(folder, files)
 
 
-def _encode(tokenizer: Any, texts: Sequence[Sequence[str]]) -> tuple[Rows, int]:
-    """Also return how many did not fit the context."""
-    encodings = tokenizer.encode_batch_fast([one[0] if len(one) == 1 else tuple(one) for one in texts])
-    return [one.ids for one in encodings], sum(bool(one.overflowing) for one in encodings)
+def _encode(tokenizer: Any, texts: Sequence[Sequence[str]]) -> Rows:
+    return [one.ids for one in tokenizer.encode_batch_fast([one[0] if len(one) == 1 else tuple(one) for one in texts])]
 
 
 def _by_length(rows: Rows) -> Iterator[list[int]]:
@@ -106,7 +108,7 @@ class _Translator(Predictor):
         network = transformers.AutoModelForSeq2SeqLM.from_pretrained(checkpoint, local_files_only=True)
         super().__init__(network, DENOISING, _LABEL_SMOOTHING)
         self._tokenizer, self.collate = tokenizer, collate
-        self.targets, _ = _encode(tokenizer, [[one] for one in task.train.targets])
+        self.targets = _encode(tokenizer, [[one] for one in task.train.targets])
 
     def predict(self, ids: torch.Tensor) -> Any:
         """Greedy decoding, to three times the longest source of the batch."""

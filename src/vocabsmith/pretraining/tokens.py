@@ -86,6 +86,7 @@ class Stream:
     """The passages in a seeded order. At its end it starts over."""
 
     def __init__(self, folder: Path, seed: int) -> None:
+        self._origin = folder, seed
         stored = orjson.loads((folder / "result.json").read_bytes())
         self._parts: list[str] = stored["parts"]
         self._ids = np.memmap(folder / "ids.bin", stored["id_type"], "r")
@@ -95,6 +96,10 @@ class Stream:
         self._passages = passages[order]
         self._borders = np.concatenate([[0], np.cumsum(self._passages["tokens"])])
         self.length = int(self._borders[-1])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process maps the file itself."""
+        return Stream, self._origin
 
     def read(self, start: int, count: int) -> list[int]:
         ids: list[int] = []

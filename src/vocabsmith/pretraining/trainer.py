@@ -67,9 +67,14 @@ def fit(
             disable_tqdm=True,
             remove_unused_columns=False,
             dataloader_pin_memory=gpu,
+            dataloader_num_workers=2 if gpu and not isinstance(examples, list) else 0,  # They draw the noise.
             ddp_find_unused_parameters=False,
             ddp_timeout=int(team.LONGEST_WAIT.total_seconds()),
         )
+        if arguments.world_size != team.size():
+            raise VocabsmithError(
+                f"the {team.size()} processes cannot train together. Start them with `accelerate launch`."
+            )
         watcher = _Watcher(advance)
         trainer = Trainer(learner, arguments, data_collator=collate, train_dataset=examples, callbacks=[watcher])
         trainer.remove_callback(PrinterCallback)

@@ -58,8 +58,12 @@ def view(result: SizesResult) -> View:
         left=0,
     )
     seeds = f"Scores are out of 100, ± the standard deviation over {counted(len(result.seeds), 'seed')}."
-    if len(result.seeds) > 1 and not result.signature.settings["pretrain_each_seed"]:
-        seeds += " Each size was pre-trained once, so the noise leaves out that run's luck; see `pretrain_each_seed`."
+    first, last = result.arms[0], result.arms[-1]
+    seeds += (
+        f" Every model saw the same number of tokens. For the largest size that is "
+        f"{last.bytes_seen / first.bytes_seen:.1f} times the text of the smallest, and "
+        f"{last.flops / first.flops:.1f} times the compute."
+    )
     rows = -(-len(names) // _PANELS_A_ROW)
     by_task = Chart("The score on each task at each size", partial(_draw_tasks, result, rows), height=0.4 + 2.4 * rows)
     sections = [Section("Each task", [*[by_task] * (len(names) > 1), tasks]), Section("Each model", [models])]
@@ -84,8 +88,11 @@ def _findings(result: SizesResult) -> Iterator[str]:
         )
     else:
         level = [f"{arm.vocab_size:,}" for arm in result.arms if 0 < max(means) - arm.score.mean <= result.noise]
+        claim = "Size matters here"
+        if not result.signature.settings["pretrain_each_seed"]:
+            claim = "The models differ, by size or by the luck of their one pre-training run"
         yield (
-            f"Size matters here: scores run from {span}, and the seeds' noise is {result.noise:.2f}. "
+            f"{claim}: scores run from {span}, and the seeds' noise is {result.noise:.2f}. "
             f"The best size is {result.best_size:,}{f', within noise of {_listed(level)}' * bool(level)}."
         )
     for pick in result.picks:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,13 @@ from vocabsmith.pretraining.tokens import Stream, open_tokenizer, write_tokens
 from vocabsmith.results import Fingerprint, Signature, sign
 from vocabsmith.studies.compute_file import ComputeDesign
 from vocabsmith.studies.compute_result import CONDITIONS, SAME_BYTES, ComputeResult, summarise
+from vocabsmith.studies.leaks import Leaks
 from vocabsmith.studies.mixture import mix_size
 from vocabsmith.studies.runner import PlannedStep, Runner, Step, StudyPlan, fingerprint_of
 from vocabsmith.studies.steps import pretraining_step, torch_job
 from vocabsmith.tokenizer.scheme import Scheme
 
-_SHORTEST_LEAK = 30  # A shorter line may well occur twice by chance.
+_SCORING = "score the held-out texts"
 
 
 class ComputeStudy:
@@ -62,7 +64,7 @@ class ComputeStudy:
     def _scoring(self, condition: str, seed: int) -> Step:
         model = self._pretraining(condition, seed)
         run = partial(torch_job, "held_out.score_texts", checkpoint=self._runner.place(model), texts=self._texts)
-        return Step(f"scores/{condition}/seed-{seed}", [model.key], "score the held-out texts", run, gpu=True)
+        return Step(f"scores/{condition}/seed-{seed}", [model.key], _SCORING, run, gpu=True)
 
     def _first_stages(self) -> list[list[Step]]:
         return [list(map(step, self._design.patterns)) for step in (self._training, self._tokenizing)]
@@ -84,9 +86,10 @@ class ComputeStudy:
                 "pre-train on the treatment's bytes, taken as twice the tokens",
                 self._pretraining(known[0], 0).flops,
             )
-            for seed in self._design.seeds:
-                steps.append(PlannedStep(f"models/{SAME_BYTES}/seed-{seed}", cost, False, 2 * flops))
-                steps.append(PlannedStep(f"scores/{SAME_BYTES}/seed-{seed}", "score the held-out texts", False))
+            for stage, work, size in (("models", cost, 2 * flops), ("scores", _SCORING, 0)):
+                steps += (
+                    PlannedStep(f"{stage}/{SAME_BYTES}/seed-{seed}", work, False, size) for seed in self._design.seeds
+                )
         return StudyPlan(
             kind="study_plan",
             warnings=tuple(self._notes),
@@ -134,19 +137,9 @@ def _train_on_mix(train: Callable[..., Any], design: ComputeDesign, options: dic
 
 
 def _tokenize(design: ComputeDesign, texts: Mapping[str, Sequence[str]], tokenizer: Path, folder: Path) -> None:
-    held_out = {line for text in texts.values() for one in text if len(line := one.encode()) >= _SHORTEST_LEAK}
-    leaked: set[bytes] = set()
-
-    def watched(batches: Iterator[Batch]) -> Iterator[Batch]:
-        for batch in batches:
-            leaked.update(held_out.intersection(batch.documents()))
-            yield batch
-
+    leaks = Leaks(texts)
     with _mixed(design, design.total_bytes) as (parts, corpora):
-
-        def warnings() -> Iterator[str]:
-            yield from (line for corpus in corpora for line in corpus.warnings())
-            if leaked:
-                yield f"The mix holds {len(leaked):,} of the held-out documents, so their bits per byte are too low."
-
-        write_tokens(folder, open_tokenizer(tokenizer), {name: watched(one) for name, one in parts.items()}, warnings())
+        warnings = chain((line for one in corpora for line in one.warnings()), leaks.warnings())
+        write_tokens(
+            folder, open_tokenizer(tokenizer), {name: leaks.watch(one) for name, one in parts.items()}, warnings
+        )

@@ -11,7 +11,7 @@ from vocabsmith.native import Array
 from vocabsmith.pretraining.settings import Shape
 from vocabsmith.results import Result, Signature
 from vocabsmith.studies.compute_file import ComputeDesign
-from vocabsmith.studies.sizes_result import Score, over_seeds
+from vocabsmith.studies.sizes_result import Score, mixed_devices, over_seeds
 
 CONTROL, TREATMENT, SAME_BYTES = "control", "treatment", "control-same-bytes"
 CONDITIONS = {CONTROL: CONTROL, TREATMENT: TREATMENT, SAME_BYTES: CONTROL}  # Each with its tokenizer.
@@ -81,13 +81,14 @@ def summarise(
         )
         for name, some in runs.items()
     ]
+    devices = tuple(sorted({run["device"] for some in runs.values() for run in some}))
     return ComputeResult(
         kind="study_compute",
-        warnings=(*warnings, *_doubts(design, arms)),
+        warnings=(*warnings, *mixed_devices(devices), *_doubts(design, arms)),
         signature=signature,
         model=design.shape,
         seeds=design.seeds,
-        devices=tuple(sorted({run["device"] for some in runs.values() for run in some})),
+        devices=devices,
         arms=tuple(arms),
         contrasts=tuple(
             _contrast(text, against, bits(TREATMENT, text), bits(against, text))

@@ -13,12 +13,13 @@ from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.pretraining.settings import SPECIAL_TOKENS, Finetuning
 from vocabsmith.pretraining.tokens import open_tokenizer, write_tokens
 from vocabsmith.results import Fingerprint, Signature, sign
+from vocabsmith.studies.leaks import Leaks
 from vocabsmith.studies.runner import PlannedStep, Runner, Step, StudyPlan, fingerprint_of
 from vocabsmith.studies.sizes_file import SizesDesign
 from vocabsmith.studies.sizes_result import SizesResult, Stored, summarise
 from vocabsmith.studies.steps import pretraining_step, torch_job
 from vocabsmith.tasks.task import TRANSLATION, Task
-from vocabsmith.training.job import DEFAULT_RANGE, choose_scheme
+from vocabsmith.training.job import DEFAULT_RANGE, check_size, choose_scheme
 from vocabsmith.training.run import load_run
 
 _BYTES_A_TOKEN = 3  # For the cost of a plan alone.
@@ -35,8 +36,9 @@ class SizesStudy:
         with closing(Corpus.of(design.corpus, design.reading)) as corpus:
             given = design.tokenizer
             scheme = choose_scheme(
-                corpus, given.get("domain"), given.get("pattern"), given.get("normalize", "none"), ()
+                corpus, given.get("domain"), given.get("pattern"), given.get("normalize", "none"), SPECIAL_TOKENS
             )
+        check_size("--sizes", design.sizes[0], scheme)
         # The log covers `train`'s usual range, so that the picks are those that a user would get.
         self._tokenizer = {"max_size": max(DEFAULT_RANGE[scheme.domain], design.sizes[-1]), **given}
 
@@ -59,10 +61,10 @@ class SizesStudy:
 
     def _tokenizing(self, size: int) -> Step:
         design, tokenizer = self._design, self._resizing(size)
-        run = partial(
-            _tokenize, design.corpus, design.reading, design.max_bytes, design.seeds[0], self._runner.place(tokenizer)
-        )
-        return Step(f"tokens/{size}", [tokenizer.key], "tokenize the corpus", run)
+        references = {task.name: task.test.targets for task, _ in design.tasks if task.type == TRANSLATION}
+        sample = design.corpus, design.reading, design.max_bytes, design.seeds[0]
+        run = partial(_tokenize, *sample, references, self._runner.place(tokenizer))
+        return Step(f"tokens/{size}", [tokenizer.key, references], "tokenize the corpus", run)
 
     def _pretraining(self, size: int, seed: int) -> Step:
         design = self._design
@@ -145,17 +147,27 @@ class SizesStudy:
             )
             for size in sizes
         ]
-        return summarise(design, log, arms, picks, self._signature())
+        warnings = [
+            *(f"merge_log: {line}" for line in log["warnings"]),
+            *stored(self._tokenizing(sizes[0]))["warnings"],
+        ]
+        return summarise(design, warnings, arms, picks, self._signature())
 
 
 def _tokenize(
-    places: list[str], reading: ReadOptions, max_bytes: int | None, seed: int, tokenizer: Path, folder: Path
+    places: list[str],
+    reading: ReadOptions,
+    max_bytes: int | None,
+    seed: int,
+    references: dict[str, list[str]],
+    tokenizer: Path,
+    folder: Path,
 ) -> None:
     """The model sees the sample that the tokenizer saw."""
-    scheme = load_run(tokenizer).scheme
+    scheme, leaks = load_run(tokenizer).scheme, Leaks(references)
     with closing(Corpus.of(places, reading)) as corpus:
         sampler = Sampler(corpus, scheme, seed, max_bytes)
         batches: Iterable[Batch] = sampler.draw(max_bytes or sampler.total_bytes, "Tokenizing")
         if not scheme.byte_level:
             batches = (Batch.of([one.strip() for one in batch.documents()]) for batch in batches)
-        write_tokens(folder, open_tokenizer(tokenizer), {"corpus": batches})
+        write_tokens(folder, open_tokenizer(tokenizer), {"corpus": leaks.watch(batches)}, leaks.warnings())

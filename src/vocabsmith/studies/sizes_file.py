@@ -36,7 +36,7 @@ def read_sizes_design(study: Section) -> SizesDesign:
     corpus, reading = list(map(study.path, study.values("corpus", str))), read_reading(study, corpus=True)
     max_bytes, sizes = study.value("max_bytes", int, None), sorted(set(study.values("sizes", int)))
     rules, seeds = study.choices("rules", RULES), read_seeds(study)
-    each_seed, recipe = study.value("pretrain_each_seed", bool, False), read_preset(study)
+    each_seed, recipe = study.value("pretrain_each_seed", bool, True), read_preset(study)
     training = study.section("tokenizer")
     tokenizer = training.given(domain=str, pattern=str, normalize=str, keep_whole=str, max_size=int)
     usual = read_finetuning(study.section("finetune"), recipe.finetuning)

@@ -85,7 +85,7 @@ class Stored(NamedTuple):
 
 def summarise(
     design: SizesDesign,
-    log: Mapping[str, Any],
+    warnings: Sequence[str],
     stored: Sequence[Stored],
     picks: Mapping[str, int],
     signature: Signature,
@@ -101,13 +101,14 @@ def summarise(
     tasks = tuple(_task(task, stored, scores[:, at]) for at, (task, _) in enumerate(design.tasks))
     correlation, p_value = rank_correlation([(arm.r2, arm.score.mean) for arm in arms if arm.r2 is not None])
     steps = [step for one in stored for runs in ([one.model], *one.runs.values()) for step in runs]
+    devices = tuple(sorted({step["device"] for step in steps}))
     return SizesResult(
         kind="study_sizes",
-        warnings=(*(f"merge_log: {line}" for line in log["warnings"]), *_doubts(design, stored, arms, tasks)),
+        warnings=(*warnings, *mixed_devices(devices), *_doubts(design, stored, arms, tasks)),
         signature=signature,
         model=design.shape,
         seeds=design.seeds,
-        devices=tuple(sorted({step["device"] for step in steps})),
+        devices=devices,
         best_size=best,
         noise=noise,
         within_noise=within_noise(min(means, key=means.__getitem__)),
@@ -121,6 +122,11 @@ def summarise(
 
 def over_seeds(values: Array) -> Score:
     return Score(float(values.mean()), float(values.std(ddof=1)) if len(values) > 1 else None, tuple(values.tolist()))
+
+
+def mixed_devices(devices: Sequence[str]) -> Iterator[str]:
+    if len(devices) > 1:
+        yield f"The steps ran on different hardware ({'; '.join(devices)}), whose rounding differs. Use a new folder."
 
 
 def _arm(stored: Stored, scores: Array) -> SizeArm:
@@ -154,7 +160,7 @@ def _doubts(
         runs = [(one.point["size"], run) for one in stored for run in one.runs[task.name]]
         size, cut = max(((size, run["cut_share"]) for size, run in runs), key=lambda one: one[1])
         if cut > _MOST_CUT:
-            yield f"{task.name}: at size {size:,}, {cut:.0%} of the test texts were cut to fit. Raise `context`."
+            yield f"{task.name}: at size {size:,}, {cut:.0%} of the texts did not fit, and were cut. Raise `context`."
         if constant := sum(run["constant"] for _, run in runs):
             yield f"{task.name}: {constant} of {len(runs)} runs gave every test example the same answer."
         highest = max(arm.tasks[task.name].mean for arm in arms)

@@ -9,6 +9,7 @@ import numpy as np
 
 from vocabsmith.errors import VocabsmithError
 from vocabsmith.inputs.batch import Ledger, ReadOptions
+from vocabsmith.inputs.fields import is_number
 from vocabsmith.printable import counted
 from vocabsmith.tasks import splits
 from vocabsmith.tasks.files import Row, read_parallel, read_table
@@ -61,9 +62,15 @@ def _rows(
         layouts = [one if one.labels or not expected else type(one)(one.texts, expected) for one in layout.columns]
         columns, rows = read_table(places, layouts, files.options, ledger)
         labels = columns.labels
+        if len(labels) > 1 and layout.type != LABELS:
+            raise VocabsmithError(f'{places[0]}: has {len(labels)} label columns. Name one, or write type = "labels".')
     else:
         rows = read_parallel(places, files.options)
-    kept, missing = [], _MISSING if layout.type in (LABELS, REGRESSION) else ("",)
+    # Among classes that are words, NA may be one of them.
+    words = layout.type == CLASSES and not all(
+        is_number(one) or one.lower() in _FLAGS for row in rows for one in row.labels
+    )
+    kept, missing = [], ("",) if words or layout.type == TRANSLATION else _MISSING
     for row in rows:
         if not all(row.texts):
             ledger.note("example", "without a text left out", row.place)

@@ -1,0 +1,153 @@
+import json
+import re
+import shutil
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy import stats
+from support import ROOT, cli, prose, write_lines
+from toy_studies import edit, sizes_study
+
+import vocabsmith
+from vocabsmith import VocabsmithError
+from vocabsmith.pretraining.settings import SPECIAL_TOKENS
+from vocabsmith.report.views import view_of
+from vocabsmith.results import sign
+from vocabsmith.studies.sizes_file import read_sizes_design
+from vocabsmith.studies.sizes_result import Stored, summarise
+from vocabsmith.studies.study_file import read_study
+
+
+def left(study, folder):
+    return {one.name for one in vocabsmith.study_sizes(study, folder, dry_run=True).steps if not one.finished}
+
+
+def test_the_picks_and_the_fits_are_those_of_train(tmp_path):
+    study = sizes_study(tmp_path)
+    write_lines(tmp_path / "corpus.txt", prose(300))
+    edit(study, "rules = []", "pretrain_each_seed = false")
+    assert "the plateau rule's pick" in left(study, tmp_path / "out") and not (tmp_path / "out").exists()
+    result = vocabsmith.study_sizes(study, tmp_path / "out", report=False)
+    options = {"special_tokens": SPECIAL_TOKENS, "report": False}
+    sizing = vocabsmith.train(tmp_path / "corpus.txt", **options).sizing
+    assert [one.vocab_size for one in result.picks] == [sizing.plateau_start, sizing.paper_size]
+    assert [one.vocab_size for one in result.arms] == sorted({280, 330, sizing.plateau_start, sizing.paper_size})
+    assert (
+        result.arms[1].r2
+        == vocabsmith.train(tmp_path / "corpus.txt", vocab_size=result.arms[1].vocab_size, **options).chosen.r2
+    )
+    assert len({one.tokens_seen for one in result.arms}) == 1 and result.arms[0].bytes_seen < result.arms[-1].bytes_seen
+    assert [one.name for one in (tmp_path / "out/steps/models/280").iterdir()] == ["seed-0"]
+    assert json.loads((tmp_path / "out/result.json").read_text()) == result.to_dict()
+
+
+def test_a_killed_study_resumes_and_redoes_only_what_a_change_touches(tmp_path):
+    study, folder = sizes_study(tmp_path, tasks=["mood", "shuffled"]), tmp_path / "out"
+    command = [sys.executable, "-m", "vocabsmith", "study", "sizes", study, "-o", folder]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as running:
+        next(line for line in running.stderr if line.startswith(b"models/330"))
+        running.send_signal(signal.SIGKILL)
+    assert "models/280/seed-0" not in left(study, folder) and "scores/330/mood/seed-1" in left(study, folder)
+    written = (folder / "steps/models/280/seed-0/model.safetensors").stat().st_mtime_ns
+    resumed = vocabsmith.study_sizes(study, folder, report=False)
+    assert (folder / "steps/models/280/seed-0/model.safetensors").stat().st_mtime_ns == written
+    assert resumed == vocabsmith.study_sizes(study, tmp_path / "unbroken", report=False) and not left(study, folder)
+
+    def after(file, old, new):
+        before = (tmp_path / file).read_bytes()
+        edit(tmp_path / file, old, new)
+        names = left(study, folder)
+        (tmp_path / file).write_bytes(before)
+        return {re.sub(r"/(280|330|seed-[01])", "", name) for name in names}
+
+    scores = {"scores/mood", "scores/shuffled"}
+    assert after(study, "[tasks.mood]", "[tasks.mood]\nepochs = 2") == {"scores/mood"}
+    assert after("shuffled-test.csv", "river", "stone") == {"scores/shuffled"}
+    assert after(study, "seeds = 2", "seeds = 3") == {f"{one}/seed-2" for one in ("models", *scores)}
+    assert after(study, "width = 32", "width = 16") == after(study, "steps = 4", "steps = 5") == {"models", *scores}
+    assert after(study, "330]", "330, 300]") == {
+        *("tokenizers/300", "tokens/300", "models/300", "scores/300/mood", "scores/300/shuffled")
+    }
+    everything = {"merge_log", "tokenizers", "tokens", "models", *scores}
+    assert after("corpus.txt", "river", "stone") == after(study, "[model]", "max_bytes = 9000\n[model]") == everything
+    (folder / "steps/tokens/280/ids.bin").write_bytes(b"")
+    assert left(study, folder) == {"tokens/280"}
+
+
+@pytest.mark.parametrize(
+    ("scores", "first"),
+    [
+        ([[70, 74, 72], [73, 71, 75], [74, 72, 70]], "The differences between sizes are within the noise of the seeds"),
+        ([[60, 61, 62], [73, 71, 75], [74, 72, 70]], "Size matters here.*The best size is 400, within noise of 500."),
+        ([[60], [73], [70]], "With one seed"),
+    ],
+)
+def test_the_report_says_first_whether_the_seeds_explain_it(tmp_path, scores, first):
+    design = read_sizes_design(read_study(sizes_study(tmp_path, seeds=len(scores[0]))))
+    model = {"parameters": 1, "tokens": 1, "bytes": {"corpus": 1}, "flops": 1.0, "passes": 1, "device": "cpu"}
+    run = {"cut_share": 0, "constant": False, "device": "cpu"}
+    stored = [
+        Stored(
+            {"size": size, "r2": size / 1000, "bytes_per_token": 1},
+            model,
+            {"mood": [{**run, "score": one} for one in row]},
+        )
+        for size, row in zip((300, 400, 500), scores, strict=True)
+    ]
+    result = summarise(design, [], stored, {"paper": 300}, sign({"pretrain_each_seed": True}, []))
+    assert re.match(first, view_of(result).findings[0])
+    assert result.picks[0].loss == pytest.approx(np.mean(scores[1]) - np.mean(scores[0]))
+    if len(scores[0]) > 1:
+        assert result.picks[0].within_noise == (stats.tukey_hsd(*scores).pvalue[0, 1] > 0.05)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("sizes =", "size =", "Is `size` a slip for it?"),
+        ("[280, 330]", "[280]", "two `sizes` or more"),
+        ("[280, 330]", '[280, "1k"]', "`sizes` cannot be '1k'"),
+        ("[280, 330]", "[100, 330]", "sizes 100 has no room for the alphabet"),
+        ("rules = []", 'rules = ["zipf"]', "rules cannot be 'zipf'"),
+        ("width = 32", "width = 30", r"\[model\]: width 30 does not divide"),
+        ("width = 32", "widht = 32", "Did you mean `width`?"),
+        ("layers = 1", 'preset = "huge"', "preset cannot be 'huge'"),
+        ('"masked"', '"denoising"', 'write kind = "masked" or "causal"'),
+        ("steps = 4", "steps = 0", r"\[pretrain\]: steps cannot be 0"),
+        ("tasks.mood", 'tasks."../mood"', "needs a name of its own"),
+        ('test = "mood-test.csv"', "", "needs `train` and `test`"),
+        ("mood-test.csv", "nowhere.csv", "no such file"),
+        ("mood-test.csv", "test.en", r"\[tasks.mood\]: .*has no column"),
+    ],
+)
+def test_a_bad_study_file_is_refused_before_any_work(tmp_path, old, new, message):
+    edit(study := sizes_study(tmp_path), old, new)
+    with pytest.raises(VocabsmithError, match=message):
+        vocabsmith.study_sizes(study, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_size_that_the_corpus_cannot_reach_is_refused(tmp_path):
+    edit(study := sizes_study(tmp_path), "330", "9000")
+    status, _, error = cli("study", "sizes", study, "-o", tmp_path / "out")
+    assert status == 2 and "short of 9,000. Lower `sizes`" in error
+
+
+@pytest.mark.parametrize("file", sorted((ROOT / "examples/studies").glob("*.toml")), ids=lambda file: file.stem)
+def test_every_key_of_the_example_files_is_valid(tmp_path, monkeypatch, file):
+    """Their data is not here, so each path is taken on trust."""
+    from vocabsmith.studies import compute_file, selectors_file, sizes_file, study_file, tasks_file
+
+    monkeypatch.setattr(study_file.Section, "path", lambda _, name, **__: name if "." in name else str(tmp_path))
+    monkeypatch.setattr(tasks_file, "find_split", lambda _, names: list(names))
+    monkeypatch.setattr(sizes_file, "read_task", lambda files: files)
+    study, text = read_study(shutil.copy(file, tmp_path)), file.read_text()
+    if "traces =" in text:
+        assert selectors_file.read_protocol(study).arms
+    elif "sizes =" in text:
+        assert len(sizes_file.read_sizes_design(study).seeds) == 3
+    else:
+        assert compute_file.read_compute_design(study).shape.kind == "causal"
