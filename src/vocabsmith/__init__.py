@@ -1,4 +1,4 @@
-"""Train, size and audit tokenizers. Only the names here are public, and each loads when it is first used."""
+"""Train, audit, mend and mine tokenizers. Only the names here are public, and each loads when first used."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -22,11 +22,12 @@ if TYPE_CHECKING:
     )
     from vocabsmith.api.serving import AbtestResult, ProfileResult, abtest, profile
     from vocabsmith.api.studies import study_mixture, study_pair
-    from vocabsmith.api.training import resize, train
+    from vocabsmith.api.training import count, resize, train
     from vocabsmith.auditing.census import CensusResult
     from vocabsmith.auditing.floor import FloorResult
     from vocabsmith.auditing.result import AuditResult
     from vocabsmith.auditing.show import ShowResult
+    from vocabsmith.counting.result import CountResult
     from vocabsmith.studies.mixture import MixtureResult
     from vocabsmith.training.result import TrainResult
 
@@ -36,6 +37,7 @@ __all__ = [
     "AuditResult",
     "CensusResult",
     "ComputeResult",
+    "CountResult",
     "ExtendResult",
     "FloorResult",
     "GateResult",
@@ -55,6 +57,7 @@ __all__ = [
     "adapt",
     "audit",
     "census",
+    "count",
     "extend",
     "floor",
     "gate",
@@ -73,7 +76,7 @@ __all__ = [
 
 # Each of these modules has the functions named here, and the classes that they take and return.
 _HOMES = {
-    "api.training": ("train", "resize", "TrainResult"),
+    "api.training": ("train", "resize", "count", "TrainResult", "CountResult"),
     "api.auditing": ("floor", "audit", "show", "census", "FloorResult", "AuditResult", "ShowResult", "CensusResult"),
     "api.extension": ("extend", "ExtendResult"),
     "api.mining": ("mine", "replay", "MineResult", "ReplayResult", "Traffic"),

@@ -15,11 +15,13 @@ def connected(address: str) -> Iterator[Any]:
     """Yield the `ray` module. A connection that the caller's program already has is used, and left open."""
     require("ray", "--ray")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    if address == "local":  # Ray asks for no password. This keeps it on the loopback address, on Linux too.
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     import ray
 
     ours = not ray.is_initialized()
     if ours:
-        local = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"} if address == "local" else {}
+        local = {"include_dashboard": False} if address == "local" else {}
         try:
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **local)
         except (OSError, ValueError, RuntimeError) as error:

@@ -1,5 +1,6 @@
 """Load a TOKENIZER argument: a hub id, a folder, a `tokenizer.json`, a SentencePiece model, or `RANKS[:PATTERN]`."""
 
+import codecs
 import hashlib
 import os
 from collections import Counter
@@ -9,6 +10,7 @@ from typing import Any
 
 import orjson
 
+from vocabsmith import limits
 from vocabsmith.errors import VocabsmithError
 from vocabsmith.inputs.formats import split_name
 from vocabsmith.inputs.sources import PathLike, find_sources, public_name
@@ -76,7 +78,9 @@ def _split_pattern(place: str) -> tuple[str, str | None]:
 
 def _load_file(path: Path, name: str, pattern: str | None) -> Loaded:
     with open_content(find_sources([path], [])[0]) as content:
-        data = b"".join(content.blocks()).removeprefix(b"\xef\xbb\xbf")
+        data = content.whole(limits.TOKENIZER_BYTES, "a tokenizer").removeprefix(b"\xef\xbb\xbf")
+        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            data = data.decode("utf-16", "replace").encode()
     digest = hashlib.sha256(data).hexdigest()
     if ranks.is_rank_file(data):
         setup = _setup(path, data, pattern)

@@ -33,7 +33,7 @@ class Signature:
 
 
 def sign(settings: Mapping[str, Any], inputs: Iterable[Fingerprint]) -> Signature:
-    inputs = tuple(inputs)
+    inputs, settings = tuple(inputs), orjson.loads(orjson.dumps(settings))
     content = [__version__, settings, [(one.role, one.sha256) for one in inputs]]
     digest = hashlib.sha256(orjson.dumps(content, option=orjson.OPT_SORT_KEYS)).hexdigest()
     return Signature(digest[:16], __version__, settings, inputs)

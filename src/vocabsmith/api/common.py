@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -57,10 +57,11 @@ def _check_kind(kind: str, output: PathLike) -> None:
         )
 
 
-def check_file(kind: str, output: PathLike) -> None:
+def check_file(output: PathLike, kind: str, is_ours: Callable[[Path], bool] | None = None) -> None:
     """Refuse, before the work, a file that we cannot or may not write."""
     path = Path(output).absolute()
-    if path.exists() and (not path.is_file() or (path.stat().st_size and _kind_of(path) != kind)):
+    is_ours = is_ours or (lambda path: _kind_of(path) == kind)
+    if path.exists() and (not path.is_file() or (path.stat().st_size and not is_ours(path))):
         raise VocabsmithError(f"{output}: is there already, and is no {kind} of ours. Give -o a new file.")
     nearest = next(place for place in path.parents if place.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):

@@ -76,7 +76,7 @@ def profile(
     """Time an engine's prefill, and write the file that `mine` and `replay` take as their `profile`."""
     serving = Serving(engine, (url,) if url else (), context, timeout)
     if output is not None:
-        check_file("profile", output)
+        check_file(output, "profile")
     with showing(progress):
         checkpoint = Checkpoint.of(model)
         serving.check([checkpoint])

@@ -1,16 +1,24 @@
-"""`train` and `resize`."""
+"""`train`, `resize` and `count`."""
 
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from typing import Literal
 
-from vocabsmith.api.common import job, read_options, save
+from vocabsmith.api.common import check_file, job, read_options, save
+from vocabsmith.bpe.collector import room_in
 from vocabsmith.bpe.count import thread_count
+from vocabsmith.counting.gather import Inputs, gather
+from vocabsmith.counting.result import CountResult, count_result
+from vocabsmith.counting.schemes import Asked, check_one_domain, choose_scheme
+from vocabsmith.counting.stored import StoredCounts, write_counts
 from vocabsmith.errors import VocabsmithError
-from vocabsmith.inputs.corpus import Corpus, CorpusLike
-from vocabsmith.inputs.sources import PathLike
+from vocabsmith.inputs.corpus import CorpusLike
+from vocabsmith.inputs.sources import PathLike, find_sources
 from vocabsmith.inputs.texts import Texts, open_texts
-from vocabsmith.training.job import Plan, check_one_domain, check_size, choose_scheme, run_training
+from vocabsmith.output import write_file
+from vocabsmith.progress import showing
+from vocabsmith.training.job import Plan, Training, check_size
 from vocabsmith.training.outcome import conclude, files_at
 from vocabsmith.training.result import TrainResult
 from vocabsmith.training.run import Run, load_run
@@ -38,6 +46,9 @@ def train(
     model_width: int | None = None,
     stability: bool = False,
     max_bytes: int | None = None,
+    weights: Sequence[float] = (),
+    memory_limit: int | None = None,
+    ray: str | None = None,
     seed: int = 0,
     format: str | None = None,
     unit: str | None = None,
@@ -66,14 +77,28 @@ def train(
         rules=Rules(rule, tolerance, epsilon, patience),
         scaling_law_size=None if model_params is None else scaling_law_size(model_params, model_width),
         keep_whole=keep_whole,
+        memory_limit=memory_limit,
     )
     options, threads = read_options(format, unit, field, encoding, skip_bad), thread_count(threads)
-    with job("train", output, progress), closing(Corpus.of(corpus, options)) as opened:
-        texts = open_texts(evals, options.lent(), opened.notes)
-        scheme = choose_scheme(opened, domain, pattern, normalize, special_tokens)
-        run = run_training(opened, texts, scheme, plan, threads=threads, sample_text=sample_text)
-        if domain is None:
-            check_one_domain(opened, scheme.domain)
+    with job("train", output, progress):
+        inputs, asked = Inputs.of(corpus, weights, options), Asked(domain, pattern, normalize, special_tokens)
+        texts = open_texts(evals, options.lent(), inputs.notes)
+        if ray is None and (opened := inputs.plain):
+            with closing(opened):
+                scheme = choose_scheme(opened, asked)
+                run = Training(texts, scheme, plan, threads, sample_text).on_corpus(opened)
+                if domain is None:
+                    check_one_domain(opened.declared_domains(), scheme.domain)
+        elif max_bytes or stability:
+            raise VocabsmithError(
+                "--max-bytes and --stability draw documents, which --ray, --weight and tables of counts do not keep. "
+                "Leave them out; --memory-limit bounds the work."
+            )
+        else:
+            training = Training(texts, scheme := inputs.scheme(asked), plan, threads, sample_text)
+            run = training.on_counts(
+                gather(inputs, scheme, asked, ray=ray, room=room_in(memory_limit), threads=threads)
+            )
     return _finish(run, plan.vocab_size, output, kind="train", report=report)
 
 
@@ -88,6 +113,42 @@ def resize(folder: PathLike, output: PathLike | None = None, *, vocab_size: int,
         )
     with job("resize", output, progress=False):
         return _finish(run, vocab_size, output, kind="resize", report=report)
+
+
+def count(
+    corpus: CorpusLike,
+    output: PathLike | None = None,
+    *,
+    pattern: str | None = None,
+    domain: str | None = None,
+    normalize: str = "none",
+    special_tokens: Sequence[str] = (),
+    weights: Sequence[float] = (),
+    memory_limit: int | None = None,
+    ray: str | None = None,
+    format: str | None = None,
+    unit: str | None = None,
+    field: str | Sequence[str] | None = None,
+    encoding: str | None = None,
+    skip_bad: bool = False,
+    threads: int | None = None,
+    progress: bool = True,
+) -> CountResult:
+    """Count the pre-tokens of corpora, or add up tables, into the Parquet file `output`, which `train` takes."""
+    options, threads, room = (
+        read_options(format, unit, field, encoding, skip_bad),
+        thread_count(threads),
+        room_in(memory_limit),
+    )
+    if output is not None:
+        check_file(output, "table of counts", lambda path: bool(StoredCounts.of(find_sources([path], [])[0])))
+    with showing(progress):
+        inputs, asked = Inputs.of(corpus, weights, options), Asked(domain, pattern, normalize, special_tokens)
+        counted = gather(inputs, scheme := inputs.scheme(asked), asked, ray=ray, room=room, threads=threads)
+    result = count_result(counted, scheme)
+    if output is not None:
+        write_file(output, partial(write_counts, counted, scheme))
+    return result
 
 
 def _finish(run: Run, size: int | None, output: PathLike | None, *, kind: str, report: bool) -> TrainResult:

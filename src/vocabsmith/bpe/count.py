@@ -6,25 +6,33 @@ import queue
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import numpy as np
 
+from vocabsmith import limits
+from vocabsmith.bpe.collector import Collector, Kept
 from vocabsmith.bpe.table import PADDING, Table, Tally
-from vocabsmith.errors import check_whole
+from vocabsmith.errors import VocabsmithError, check_whole
 from vocabsmith.inputs.batch import Batch
 from vocabsmith.native.utf8 import END_BYTE
-from vocabsmith.tokenizer.patterns import guarded, splitter
+from vocabsmith.tokenizer.patterns import cut_by
 from vocabsmith.tokenizer.scan import cut
 from vocabsmith.tokenizer.scheme import Scheme
 
 CHUNK_BYTES = 1 << 19
+_ROOM_A_THREAD = 1 << 25
 
 
 @dataclass(frozen=True)
 class Counts:
-    table: Table
+    kept: Kept
     special_tokens: int  # How many were cut out.
+
+    @property
+    def table(self) -> Table:
+        return self.kept.table
 
 
 def thread_count(threads: int | None) -> int:
@@ -34,8 +42,12 @@ def thread_count(threads: int | None) -> int:
     return threads
 
 
-def count_pre_tokens(batches: Iterable[Batch], scheme: Scheme, *, line_ends: bool, threads: int = 1) -> Counts:
+def count_pre_tokens(
+    batches: Iterable[Batch], scheme: Scheme, *, line_ends: bool, threads: int = 1, room: int | None = None
+) -> Counts:
     """Count on `threads` threads while this one reads. With `line_ends`, each document is made to end in an LF."""
+    collector = Collector(room)
+    threads = threads if room is None else max(min(threads, room // _ROOM_A_THREAD), 1)
     counters = [_Counter(scheme) for _ in range(threads)]
     idle: queue.LifoQueue[_Counter] = queue.LifoQueue()  # Last in, so that spare threads grow no tables of their own.
     for counter in counters:
@@ -45,21 +57,24 @@ def count_pre_tokens(batches: Iterable[Batch], scheme: Scheme, *, line_ends: boo
         counter = idle.get()
         try:
             counter.add(chunk)
+            if room is not None and counter.tally.memory > room // (6 * threads):  # Growing takes three times as much.
+                collector.add(counter.take())
         finally:
             idle.put(counter)
 
-    with ThreadPoolExecutor(threads) as pool:
-        running: deque[Future[None]] = deque()
+    with ExitStack() as stack:
+        pool, running = ThreadPoolExecutor(threads), deque[Future[None]]()
+        stack.callback(pool.shutdown, cancel_futures=True)
         for chunk in _chunks(batches, scheme, line_ends):
             if len(running) > 2 * threads:
                 running.popleft().result()
             running.append(pool.submit(contextvars.copy_context().run, work, chunk))
         for future in running:
             future.result()
-    total = counters[-1].tally
     for counter in counters[:-1]:
-        total.add_table(counter.tally.table())
-    return Counts(total.table(), sum(counter.special_tokens for counter in counters))
+        (counters[-1].tally.add_table if room is None else collector.add)(counter.take())
+    collector.add(counters[-1].take())
+    return Counts(collector.finish(), sum(counter.special_tokens for counter in counters))
 
 
 def _chunks(batches: Iterable[Batch], scheme: Scheme, line_ends: bool) -> Iterator[bytes]:
@@ -77,6 +92,11 @@ def _chunks(batches: Iterable[Batch], scheme: Scheme, line_ends: bool) -> Iterat
             size, held = size + len(parts[-1]), []
         if unfinished:
             held.append(unfinished[at:])
+            if sum(map(len, held)) > (most := limits.RECORD_BYTES if scheme.byte_level else limits.SEQUENCE_BYTES):
+                raise VocabsmithError(
+                    f"the corpus has a stretch with no place to cut it that is {limits.over(most)}. "
+                    "Break it into lines, and pass --unit line."
+                )
         if 2 * size >= CHUNK_BYTES:
             yield b"".join(parts)
             parts, size = [], 0
@@ -99,6 +119,10 @@ class _Counter:
         self._scanner = scheme.scanner()
         self._borders = np.empty(CHUNK_BYTES // 2, np.int64)  # Most chunks in one call: each must win back the GIL.
 
+    def take(self) -> Table:
+        tally, self.tally = self.tally, Tally()
+        return tally.table()
+
     def add(self, chunk: bytes) -> None:
         chunk, specials = self._scheme.prepare(chunk)
         self.special_tokens += specials
@@ -114,9 +138,7 @@ class _Counter:
 
 
 def _count_by_regex(chunk: bytes, regex: str) -> Table:
-    split = splitter(regex).pre_tokenize_str
     counts: Counter[str] = Counter()
-    with guarded(f"the pattern {regex}"):
-        for document in chunk.split(END_BYTE):
-            counts.update([piece for piece, _ in split(document.decode())])
+    for pieces in cut_by(regex, [document.decode() for document in chunk.split(END_BYTE)]):
+        counts.update(pieces)
     return Table.of({piece.encode(): count for piece, count in counts.items() if piece})

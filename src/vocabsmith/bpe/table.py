@@ -1,6 +1,6 @@
 """Distinct pre-tokens with their counts, and the hash table that collects them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -42,6 +42,35 @@ class Table:
     @property
     def total_bytes(self) -> int:
         return int((np.diff(self.borders) * self.counts).sum())
+
+    @property
+    def memory(self) -> int:
+        return self.text.nbytes + self.borders.nbytes + self.counts.nbytes
+
+    @classmethod
+    def joined(cls, tables: Sequence["Table"]) -> "Table":
+        """Of tables that share no pre-token."""
+        text = np.concatenate([*(one.text[: one.borders[-1]] for one in tables), np.frombuffer(PADDING, np.uint8)])
+        borders = np.cumsum(np.concatenate([[0], *(np.diff(one.borders) for one in tables)]))
+        return cls(text, borders, np.concatenate([one.counts for one in tables]))
+
+    def take(self, places: Array) -> "Table":
+        starts = self.borders[places]
+        borders = np.cumsum(np.concatenate([[0], self.borders[places + 1] - starts]))
+        text = np.full(borders[-1] + len(PADDING), END, np.uint8)
+        _copy(self.text, starts, borders, text)
+        return Table(text, borders, self.counts[places])
+
+    def hashes(self) -> Array:
+        hashes = np.empty(len(self.counts), np.int64)
+        _hash(self.text, self.borders, hashes)
+        return hashes
+
+    def parts(self, number: int) -> list["Table"]:
+        """A pre-token falls in the same part of every table."""
+        owners = ((self.hashes() >> 40) % number).astype(np.int16)
+        order = np.argsort(owners, kind="stable")
+        return list(map(self.take, np.split(order, np.cumsum(np.bincount(owners, minlength=number))[:-1])))
 
 
 class _Store(NamedTuple):
@@ -143,6 +172,29 @@ def _rehash(old: Array, new: Array) -> int:
     return 0
 
 
+@Kernel
+def _hash(text: Array, borders: Array, hashes: Array) -> int:
+    for index in range(len(hashes)):
+        head, tail = _key(text, borders[index], borders[index + 1] - borders[index])
+        hashes[index] = fold_multiply(fold_multiply(head ^ _SALT, tail ^ _SPREAD), _SALT)
+    return 0
+
+
+@Kernel
+def _copy(text: Array, starts: Array, borders: Array, out: Array) -> int:
+    for index in range(len(starts)):
+        for offset in range(borders[index + 1] - borders[index]):
+            out[borders[index] + offset] = text[starts[index] + offset]
+    return 0
+
+
+def added(tables: Iterable[Table]) -> Table:
+    tally = Tally()
+    for table in tables:
+        tally.add_table(table)
+    return tally.table()
+
+
 class Tally:
     """A growing count of pre-tokens, for one thread."""
 
@@ -158,6 +210,11 @@ class Tally:
         while (done := _add(self._store, text, borders, counts, np.empty(_AHEAD, _KEY))) < len(borders) - 1:
             borders, counts = borders[done:], counts[done:]
             self._grow()
+
+    @property
+    def memory(self) -> int:
+        slots, _, borders, (size,) = self._store
+        return int(slots.nbytes + borders.nbytes + borders[size])
 
     def add_table(self, table: Table) -> None:
         self.add_pieces(table.text, table.borders, table.counts)
@@ -176,4 +233,5 @@ class Tally:
         filled = np.flatnonzero(slots["tail"])
         counts = np.empty(size, np.int64)
         counts[slots["index"][filled]] = slots["count"][filled]
+        text = text if size else np.frombuffer(PADDING, np.uint8)
         return Table(text[: borders[size] + len(PADDING)], borders[: size + 1], counts)

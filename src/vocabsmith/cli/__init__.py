@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 
 import click
@@ -13,7 +14,7 @@ from vocabsmith.errors import VocabsmithError
 from vocabsmith.printable import printable
 from vocabsmith.version import __version__
 
-_INTERRUPTED = 130
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # From malloc.h.
 _RUN_MODELS = {"adapt", "gate", "abtest", "profile", "study"}
 
 
@@ -22,6 +23,7 @@ _RUN_MODELS = {"adapt", "gate", "abtest", "profile", "study"}
     commands=[
         training.train,
         training.resize,
+        training.count,
         auditing.floor,
         auditing.audit,
         auditing.show,
@@ -42,11 +44,31 @@ def commands() -> None:
     """Train, audit, mend and mine tokenizers, and test the result on a model."""
 
 
+class _Terminated(BaseException):
+    """SIGTERM, raised so that drafts are removed and servers stopped, as after Ctrl-C."""
+
+
+def _terminate(*_: object) -> None:
+    raise _Terminated
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands each freed tensor back to the system. On a CPU, asking for it again is a third of a training step."""
+    import ctypes
+
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_TRIM_THRESHOLD, 1 << 30)
+        mallopt(_MMAP_THRESHOLD, 1 << 25)
+
+
 def main() -> None:
+    signal.signal(signal.SIGTERM, _terminate)
+    if sys.argv[1:3] in (["study", "sizes"], ["study", "compute"]):
+        _keep_freed_memory()
     # Short runs are mostly start-up. NumPy's BLAS threads, which we never use, and the collector both slow that down.
     if not _RUN_MODELS.intersection(sys.argv[1:2]):  # Some builds of torch and llama.cpp multiply with OpenBLAS.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if not team.is_first() and {"adapt", "study"}.intersection(sys.argv[1:2]):  # Under a launcher, one process speaks.
+    if not team.is_first() and sys.argv[1:2] in (["adapt"], ["study"]):  # Under a launcher, one process speaks.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     gc.set_threshold(200_000)
     for stream in (sys.stdout, sys.stderr):
@@ -65,6 +87,11 @@ def main() -> None:
         error.show()
         sys.exit(2)
     except click.Abort:
-        sys.exit(_INTERRUPTED)
+        sys.exit(128 + signal.SIGINT)
+    except _Terminated:
+        sys.exit(128 + signal.SIGTERM)
+    except MemoryError:
+        print("error: out of memory. Give less input, or pass --memory-limit to `train` or `count`.", file=sys.stderr)
+        sys.exit(2)
     finally:
         gc.freeze()  # Spares the collector a last walk over every module.

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from vocabsmith import limits
 from vocabsmith.errors import VocabsmithError
 from vocabsmith.native.utf8 import END_BYTE
 from vocabsmith.printable import counted
@@ -69,6 +70,11 @@ class Ledger:
         self.skipped += 1
         self.note("bad record", "skipped", f"{place}: {problem}")
 
+    def add(self, later: "Ledger") -> None:
+        self.blank, self.skipped = self.blank + later.blank, self.skipped + later.skipped
+        self._counts.update(later._counts)
+        self._firsts = later._firsts | self._firsts
+
     def warnings(self) -> list[str]:
         return [
             f"{counted(number, noun)} {what} ({'the first: ' * (number > 1)}{self._firsts[noun, what]})."
@@ -101,6 +107,10 @@ def finished(batches: Iterable[Batch]) -> Iterator[Batch]:
             yield Batch(b"".join([*held, batch.text]), batch.size)
             held = []
         held.append(batch.unfinished)
+        if sum(map(len, held)) > limits.RECORD_BYTES:
+            raise VocabsmithError(
+                f"a document is {limits.over(limits.RECORD_BYTES)}. Break it into lines, and pass --unit line."
+            )
 
 
 def whole_documents(batches: Iterable[Batch]) -> Iterator[bytes]:

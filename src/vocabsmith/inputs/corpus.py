@@ -10,7 +10,7 @@ from typing import Any
 from vocabsmith import progress
 from vocabsmith.errors import VocabsmithError
 from vocabsmith.inputs.batch import Batch, Ledger, ReadOptions, batched, whole_documents
-from vocabsmith.inputs.domains import DOMAIN_OF_FORMAT, guess_domain
+from vocabsmith.inputs.domains import declared_domains, guess_domain
 from vocabsmith.inputs.fields import Picker
 from vocabsmith.inputs.reader import check_options, format_of, read_source
 from vocabsmith.inputs.sources import PathLike, Source, as_places, find_sources, public_names
@@ -58,8 +58,12 @@ class Corpus:
     @classmethod
     def of(cls, corpus: CorpusLike, options: ReadOptions, name: str | None = None) -> "Corpus":
         places = as_places(corpus)
-        if not isinstance(places, list):
-            return cls(name or "the iterable", places, options)
+        return (
+            cls.at(places, options, name) if isinstance(places, list) else cls(name or "the iterable", places, options)
+        )
+
+    @classmethod
+    def at(cls, places: Sequence[PathLike], options: ReadOptions, name: str | None = None) -> "Corpus":
         notes: list[str] = []
         # Sorted, so that the order of the arguments changes neither a sample nor a signature.
         sources = sorted(find_sources(places, notes), key=lambda source: source.name)
@@ -80,13 +84,14 @@ class Corpus:
         return list(filter(None, whole_documents([*self._opening, Batch.of([b""])])))
 
     def declared_domains(self) -> dict[str, str]:
-        """The domains that the formats met so far stand for, each with a file."""
-        formats = self.account.formats
-        return {DOMAIN_OF_FORMAT[form]: name for form, name in formats.items() if form in DOMAIN_OF_FORMAT}
+        return declared_domains(self.account.formats)
+
+    @property
+    def sources(self) -> Sequence[Source]:
+        return self._items if isinstance(self._items, Sequence) else ()
 
     def is_file(self, path: str) -> bool:
-        files = self._items if isinstance(self._items, Sequence) else ()
-        return [os.path.abspath(source.name) for source in files] == [os.path.abspath(path)]
+        return [os.path.abspath(source.name) for source in self.sources] == [os.path.abspath(path)]
 
     def guess_domain(self) -> str:
         return guess_domain(self.opening())

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from vocabsmith import limits
 from vocabsmith.errors import VocabsmithError
 from vocabsmith.inputs.fields import USUAL_NAMES, is_number, plain_name
 from vocabsmith.inputs.lines import Text, numbered_lines
@@ -64,7 +65,10 @@ def _rows(lines: Lines, separator: str, quoted: bool, text: Text | None = None) 
     numbers: list[int] = []
 
     def feed() -> Iterator[str]:
+        size = 0
         for number, line in itertools.chain(first, lines):
+            if (size := size * bool(numbers) + len(line)) > limits.RECORD_BYTES and numbers:
+                raise csv.Error("too long")
             numbers.append(number)
             yield line
 
@@ -84,7 +88,9 @@ def _rows(lines: Lines, separator: str, quoted: bool, text: Text | None = None) 
         except csv.Error as error:
             if text is None:
                 return
-            if len(numbers) > 1:  # There is no telling how many rows the open quote has swallowed.
+            if (
+                len(numbers) > 1 or str(error) == "too long"
+            ):  # There is no telling how many rows the open quote has swallowed.
                 raise VocabsmithError(
                     f"{text.place(numbers[0])}: a quote opens here, and is broken {len(numbers) - 1:,} lines on. "
                     "Mend the row."

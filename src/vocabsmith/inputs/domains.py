@@ -1,13 +1,18 @@
 """Tell DNA and molecules from text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-DOMAIN_OF_FORMAT = {"fasta": "dna", "fastq": "dna", "smi": "smiles"}
+_DOMAIN_OF_FORMAT = {"fasta": "dna", "fastq": "dna", "smi": "smiles"}
 
 _BASES = b"ACGTNacgtn"
 _MOLECULE = re.compile(rb"(?:Cl|Br|[BCNOPSFIbcnops*]|\[[\w@+:#*-]+\]|[()=#$:/\\.%>~\d-])+")
 _CARBON_AND_BOND = re.compile(rb"(?=.*[Cc])(?=.*[()=\[\d])")
+
+
+def declared_domains(formats: Mapping[str, str]) -> dict[str, str]:
+    """The domains that some formats stand for, each with a file."""
+    return {_DOMAIN_OF_FORMAT[form]: name for form, name in formats.items() if form in _DOMAIN_OF_FORMAT}
 
 
 def guess_domain(documents: Sequence[bytes]) -> str:

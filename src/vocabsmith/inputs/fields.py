@@ -31,9 +31,15 @@ def is_number(cell: str) -> bool:
 class Picker:
     """Takes the documents out of one source's records. `counter` is what numbers them: "line", "row" or "item"."""
 
-    def __init__(self, name: str, counter: str, options: ReadOptions, ledger: Ledger) -> None:
+    def __init__(
+        self, name: str, counter: str, options: ReadOptions, ledger: Ledger, routes: Sequence[Route] | None = None
+    ) -> None:
         self._name, self._counter, self._options, self._ledger = name, counter, options, ledger
-        self._routes: list[Route] = []
+        self._routes, self._settled = list(routes or ()), routes is not None
+
+    @property
+    def routes(self) -> tuple[Route, ...]:
+        return tuple(self._routes)
 
     def documents(self, records: Iterable[tuple[int, Any]]) -> Iterator[bytes]:
         records = iter(records)
@@ -52,7 +58,7 @@ class Picker:
         return sorted({route[0] for route in self._routes}) or None
 
     def _choose(self, sample: Sequence[Any]) -> None:
-        if self._routes:
+        if self._routes or self._settled:
             return
         texts: dict[Route, list[str]] = {}
         for record in sample:

@@ -7,6 +7,7 @@ from typing import Any
 
 import orjson
 
+from vocabsmith import limits
 from vocabsmith.errors import VocabsmithError
 from vocabsmith.inputs.lines import Text, line_ends, numbered_lines, pieces
 from vocabsmith.native.utf8 import valid_length
@@ -77,7 +78,12 @@ class _Cursor:
     def _read_more(self) -> bool:
         """At least double what is waiting, so that a long value is parsed only a few times."""
         parts = [self.buffer[self.at :]]
-        wanted = len(parts[0])
+        if len(parts[0]) > limits.RECORD_BYTES:
+            raise VocabsmithError(
+                f"{self._text.place(self.line)}: the value that starts here is {limits.over(limits.RECORD_BYTES)}. "
+                "Save its records as JSON Lines, or as one array."
+            )
+        wanted = min(len(parts[0]), limits.RECORD_BYTES - len(parts[0]))
         while wanted >= 0 and (piece := next(self._pieces, None)):
             if (valid := valid_length(piece)) < len(piece):
                 place = self._text.place(self._lines_read + line_ends(piece[:valid]) + 1)

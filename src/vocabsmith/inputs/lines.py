@@ -1,11 +1,15 @@
 """Blocks of bytes to checked lines. A line ends at LF, CRLF or a lone CR, and nowhere else."""
 
 import codecs
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from vocabsmith import limits
 from vocabsmith.inputs.batch import Ledger
 from vocabsmith.native.utf8 import valid_length
+
+LINE_END = re.compile(rb"\r\n?|\n")
 
 
 @dataclass(frozen=True)
@@ -55,10 +59,14 @@ def pieces(blocks: Iterable[bytes]) -> Iterator[bytes]:
         yield rest
 
 
-def numbered_lines(text: Text, *, keep_ends: bool = False) -> Iterator[tuple[int, bytes]]:
+def numbered_lines(text: Text, *, keep_ends: bool = False, longest: int | None = None) -> Iterator[tuple[int, bytes]]:
     """Yield each whole line with its number. Files joined by `cat` may have a byte-order mark on any line."""
-    number = 0
-    for piece in _whole_lines(text.blocks):
+    number, longest = 0, longest or limits.RECORD_BYTES
+    for piece in _whole_lines(text.blocks, longest):
+        if piece is None:
+            number += 1
+            text.ledger.bad(text.place(number), f"is {limits.over(longest)}", "Give each record a line of its own")
+            continue
         lines = piece.splitlines(keepends=True) if keep_ends else split_lines(piece)
         checked = valid_length(piece) == len(piece)
         for line in lines:
@@ -69,11 +77,17 @@ def numbered_lines(text: Text, *, keep_ends: bool = False) -> Iterator[tuple[int
                 text.undecodable(number)
 
 
-def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
+def _whole_lines(blocks: Iterable[bytes], longest: int) -> Iterator[bytes | None]:
+    """None stands for a line that is too long, as soon as that shows."""
     held: list[bytes] = []
+    size = 0
     for piece in pieces(blocks):
-        held.append(piece)
         if piece.endswith((b"\n", b"\r")):
-            yield b"".join(held)
-            held = []
+            yield b"".join([*held, piece]) if size <= longest else LINE_END.split(piece, 1)[1]
+            held, size = [], 0
+        elif size <= longest:
+            held.append(piece)
+            if (size := size + len(piece)) > longest:
+                held = []
+                yield None
     yield b"".join(held)

@@ -2,19 +2,39 @@
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from vocabsmith.errors import VocabsmithError
 from vocabsmith.inputs.streams import Content
 
+OUR_KEY = b"vocabsmith"  # In the metadata of a table of counts.
 _BATCH_ROWS = 512
 
 Columns = Callable[[Sequence[Any]], Sequence[str] | None]
 
 
-def read_parquet(content: Content, choose_columns: Columns = lambda _: None) -> Iterator[tuple[int, Any]]:
+def read_parquet(
+    content: Content, choose_columns: Columns = lambda _: None, groups: range | None = None
+) -> Iterator[tuple[int, Any]]:
     """Yield numbered rows. `choose_columns` sees the first few, and may say which columns are worth reading."""
+    with _opened(content) as file:
+        first = next(file.iter_batches(_BATCH_ROWS, use_threads=False), None)
+        columns = choose_columns(first.to_pylist()) if first else None
+        number = 1 + sum(file.metadata.row_group(at).num_rows for at in range(groups.start if groups else 0))
+        for batch in file.iter_batches(_BATCH_ROWS, groups and list(groups), columns, use_threads=False):
+            yield from enumerate(batch.to_pylist(), number)
+            number += len(batch)
+            content.advance(int((content.size or 0) * len(batch) / max(file.metadata.num_rows, 1)))
+
+
+def row_groups(content: Content) -> int:
+    with _opened(content) as file:
+        return int(file.num_row_groups)
+
+
+@contextmanager
+def _opened(content: Content) -> Iterator[Any]:
     import pyarrow
     import pyarrow.parquet
 
@@ -25,14 +45,13 @@ def read_parquet(content: Content, choose_columns: Columns = lambda _: None) -> 
                 stream = stack.enter_context(tempfile.TemporaryFile())
                 stream.writelines(content.blocks())
             file = pyarrow.parquet.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
-            first = next(file.iter_batches(_BATCH_ROWS, use_threads=False), None)
-            columns = choose_columns(first.to_pylist()) if first else None
-            number = 1
-            for batch in file.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False):
-                yield from enumerate(batch.to_pylist(), number)
-                number += len(batch)
-                content.advance(int((content.size or 0) * len(batch) / file.metadata.num_rows))
-        except (pyarrow.ArrowException, OSError, ValueError) as error:
+            if OUR_KEY in (file.metadata.metadata or {}):
+                raise VocabsmithError(
+                    f"{content.name}: is a table of counts, not text. "
+                    "Only `train` and `count` take one: name its uncompressed file there."
+                )
+            yield file
+        except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
             raise VocabsmithError(
                 f"{content.name}: cannot be read as Parquet ({error}). It may be cut short or damaged: fetch it again."
             ) from None

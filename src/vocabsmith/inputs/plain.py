@@ -1,15 +1,14 @@
 """Plain text, with a line or the whole file as a document. Neither has to fit in memory."""
 
-import re
 from collections.abc import Iterator
 
+from vocabsmith import limits
 from vocabsmith.inputs.batch import Batch
 from vocabsmith.inputs.framing import frame_lines
-from vocabsmith.inputs.lines import Text, line_ends, pieces, split_lines
+from vocabsmith.inputs.lines import LINE_END, Text, line_ends, pieces, split_lines
 from vocabsmith.native.utf8 import valid_length
 
 HELD_BYTES = 1 << 22
-_LINE_END = re.compile(rb"\r\n?|\n")
 
 
 class _LongDocument:
@@ -32,7 +31,7 @@ class _LongDocument:
             return
         self._held.append(piece)
         self._size += len(piece)
-        if self._size > HELD_BYTES and piece.strip():
+        if self._size > HELD_BYTES and (piece.strip() or self._size > limits.RECORD_BYTES):
             yield Batch.of([], b"".join(self._held))
             self._held, self._begun = [], True
 
@@ -60,7 +59,7 @@ def read_lines(text: Text) -> Iterator[Batch]:
             yield from long_line.add(piece, number)
             continue
         if long_line:
-            rest, piece = _LINE_END.split(piece, 1)
+            rest, piece = LINE_END.split(piece, 1)
             yield from long_line.add(rest, number)
             yield from long_line.finish()
             long_line, number = None, number + 1

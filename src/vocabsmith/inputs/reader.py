@@ -41,7 +41,7 @@ def format_of(source: Source, content: Content, options: ReadOptions) -> str | N
     return recognise(source.suffix, content.text_head(options.encoding))
 
 
-def _unit(source: Source, options: ReadOptions) -> str:
+def unit_of(source: Source, options: ReadOptions) -> str:
     sentences = options.measuring and source.suffix not in (*CODE_SUFFIXES, *PROSE_SUFFIXES)
     by_line = source.suffix == ".txt" or sentences or (source.size is None and not source.suffix)
     return options.unit or ("line" if by_line and not source.in_source_tree else "file")
@@ -63,7 +63,7 @@ def read_source(
     surely_utf8 = options.borrowed and not content.head.isascii() and valid_length(content.head) > len(content.head) - 4
     text = Text(source.name, content.text_blocks(None if surely_utf8 else options.encoding), ledger)
     if form == "text":
-        return read_lines(text) if _unit(source, options) == "line" else read_whole(text)
+        return read_lines(text) if unit_of(source, options) == "line" else read_whole(text)
     if form in _SEQUENCE_READERS:
         return batched(_SEQUENCE_READERS[form](text), ledger)
     picker = Picker(source.name, "row" if form == "parquet" else "line", options, ledger)

@@ -4,6 +4,8 @@ import re
 import string
 from collections.abc import Iterator
 
+from vocabsmith import limits
+from vocabsmith.errors import VocabsmithError
 from vocabsmith.inputs.lines import Text, numbered_lines
 
 _SPACES = string.whitespace.encode()
@@ -13,7 +15,7 @@ _SMILES_END = re.compile(rb"\s*[,;]\s*|\s+")
 
 def read_fasta(text: Text) -> Iterator[bytes]:
     sequence: bytearray | None = None
-    for number, line in numbered_lines(text):
+    for number, line in numbered_lines(text, longest=limits.SEQUENCE_BYTES):
         line = line.strip()
         if line.startswith(b">"):
             if sequence is not None:
@@ -23,6 +25,7 @@ def read_fasta(text: Text) -> Iterator[bytes]:
             continue
         elif sequence is not None:
             sequence += line
+            _check_length(len(sequence), limits.SEQUENCE_BYTES, text, number)
         elif line:
             text.ledger.bad(text.place(number), "comes before any '>' header", "Add a header, try --format text")
     if sequence is not None:
@@ -44,6 +47,7 @@ def read_fastq(text: Text) -> Iterator[bytes]:
             if complete := line.startswith(b"+"):
                 break
             sequence += line
+            _check_length(len(sequence), limits.RECORD_BYTES, text, number)
         while quality < len(sequence) and (following := next(lines, None)):
             quality += len(following[1])
         if lost := not complete or quality != len(sequence):
@@ -51,6 +55,11 @@ def read_fastq(text: Text) -> Iterator[bytes]:
             text.ledger.bad(text.place(number), problem, "Mend the record")
         else:
             yield bytes(sequence)
+
+
+def _check_length(length: int, limit: int, text: Text, line: int) -> None:
+    if length > limit:
+        raise VocabsmithError(f"{text.place(line)}: the sequence is {limits.over(limit)}. Cut it into several records.")
 
 
 def read_smiles(text: Text) -> Iterator[bytes]:

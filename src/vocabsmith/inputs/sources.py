@@ -20,6 +20,8 @@ from vocabsmith.output import MANIFEST
 
 PathLike = str | os.PathLike[str]
 
+STANDARD_INPUT = "standard input"
+
 _PAPERWORK = ("license", "licence", "copying", "notice", "readme")
 _PROJECT_FILE = re.compile(r"(^|[/\\])(package|package-lock|composer|[tj]sconfig[\w.]*)\.json$")
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+(://|::)")
@@ -45,7 +47,7 @@ def is_url(place: str) -> bool:
 def public_name(place: PathLike) -> str:
     name = os.fsencode(place).decode(errors="replace")
     if not is_url(name):
-        return "standard input" if name == "-" else name
+        return STANDARD_INPUT if name == "-" else name
     return re.sub(r"(?<=://)[^/]*@|\?.*=.*", "", name)
 
 
@@ -136,7 +138,8 @@ def _walk(path: str, left_out: list[str], above: frozenset[str]) -> Iterator[str
 def _file(path: str, *, found: bool) -> Source:
     status = os.stat(path)
     size = status.st_size if stat.S_ISREG(status.st_mode) else None
-    return Source(public_name(path), lambda: open(path, "rb"), size, found)
+    absolute = os.path.abspath(path)  # A cluster's worker has another working directory.
+    return Source(public_name(path), lambda: open(absolute, "rb"), size, found)
 
 
 def _remote(url: str, notes: list[str]) -> list[Source]:

@@ -9,6 +9,7 @@ from typing import IO, Any
 
 from vocabsmith.errors import VocabsmithError
 from vocabsmith.inputs.sources import Source
+from vocabsmith.limits import over
 from vocabsmith.progress import Advance
 
 BLOCK_BYTES = 1 << 19
@@ -77,6 +78,14 @@ class Content:
         while block := self._fill(BLOCK_BYTES):
             yield block
 
+    def whole(self, limit: int, kind: str) -> bytes:
+        blocks, size = [], 0
+        for block in self.blocks():
+            blocks.append(block)
+            if (size := size + len(block)) > limit:
+                raise VocabsmithError(f"{self.name}: is {over(limit)} for {kind}. Check that it is the right file.")
+        return b"".join(blocks)
+
     def is_parquet(self) -> bool:
         return self.head.startswith(PARQUET_MAGIC) and b"\0" in self.head
 
@@ -86,6 +95,9 @@ class Content:
         if b"\0" not in self.head or self._encoding(encoding)[0].startswith(("utf-16", "utf-32")):
             return False
         return self.head.count(0) > len(self.head) / 3 or "\ufffd" in self.head.decode(errors="replace")[:-1]
+
+    def is_utf8(self, encoding: str | None) -> bool:
+        return self._encoding(encoding)[0] == "utf-8"
 
     def text_head(self, encoding: str | None) -> bytes:
         encoding, mark = self._encoding(encoding)

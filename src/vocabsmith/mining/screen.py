@@ -46,10 +46,9 @@ class Screen:
         (ids,) = base.ids([literal])
         if len(ids) < 2 or base.engine.token_to_id(literal) is not None:
             return "is a token already"
-        normalizer = base.engine.normalizer
-        if (normalizer and normalizer.normalize_str(literal) != literal) or base.decode(base.ids([f"a{literal}"]))[
-            0
-        ] != f"a{literal}":
+        normalizer, after_a_letter = base.engine.normalizer, f"a{literal}"
+        changed = normalizer and normalizer.normalize_str(literal) != literal
+        if changed or base.decode(base.ids([after_a_letter])) != [after_a_letter]:
             return "is not text that the tokenizer keeps"
         return None
 

@@ -151,7 +151,7 @@ def _encode(texts: Sequence[str], tokenizer: JsonTokenizer) -> Iterator[tuple[Ar
     """
     for batch in in_batches(texts, f"Tokenizing with {tokenizer.name}"):
         with guarded(tokenizer.name):
-            encodings = tokenizer.engine.encode_batch(batch, add_special_tokens=False)
+            encodings = tokenizer.encodings(batch)
         for text, encoding in zip(batch, encodings, strict=True):
             spans = np.fromiter(itertools.chain.from_iterable(encoding.offsets), np.int64).reshape(-1, 2)
             starts = np.append(spans[:, 0], len(text))

@@ -67,7 +67,7 @@ class Aligned:
 def _borders(text: str, tokenizer: JsonTokenizer) -> tuple[Array, Array, Array]:
     """Return the ids, the characters at which a token starts afresh, and how many tokens come before each."""
     with guarded(tokenizer.name):
-        encoding = tokenizer.engine.encode(text, add_special_tokens=False)
+        (encoding,) = tokenizer.encodings([text])
     spans = np.array(encoding.offsets, np.int32).reshape(-1, 2)
     reached = np.maximum.accumulate(spans[:, 1])
     clean = np.flatnonzero((spans[1:, 0] >= reached[:-1]) & (spans[1:, 0] > spans[:-1, 0]) & (spans[1:, 0] < len(text)))

@@ -12,7 +12,7 @@ from vocabsmith.auditing.audit import measure, row_of
 from vocabsmith.bpe.count import count_pre_tokens
 from vocabsmith.bpe.merge import learn_merges, spell_out
 from vocabsmith.bpe.sample import Sampler
-from vocabsmith.bpe.table import Table, Tally
+from vocabsmith.bpe.table import Table, added
 from vocabsmith.errors import VocabsmithError, check_choice, check_seed
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.inputs.spool import Spool
@@ -168,10 +168,7 @@ def mix_size(samplers: Sequence[Sampler], shares: Sequence[float], wanted: int |
 
 
 def _train(tables: Sequence[Table], scheme: Scheme, size: int) -> dict[str, bytes]:
-    total = Tally()
-    for table in tables:
-        total.add_table(table)
-    words = spell_out(total.table(), scheme)
+    words = spell_out(added(tables), scheme)
     merges = learn_merges(
         words, (), base_size=scheme.base_size, limit=size - scheme.base_size, max_length=MAX_TOKEN_BYTES
     )

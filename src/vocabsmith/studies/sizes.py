@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from vocabsmith.bpe.sample import Sampler
+from vocabsmith.counting.schemes import Asked, choose_scheme
 from vocabsmith.errors import VocabsmithError
 from vocabsmith.inputs.batch import Batch, ReadOptions
 from vocabsmith.inputs.corpus import Corpus
@@ -19,7 +20,7 @@ from vocabsmith.studies.sizes_file import SizesDesign
 from vocabsmith.studies.sizes_result import SizesResult, Stored, summarise
 from vocabsmith.studies.steps import pretraining_step, torch_job
 from vocabsmith.tasks.task import TRANSLATION, Task
-from vocabsmith.training.job import DEFAULT_RANGE, check_size, choose_scheme
+from vocabsmith.training.job import DEFAULT_RANGE, check_size
 from vocabsmith.training.run import load_run
 
 _BYTES_A_TOKEN = 3  # For the cost of a plan alone.
@@ -34,13 +35,11 @@ class SizesStudy:
         self._corpus = fingerprint_of(design.corpus, "corpus")
         self._digests = {task.name: task.sha256 for task, _ in design.tasks}
         with closing(Corpus.of(design.corpus, design.reading)) as corpus:
-            given = design.tokenizer
-            scheme = choose_scheme(
-                corpus, given.get("domain"), given.get("pattern"), given.get("normalize", "none"), SPECIAL_TOKENS
-            )
+            asked = {name: one for name, one in design.tokenizer.items() if name in Asked._fields}
+            scheme = choose_scheme(corpus, Asked(**asked, special_tokens=SPECIAL_TOKENS))
         check_size("--sizes", design.sizes[0], scheme)
         # The log covers `train`'s usual range, so that the picks are those that a user would get.
-        self._tokenizer = {"max_size": max(DEFAULT_RANGE[scheme.domain], design.sizes[-1]), **given}
+        self._tokenizer = {"max_size": max(DEFAULT_RANGE[scheme.domain], design.sizes[-1]), **design.tokenizer}
 
     def _merge_log(self) -> Step:
         design, reading = self._design, dict(vars(self._design.reading))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from vocabsmith import limits
 from vocabsmith.errors import check_whole
 from vocabsmith.inputs.batch import ReadOptions
 from vocabsmith.pretraining.settings import SPECIAL_TOKENS, Finetuning, Pretraining, Shape
@@ -12,7 +13,7 @@ from vocabsmith.studies.tasks_file import read_task_table
 from vocabsmith.tasks.reading import read_task
 from vocabsmith.tasks.task import Task
 from vocabsmith.tokenizer.scheme import make_scheme
-from vocabsmith.training.job import MAX_VOCAB_SIZE, Plan
+from vocabsmith.training.job import Plan
 from vocabsmith.training.sizing import RULES
 
 
@@ -48,11 +49,11 @@ def read_sizes_design(study: Section) -> SizesDesign:
     with study.checking():
         Plan(max_bytes=max_bytes)
         for size in sizes:
-            check_whole("--sizes", size, len(SPECIAL_TOKENS) + 1, MAX_VOCAB_SIZE)
+            check_whole("--sizes", size, len(SPECIAL_TOKENS) + 1, limits.VOCAB_SIZE)
     with training.checking():
         Plan(keep_whole=tokenizer.get("keep_whole"))
         make_scheme(tokenizer.get("domain", "text"), tokenizer.get("pattern"), tokenizer.get("normalize", "none"), ())
-        check_whole("--max-size", tokenizer.get("max_size", sizes[-1]), sizes[-1], MAX_VOCAB_SIZE)
+        check_whole("--max-size", tokenizer.get("max_size", sizes[-1]), sizes[-1], limits.VOCAB_SIZE)
     tasks = []
     for name, (files, finetuning) in tables.items():
         with sections[name].checking():

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,9 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from vocabsmith import limits
 from vocabsmith.errors import VocabsmithError
+from vocabsmith.tokenizer.deadline import in_time
 from vocabsmith.tokenizer.hub import Unavailable
 from vocabsmith.tokenizer.patterns import PATTERNS, guarded
 
@@ -109,6 +112,7 @@ class JsonTokenizer(Loaded):
         from tokenizers import Tokenizer
 
         try:
+            self._check_limits()
             plain = {**self.spec, "padding": None, "truncation": None, "post_processor": None}
             plain["model"] = {key: value for key, value in self.spec["model"].items() if key != "dropout"}
             with guarded(self.name):
@@ -116,6 +120,37 @@ class JsonTokenizer(Loaded):
         except (VocabsmithError, ValueError, LookupError, TypeError, AttributeError) as error:
             message = f"{self.name}: is not a tokenizer.json that loads ({error}). Fetch it again."
             raise Unavailable("unreadable", message) from None
+
+    def _check_limits(self) -> None:
+        vocab = self.spec["model"]["vocab"]
+        ids = [*(one["id"] for one in self.spec.get("added_tokens") or ()), len(vocab) - 1]
+        if (
+            highest := max(*ids, max(vocab.values(), default=0) if isinstance(vocab, dict) else 0)
+        ) >= limits.VOCAB_SIZE:
+            raise ValueError(f"it has the id {highest:,}, and the limit is {limits.VOCAB_SIZE:,} entries")
+        steps = [stage for part in ("normalizer", "pre_tokenizer", "decoder") for stage in stages(self.spec.get(part))]
+        growth = (
+            len(one["content"]) / max(len(one["pattern"].get("String", "")), 1)
+            for one in stages(self.spec.get("normalizer"))
+            if one.get("type") == "Replace"
+        )
+        if math.prod(max(one, 1) for one in growth) > limits.GROWTH:
+            raise ValueError(f"its normalizer could make a text over {limits.GROWTH:,} times as long")
+        regexes = {one["pattern"].get("Regex") for one in steps if isinstance(one.get("pattern"), dict)}
+        self._has_own_regex = bool(regexes - {None, *PATTERNS.values()})
+
+    def _run(self, method: Any, texts: Sequence[Any], **options: bool) -> Any:
+        with guarded(self.name):
+            call = functools.partial(method, texts, **options)
+            return in_time(self.name, texts, call) if self._has_own_regex else call()
+
+    def encodings(self, texts: Sequence[str]) -> list[Any]:
+        return list(self._run(self.engine.encode_batch, texts, add_special_tokens=False))
+
+    def vet(self, texts: Sequence[str]) -> None:
+        """Call this before running one of the engine's stages directly, which has no time limit."""
+        if self._has_own_regex:
+            self.ids(texts)
 
     @property
     def model_type(self) -> str:
@@ -162,25 +197,26 @@ class JsonTokenizer(Loaded):
         return not any(map(_INNER_SIGN.search, self.engine.get_vocab()))
 
     def encode(self, texts: Sequence[str], spans: list[Spans] | None = None) -> tuple[list[list[int]], list[int]]:
-        with guarded(self.name):
-            encodings = self.engine.encode_batch(texts, add_special_tokens=False)
+        encodings = self.encodings(texts)
         if spans is not None:
             spans += (encoding.offsets for encoding in encodings)
         if self._cuts_at_sign:
-            pre_tokens = [len(self.pre_tokens(text)) for text in texts]
+            pre_tokens = [len(self._pre_tokens(text)) for text in texts]
         else:
             pre_tokens = [one.token_to_word(len(one) - 1) + 1 if len(one) else 0 for one in encodings]
         return [encoding.ids for encoding in encodings], pre_tokens
 
     def ids(self, texts: Sequence[str]) -> list[list[int]]:
-        with guarded(self.name):
-            return [encoding.ids for encoding in self.engine.encode_batch_fast(texts, add_special_tokens=False)]
+        return [one.ids for one in self._run(self.engine.encode_batch_fast, texts, add_special_tokens=False)]
 
     def decode(self, ids: Sequence[list[int]]) -> list[str]:
-        with guarded(self.name):
-            return list(self.engine.decode_batch(ids, skip_special_tokens=False))
+        return list(self._run(self.engine.decode_batch, ids, skip_special_tokens=False))
 
     def pre_tokens(self, text: str) -> list[str]:
+        self.vet([text])
+        return self._pre_tokens(text)
+
+    def _pre_tokens(self, text: str) -> list[str]:
         normalizer, pre_tokenizer = self.engine.normalizer, self.engine.pre_tokenizer
         with guarded(self.name):
             text = normalizer.normalize_str(text) if normalizer else text
@@ -188,8 +224,7 @@ class JsonTokenizer(Loaded):
         return _SIGN_WORDS.findall("".join(pieces)) if self._cuts_at_sign else pieces
 
     def tokens(self, text: str) -> list[Token]:
-        with guarded(self.name):
-            found = self.engine.encode(text, add_special_tokens=False)
+        (found,) = self.encodings([text])
         columns = zip(found.ids, found.offsets, found.word_ids, strict=True)
         tokens = [Token(index, self.engine.id_to_token(index), span[0], span[1], word) for index, span, word in columns]
         return _number_by_sign(tokens) if self._cuts_at_sign else tokens

@@ -4,11 +4,12 @@ Each is spelled so that `tokenizers` and tiktoken read it alike, and each has a 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from vocabsmith.errors import VocabsmithError
+from vocabsmith.tokenizer.deadline import in_time
 
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _LEAD = r"[^\r\n\p{L}\p{N}]?"
@@ -62,6 +63,17 @@ def splitter(regex: str, behavior: str = "isolated", *, invert: bool = False) ->
         return pre_tokenizers.Split(Regex(regex), behavior, invert=invert)
     except Exception as error:  # `tokenizers` raises nothing narrower.
         raise VocabsmithError(f"the pattern {regex} is not a valid regex ({error}). Mend it, or name one.") from None
+
+
+def cut_by(regex: str, texts: Sequence[str], behavior: str = "isolated") -> Iterator[list[str]]:
+    """Each text's pieces under a user's own regex, within the time limit."""
+    from tokenizers import Tokenizer, models
+
+    cutter, name = Tokenizer(models.WordLevel({"": 0}, "")), f"the pattern {regex}"
+    cutter.pre_tokenizer = splitter(regex, behavior)
+    with guarded(name):
+        encodings = in_time(name, texts, lambda: cutter.encode_batch(texts))
+    return ([text[start:stop] for start, stop in one.offsets] for text, one in zip(texts, encodings, strict=True))
 
 
 def from_tiktoken(regex: str) -> str:

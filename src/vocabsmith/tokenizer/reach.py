@@ -56,7 +56,9 @@ def always_cut(tokenizer: JsonTokenizer, tokens: Iterable[str]) -> list[str]:
         return any(spelled in piece for pieces in cuttings for piece, _ in pieces)
 
     spelled = (token for token in tokens if bytelevel.ALPHABET.issuperset(token))
-    return [token for token in spelled if len(text := _whole_characters(token)) > 1 and not can_be_whole(text)]
+    texts = {token: text for token in spelled if len(text := _whole_characters(token)) > 1}
+    tokenizer.vet(list(texts.values()))
+    return [token for token, text in texts.items() if not can_be_whole(text)]
 
 
 def _whole_characters(token: str) -> str:

@@ -3,22 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from vocabsmith.counting.result import CorpusSummary
 from vocabsmith.results import Result
 
 RARE = 100  # An entry seen less often than this is rare: a model gets few updates to its row.
-
-
-@dataclass(frozen=True)
-class CorpusSummary:
-    name: str
-    documents: int  # Those trained on.
-    bytes: int  # Those that the tokens cover: normalized, with line ends, without special tokens.
-    distinct_pre_tokens: int
-    unknown_characters: int
-    special_tokens: int
-    blank: int
-    skipped: int
-    sampled_from_bytes: int | None
 
 
 @dataclass(frozen=True)

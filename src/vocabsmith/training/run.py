@@ -9,11 +9,12 @@ import numpy as np
 import orjson
 
 from vocabsmith.bpe.log import MergeLog
+from vocabsmith.counting.result import CorpusSummary
 from vocabsmith.errors import VocabsmithError
 from vocabsmith.native import Array
 from vocabsmith.results import Fingerprint, Signature
 from vocabsmith.tokenizer.scheme import Scheme, make_scheme
-from vocabsmith.training.result import CorpusSummary, Repeat
+from vocabsmith.training.result import Repeat
 from vocabsmith.training.sizing import Rules
 
 LOG_FILE = "merge_log.json"

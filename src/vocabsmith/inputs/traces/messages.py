@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from vocabsmith import limits
 from vocabsmith.inputs.traces.model import BadRecord, Message
 
 Note = Callable[[str], None]  # Told the kind of each part that has no text.
@@ -24,9 +25,10 @@ def parsed(value: Any) -> Any:
     """Tables and ShareGPT files keep lists and objects as JSON in a string."""
     if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
         try:
-            return json.loads(value)
+            inner = json.loads(value)
         except (ValueError, RecursionError):
             return value
+        return value if value.count("[") + value.count("{") > limits.NESTING and limits.is_too_deep(inner) else inner
     return value
 
 

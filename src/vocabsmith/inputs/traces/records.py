@@ -1,11 +1,13 @@
 """One record of a trace, in any format that we know."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import orjson
 
+from vocabsmith import limits
 from vocabsmith.inputs.batch import Ledger
 from vocabsmith.inputs.fields import plain_name, whole_characters
 from vocabsmith.inputs.traces.messages import parsed, read_message, read_tools
@@ -45,6 +47,8 @@ class RecordReader:
         self._known: dict[bytes, Any] = {}
 
     def read(self, raw: Any, place: str) -> Record:
+        if limits.is_too_deep(raw):
+            raise BadRecord(f"is nested over {limits.NESTING} levels deep")
         raw = (
             {"messages": raw, "trajectory": True}
             if isinstance(raw, list) and raw and isinstance(raw[-1], Mapping)
@@ -127,12 +131,7 @@ class RecordReader:
         try:
             return self._known.setdefault(orjson.dumps(value), value)
         except orjson.JSONEncodeError:  # Half a character, a huge number, or a value of Parquet's that JSON lacks.
-            import json
-
-            try:
-                text = json.dumps(value, ensure_ascii=False, default=str)
-            except RecursionError:
-                raise BadRecord("is nested too deeply") from None
+            text = json.dumps(value, ensure_ascii=False, default=str)
             mended = whole_characters(text, self._ledger, place)
             return self._known.setdefault(mended, json.loads(mended))
 

@@ -28,9 +28,7 @@ def continued_bpe(traffic: Traffic, budget: int, max_pieces: int = 32) -> Iterat
     """The first tokens that BPE would go on to learn from whole prompts (Purason et al.), as literals."""
     pre_tokens: list[list[int]] = []
     for batch in in_batches(traffic.encoded.prompts.stretches, "Finding pre-tokens"):
-        pre_tokens += [
-            [*one.word_ids, BARRIER] for one in traffic.base.engine.encode_batch(batch, add_special_tokens=False)
-        ]
+        pre_tokens += [[*one.word_ids, BARRIER] for one in traffic.base.encodings(batch)]
     numbers = np.fromiter(itertools.chain.from_iterable(pre_tokens), np.int64)
     for token in _merged(
         traffic, traffic.tokens[:-1] != BARRIER, np.diff(numbers, prepend=BARRIER) != 0, budget, max_pieces

@@ -1,0 +1,97 @@
+"""Count on a Ray cluster.
+
+Each task counts a few shares, and returns its table in parts that are cut by hash. Other tasks add up the same part
+of several tables. Only the finished parts, which share no pre-token, reach the driver. Every task is a pure function
+of files, so Ray can run it again when a worker dies.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from vocabsmith import progress
+from vocabsmith.bpe.collector import Kept, commonest
+from vocabsmith.bpe.table import Table, added
+from vocabsmith.counting.counted import Totals, count_documents
+from vocabsmith.counting.shares import Share, bundles, cut_up, read_share
+from vocabsmith.errors import VocabsmithError
+from vocabsmith.inputs.batch import Batch, Ledger, ReadOptions
+from vocabsmith.inputs.sources import Source
+from vocabsmith.tokenizer.scheme import Scheme
+from vocabsmith.version import __version__
+
+SHARE_BYTES = (1 << 24, 1 << 28)  # The least and the most.
+FAN_IN = 16
+_MOST_PARTS = 64
+
+
+@dataclass
+class Report:
+    totals: Totals
+    ledger: Ledger
+    formats: dict[str, str]
+
+
+def count_on_cluster(
+    ray: Any, sources: Sequence[Source], scheme: Scheme, options: ReadOptions, room: int | None
+) -> tuple[Kept, Report]:
+    cores = max(int(ray.cluster_resources().get("CPU", 0)), 1)
+    size = min(max(sum(one.size or 0 for one in sources) // (4 * cores), SHARE_BYTES[0]), SHARE_BYTES[1])
+    whole, parts = Report(Totals(), Ledger(options.skip_bad), {}), min(2 * cores, _MOST_PARTS)
+    work = bundles([share for one in sources for share in cut_up(one, size, options, whole.ledger)], size)
+    count, add, trim = ray.remote(num_returns=1 + parts)(_count), ray.remote(_add), ray.remote(_trim)
+    reports: dict[int, Report] = {}
+    running: dict[Any, tuple[int, list[Any]]] = {}
+    levels: list[list[list[Any]]] = []  # A table at level n is the sum of FAN_IN ** n tasks' tables.
+
+    def put(table: list[Any], level: int) -> None:
+        levels.extend([] for _ in range(level + 1 - len(levels)))
+        levels[level].append(table)
+        if len(levels[level]) == FAN_IN:
+            full, levels[level] = levels[level], []
+            put([add.remote(*same) for same in zip(*full, strict=True)], level + 1)
+
+    waiting = list(enumerate(work))[::-1]
+    with progress.task("Counting", sum(one.size for bundle in work for one in bundle), "bytes") as advance:
+        while waiting or running:
+            while waiting and len(running) < 2 * cores:
+                at, bundle = waiting.pop()
+                report, *table = count.remote(bundle, scheme, options, parts, __version__)
+                running[report] = at, table
+            (done,), _ = ray.wait(list(running))
+            at, table = running.pop(done)
+            reports[at] = ray.get(done)
+            put(table, 0)
+            advance(sum(one.size for one in work[at]))
+    for _, report in sorted(reports.items()):
+        whole.totals += report.totals
+        whole.ledger.add(report.ledger)
+        whole.formats = report.formats | whole.formats
+    finished = [trim.remote(room, *same) for same in zip(*(table for level in levels for table in level), strict=True)]
+    kept = commonest((ray.get(finished.pop()) for _ in range(parts)), room)
+    return kept, replace(whole, totals=whole.totals + Totals(0, 0, 0, 0, kept.dropped_pre_tokens, kept.dropped_bytes))
+
+
+def _count(shares: Sequence[Share], scheme: Scheme, options: ReadOptions, parts: int, version: str) -> list[Any]:
+    if version != __version__:
+        raise VocabsmithError(f"a node has vocabsmith {__version__}, and this machine {version}. Install the same.")
+    report, documents = Report(Totals(), Ledger(options.skip_bad), {}), 0
+
+    def batches() -> Iterator[Batch]:
+        nonlocal documents
+        for share in shares:
+            for batch in read_share(share, options, report.ledger, report.formats):
+                documents += batch.size
+                yield batch
+
+    counts = count_documents(batches(), scheme, line_ends=scheme.byte_level, threads=1)
+    report.totals = Totals.of(counts, documents, report.ledger.blank, report.ledger.skipped)
+    return [report, *counts.table.parts(parts)]
+
+
+def _add(*tables: Table) -> Table:
+    return added(tables)
+
+
+def _trim(room: int | None, *tables: Table) -> Kept:
+    return Kept(added(tables)).within(room)

@@ -1,0 +1,16 @@
+"""The view of `count`."""
+
+from vocabsmith.counting.result import CountResult
+from vocabsmith.printable import byte_size, counted
+from vocabsmith.report.blocks import View
+
+
+def view(result: CountResult) -> View:
+    corpus = result.corpus
+    finding = (
+        f"{counted(result.documents, 'document')} of {result.domain} ({byte_size(corpus.bytes)}) hold "
+        f"{counted(result.pre_tokens, 'pre-token')}, {corpus.distinct_pre_tokens:,} of them distinct"
+        + f", under the pattern {result.pattern}"
+        * bool(result.pattern)
+    )
+    return View(f"Counts of {corpus.name}", [f"{finding}."], [])
