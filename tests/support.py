@@ -3,6 +3,7 @@
 import json
 import lzma
 import random
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -82,6 +83,14 @@ def cli(*arguments, stdin=None, **options):
         [sys.executable, "-m", "vocabsmith", *map(str, arguments)], input=stdin, capture_output=True, **options
     )
     return done.returncode, done.stdout.decode(), done.stderr.decode()
+
+
+def cut_off(*arguments, more=()):
+    """Python with a network of its own, which has only loopback: launchers and Ray listen on every address."""
+    if not shutil.which("bwrap"):
+        pytest.skip("needs bwrap on the PATH")
+    walls = ["--dev-bind", "/", "/", "--unshare-net", "--unshare-pid", "--proc", "/proc", "--die-with-parent", *more]
+    return list(map(str, ["bwrap", *walls, "--", sys.executable, *arguments]))
 
 
 def hub_model(name):

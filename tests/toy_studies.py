@@ -1,10 +1,7 @@
 """Made-up tasks whose answers are known, and study files that run in seconds."""
 
 import random
-import shutil
-import sys
 
-import pytest
 from support import prose, write_lines
 
 WORDS = "river stone cloud field lamp bread horse window garden bridge winter paper".split()  # noqa: SIM905
@@ -98,20 +95,3 @@ def compute_study(folder, *, seeds=2, steps=10):
 def edit(study, old, new):
     assert old in study.read_text()
     study.write_text(study.read_text().replace(old, new, 1))
-
-
-def cut_off(*command):
-    """A command with a network of its own, which has only loopback: launchers and Ray listen on every address."""
-    if not shutil.which("bwrap"):
-        pytest.skip("needs bwrap on the PATH")
-    return [
-        "bwrap",
-        "--dev-bind",
-        "/",
-        "/",
-        "--unshare-net",
-        "--die-with-parent",
-        "--",
-        sys.executable,
-        *map(str, command),
-    ]

@@ -2,12 +2,16 @@
 
 import logging
 import os
+import re
+import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from vocabsmith.errors import VocabsmithError
 from vocabsmith.extras import require
+
+_CONNECT_SECONDS = 20
 
 
 @contextmanager
@@ -23,8 +27,12 @@ def connected(address: str) -> Iterator[Any]:
     if ours:
         local = {"include_dashboard": False} if address == "local" else {}
         try:
+            if found := re.fullmatch(
+                r"(?:ray://)?\[?(.+?)\]?:(\d{1,5})", address
+            ):  # Ray would keep trying for minutes.
+                socket.create_connection((found[1], int(found[2])), _CONNECT_SECONDS).close()
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **local)
-        except (OSError, ValueError, RuntimeError) as error:
+        except (OSError, ValueError, RuntimeError, OverflowError) as error:
             raise VocabsmithError(
                 f"--ray {address}: no cluster there ({_first_line(error)}). Give HOST:PORT, `auto` or `local`."
             ) from None

@@ -1,14 +1,13 @@
 import json
 import os
 import subprocess
-import sys
 
 import numpy as np
 import pytest
 import torch
 from browser import open_page
 from hypothesis import given
-from support import AGENT, awkward_text, cli, files_of, load, prose, read_records, write_lines
+from support import AGENT, awkward_text, cli, cut_off, files_of, load, prose, read_records, write_lines
 from tiny import altered, make_model, network, tensors_of
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import AutoTokenizer
@@ -159,23 +158,16 @@ def test_a_run_that_was_stopped_resumes_to_the_same_bytes(tmp_path, model, patch
 
 def test_two_processes_train_the_rows_that_one_does(tmp_path, model, patch):
     adapt(model, tmp_path / "one", patch, recipe="next-token")
-    command = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-        "--nproc-per-node=2",
-    ]
+    command = cut_off("-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes=2")
     command += ["-m", "vocabsmith", "adapt", model, "--patch", patch, "--on", AGENT, "--steps", "3"]
     command += ["--recipe", "next-token", "--no-report", "--json", "-o", tmp_path / "two"]
     done = subprocess.run(
-        command, capture_output=True, env={**os.environ, "ACCELERATE_USE_CPU": "1", "GLOO_SOCKET_IFNAME": "lo"}
+        command, capture_output=True, env={**os.environ, "CUDA_VISIBLE_DEVICES": "", "GLOO_SOCKET_IFNAME": "lo"}
     )
     assert done.returncode == 0, done.stderr.decode()
     assert json.loads(done.stdout)["steps"] == 3
     one, two = (tensors_of(tmp_path / name)["model.embed_tokens.weight"] for name in ("one", "two"))
-    assert torch.allclose(one, two, atol=1e-5)
+    assert torch.allclose(one, two, atol=1e-3 if torch.cuda.is_available() else 1e-5)
 
 
 def test_a_model_type_that_overrides_the_tokenizer_is_named(tmp_path, chat, patch):

@@ -10,10 +10,10 @@ import pytest
 import sacrebleu
 import torch
 import transformers
-from support import read_records, write_lines
+from support import cut_off, read_records, write_lines
 from tiny import tensors_of
 from torch.utils.flop_counter import FlopCounterMode
-from toy_studies import WORDS, compute_study, cut_off, edit, sentences, sizes_study
+from toy_studies import WORDS, compute_study, edit, sentences, sizes_study
 
 import vocabsmith
 from vocabsmith import VocabsmithError

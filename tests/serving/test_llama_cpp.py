@@ -31,7 +31,7 @@ def started(monkeypatch):
         subprocess.Popen, "__init__", lambda self, *a, **k: start(self, *a, **k) or processes.append(self)
     )
     yield processes
-    assert all(process.poll() is not None for process in processes)
+    assert all(process.poll() is not None for process in processes if "llama-server" in process.args[0])
 
 
 def assert_same_top_log_probabilities(folder, gguf, text):

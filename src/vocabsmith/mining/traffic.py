@@ -14,7 +14,6 @@ from vocabsmith.mining.secrets import secret_spans
 from vocabsmith.native import Array
 from vocabsmith.native.utf8 import END_BYTE
 from vocabsmith.tokenizer.loaded import JsonTokenizer
-from vocabsmith.tokenizer.patterns import guarded
 from vocabsmith.workload.caches import Engine, unrounded
 from vocabsmith.workload.cost import Profile
 from vocabsmith.workload.encoded import Encoded, encode_replies, in_batches
@@ -150,9 +149,7 @@ def _encode(texts: Sequence[str], tokenizer: JsonTokenizer) -> Iterator[tuple[Ar
     A token that starts inside a character is placed one byte into it, so that a literal cut there is no valid text.
     """
     for batch in in_batches(texts, f"Tokenizing with {tokenizer.name}"):
-        with guarded(tokenizer.name):
-            encodings = tokenizer.encodings(batch)
-        for text, encoding in zip(batch, encodings, strict=True):
+        for text, encoding in zip(batch, tokenizer.encodings(batch), strict=True):
             spans = np.fromiter(itertools.chain.from_iterable(encoding.offsets), np.int64).reshape(-1, 2)
             starts = np.append(spans[:, 0], len(text))
             if not text.isascii():

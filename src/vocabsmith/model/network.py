@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from vocabsmith import team
 from vocabsmith.errors import VocabsmithError
 from vocabsmith.model.checkpoint import Checkpoint
 
@@ -15,6 +16,7 @@ from vocabsmith.model.checkpoint import Checkpoint
 def accelerator() -> Any:
     from accelerate import Accelerator
 
+    team.wait()
     return Accelerator()
 
 

@@ -1,0 +1,118 @@
+import gzip
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pyarrow
+import pyarrow.parquet
+import pytest
+from hypothesis import given, strategies
+from support import cut_off, merges_of, prose, read, write_lines
+from toy_studies import compute_study, sizes_study
+
+import vocabsmith
+from vocabsmith import VocabsmithError
+from vocabsmith.counting.shares import cut_up, read_share
+from vocabsmith.inputs.batch import Ledger, ReadOptions, whole_documents
+from vocabsmith.inputs.sources import find_sources
+
+
+def in_shares(path, size, **options):
+    options, ledger = ReadOptions(**options), Ledger(options.get("skip_bad", False))
+    shares = cut_up(find_sources([path], [])[0], size, options, ledger)
+    documents = [one.decode() for share in shares for one in whole_documents(read_share(share, options, ledger, {}))]
+    return documents, ledger, len(shares)
+
+
+pieces = strategies.lists(
+    strategies.sampled_from(["a", "né", " ", "\n", "\r\n", "\r", "\ufeff", "long line"]), max_size=30
+)
+
+
+@given(pieces, strategies.integers(1, 20))
+def test_byte_ranges_hold_each_line_once(tmp_path, monkeypatch, pieces, size):
+    monkeypatch.setattr("vocabsmith.counting.shares.BLOCK_BYTES", 5)
+    (tmp_path / "a.txt").write_bytes("".join([*pieces, "end"]).encode())
+    documents, corpus = read(tmp_path / "a.txt")
+    found, ledger, _ = in_shares(tmp_path / "a.txt", size)
+    assert (found, ledger.blank) == (documents, corpus.account.ledger.blank)
+
+
+def test_every_share_takes_the_field_that_the_files_start_has(tmp_path):
+    lines = [
+        json.dumps({"body": line} | ({"text": "A later field."} if at > 250 else {})) for at, line in enumerate(prose())
+    ]
+    documents, _, shares = in_shares(write_lines(tmp_path / "a.jsonl", lines), 3000)
+    assert shares > 10 and documents == prose()
+    write_lines(tmp_path / "a.jsonl", [*lines[:300], "{broken", *lines[300:]])
+    with pytest.raises(VocabsmithError, match=r"a.jsonl from byte [\d,]+, line \d+: not valid JSON") as caught:
+        in_shares(tmp_path / "a.jsonl", 3000)
+    start, line = (int(part.split()[-1].replace(",", "")) for part in str(caught.value).split(":")[0].split(", "))
+    assert (tmp_path / "a.jsonl").read_bytes()[start:].splitlines()[line - 1] == b"{broken"
+    assert in_shares(tmp_path / "a.jsonl", 3000, skip_bad=True)[1].skipped == 1
+
+
+def write_corpus(folder):
+    folder.mkdir()
+    write_lines(folder / "a.txt", prose(3000, 1))
+    write_lines(folder / "b.jsonl", [*(json.dumps({"text": line}) for line in prose(1000, 2)), "{broken"])
+    pyarrow.parquet.write_table(pyarrow.table({"text": prose(2000, 3)}), folder / "c.parquet", row_group_size=100)
+    (folder / "d.txt.gz").write_bytes(gzip.compress("\n".join(prose(2000, 4)).encode()))
+    (folder / "e.txt").write_bytes("\n".join(prose(500, 5)).encode("utf-16"))
+    return folder
+
+
+@pytest.mark.parametrize(("name", "split"), [("c.parquet", True), ("d.txt.gz", False), ("e.txt", False)])
+def test_row_groups_are_split_and_what_cannot_be_is_read_whole(tmp_path, name, split):
+    path = write_corpus(tmp_path / "corpus") / name
+    documents, _, shares = in_shares(path, 10_000)
+    assert documents == read(path)[0] and (shares > 1) == split
+
+
+def test_two_nodes_give_what_one_process_does_even_if_workers_are_killed(tmp_path):
+    corpus = write_corpus(tmp_path / "corpus")
+    sizes, compute = sizes_study(tmp_path, seeds=1), compute_study(tmp_path, seeds=1, steps=4)
+    done = subprocess.run(cut_off(Path(__file__).with_name("two_nodes.py"), tmp_path), capture_output=True, timeout=500)
+    assert done.returncode == 0, done.stderr.decode()
+    seen = json.loads(done.stdout.splitlines()[-1])
+    assert (
+        seen["nodes that counted"] == 2 and seen["killed"] == ["_add", "_count"] and "not valid JSON" in seen["error"]
+    )
+
+    alone = vocabsmith.count(corpus, tmp_path / "alone.parquet", skip_bad=True)
+    for name in ("cluster", "killed", "node-lost"):
+        assert (tmp_path / f"{name}.parquet").read_bytes() == (tmp_path / "alone.parquet").read_bytes()
+    assert (
+        seen["result"] | {"warnings": 0} == alone.to_dict() | {"warnings": 0} and len(seen["result"]["warnings"]) == 1
+    )
+    vocabsmith.train(corpus, tmp_path / "trained-alone", skip_bad=True, report=False)
+    assert merges_of(tmp_path / "trained-alone") == merges_of(tmp_path / "trained")
+    for function, study in ((vocabsmith.study_sizes, sizes), (vocabsmith.study_compute, compute)):
+        assert all(step.finished for step in function(study, tmp_path / study.stem, dry_run=True).steps)
+    there = json.loads((tmp_path / "compute/result.json").read_text())["contrasts"]
+    here = vocabsmith.study_compute(compute, tmp_path / "compute-alone", report=False).contrasts
+    assert [one["change"] for one in there] == pytest.approx([one.change for one in here], abs=1e-4)
+
+
+def test_ray_local_starts_a_cluster_and_a_missing_one_is_an_error(tmp_path):
+    corpus = write_lines(tmp_path / "a.txt", prose())
+    vocabsmith.count(corpus, tmp_path / "alone")
+
+    def count(address):
+        command = cut_off("-m", "vocabsmith", "count", "a.txt", "-o", "local", "--ray", address)
+        return subprocess.run(
+            command, capture_output=True, cwd=tmp_path, env={**os.environ, "RAY_ADDRESS": ""}, timeout=200
+        )
+
+    assert count("local").returncode == 0 and (tmp_path / "local").read_bytes() == (tmp_path / "alone").read_bytes()
+    refused = count("127.0.0.1:9")
+    assert refused.returncode == 2 and b"no cluster there" in refused.stderr
+
+
+def test_without_the_flag_ray_is_not_imported():
+    program = (
+        "import sys, vocabsmith as v; v.count(['a']); v.train(['a']); v.study_sizes; assert 'ray' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
