@@ -18,7 +18,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest
 
 bench: .venv/installed-bench
-	for job in train audit mine; do $(BIN)/python benchmarks/$$job.py $(DATA) || exit; done
+	for job in train audit mine scale; do $(BIN)/python benchmarks/$$job.py $(DATA) || exit; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

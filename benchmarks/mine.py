@@ -1,4 +1,4 @@
-"""Time and compare mining: ``python benchmarks/mine.py DATA [speed] [scale] [selectors]``.
+"""Time and compare mining: ``python benchmarks/mine.py DATA [speed] [selectors]``.
 
 DATA/traces holds mini-swe-agent-swebench.jsonl.xz and tau-bench-airline.jsonl.xz, as docs/mine.md describes.
 """
@@ -49,21 +49,6 @@ def speed(data: Path, folder: Path) -> None:
     print(f"\nPrompt tokens: {ours:,} by replay, {int((folder / 'tokens').read_text()):,} in full")
 
 
-def scale(data: Path, folder: Path) -> None:
-    """Each copy's messages start with its number, so that no stretch is shared and none is tokenized only once."""
-    once, tenfold = unpacked(data / AGENT, folder), folder / "tenfold.jsonl"
-    with open(tenfold, "w", encoding="utf-8") as out:
-        for copy in range(10):
-            for record in map(json.loads, once.read_bytes().splitlines()):
-                messages = [{**one, "content": f"{copy} {one['content']}"} for one in record["messages"]]
-                calls = [{**one, "time": one["time"] + copy * 10_000} for one in record["calls"]]
-                print(json.dumps({"messages": messages, "calls": calls}), file=out)
-    head("Work", "Once", "Ten times the traffic", "Ratio")
-    for name in ("replay", "mine"):
-        small, large = (run_once(commands(trace)[name]) for trace in (once, tenfold))
-        row(name, small, large, f"{large.seconds / small.seconds:.1f}×")
-
-
 def selectors(data: Path, folder: Path) -> None:
     for trace in (AGENT, AIRLINE):
         head(trace, "Fresh tokens saved", "Prompt tokens saved", "With outputs cached", "Mined traffic", "Forecast")
@@ -81,5 +66,5 @@ def selectors(data: Path, folder: Path) -> None:
 if __name__ == "__main__":
     print(hardware())
     with tempfile.TemporaryDirectory() as scratch:
-        for part in sys.argv[2:] or ("speed", "scale", "selectors"):
-            {"speed": speed, "scale": scale, "selectors": selectors}[part](Path(sys.argv[1]), Path(scratch))
+        for part in sys.argv[2:] or ("speed", "selectors"):
+            {"speed": speed, "selectors": selectors}[part](Path(sys.argv[1]), Path(scratch))

@@ -37,7 +37,8 @@ def main(data: Path, arms: list[str]) -> None:
             seconds = time.monotonic() - started
             checks = vocabsmith.gate(MODEL, adapted, on=records, windows=20, window=192, progress=False).checks
             shown = (
-                f"{one.measure} {one.change:+.1%} ({one.interval[0]:+.1%} to {one.interval[1]:+.1%})" for one in checks
+                f"{one.measure} {one.change:+.1%} ({one.change_interval[0]:+.1%} to {one.change_interval[1]:+.1%})"
+                for one in checks
             )
             print(name, f"{seconds:.0f} s", *shown, sep="  ", flush=True)
 

@@ -25,6 +25,7 @@ class FakeEngine:
                 self.answer({"data": [{"id": "served", "max_model_len": context}]})
 
             def do_POST(self):
+                self.path = self.path.partition("?")[0]
                 body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 trouble = fault and fault(len(engine.prompts))
                 if trouble == "hang":

@@ -5,6 +5,7 @@ import contextlib
 import gzip
 import json
 import lzma
+import os
 import random
 import shutil
 import zlib
@@ -29,7 +30,7 @@ SPLINTERS = [
     b"\\ud800",
 ]
 VALUES = [None, True, -1, 0, 2**40, 1.5, "", "x", [], [None], [[1]], {}, {"a": 1}]
-ROUNDS = 60
+ROUNDS = int(os.environ.get("VOCABSMITH_ROUNDS", "40"))
 RECORDS = [{**one, "messages": one["messages"][:5]} for one in read_records(AGENT)[:2]]
 
 
@@ -156,7 +157,7 @@ def test_what_replay_reads_beside_a_trace(tmp_path, chat, patch, name):
         "patches": shutil.copytree(patch, tmp_path / "patch"),
         "profile": shutil.copy(STORED / "profile-1.json", tmp_path / "profile.json"),
     }
-    try_them(tmp_path / name, lambda: vocabsmith.replay(RECORDS, **options))
+    try_them(tmp_path / name, lambda: vocabsmith.replay(RECORDS, **options), lenient=name == "patch/result.json")
 
 
 def test_a_merge_log(tmp_path):

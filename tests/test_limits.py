@@ -12,8 +12,8 @@ from vocabsmith import VocabsmithError
 from vocabsmith.workload.template import Template, TemplateFailure
 
 ASK = [{"role": "user", "content": "Question"}]
-SLOW = r"(?:a+)+b|."
-NEARLY_TOO_MUCH = ["a" * 20 + "!"] * 2000  # No one match reaches the engine's own limit on backtracking.
+SLOW = r"(?:a|aa)+[bc]|."
+NEARLY_TOO_MUCH = ["a" * 27 + "!b"] * 2000  # No one match reaches the engine's own limit on backtracking.
 
 
 def capped(*arguments):

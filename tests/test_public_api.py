@@ -1,6 +1,12 @@
-"""The command line and the functions must stay two doors to the same room."""
+"""The public API: the same from the command line and from Python, and pinned in `stored/api.txt`.
 
+A released line of that file may never go. For something new, run this file as a script, which adds its lines.
+"""
+
+import dataclasses
 import inspect
+import typing
+from pathlib import Path
 
 import click
 import pytest
@@ -8,22 +14,84 @@ import pytest
 import vocabsmith
 from vocabsmith.cli import commands
 
+PINNED = Path(__file__).parent / "stored/api.txt"
+
 
 def leaves(group, above=()):
     for name, command in group.commands.items():
-        yield from (
-            leaves(command, (*above, name))
-            if isinstance(command, click.Group)
-            else [("_".join((*above, name)), command)]
-        )
+        if isinstance(command, click.Group):
+            yield from leaves(command, (*above, name))
+        else:
+            yield "_".join((*above, name)), command
 
 
-def test_every_public_name_loads():
-    assert all(getattr(vocabsmith, name) for name in vocabsmith.__all__)
+def classes_in(hint):
+    if dataclasses.is_dataclass(hint):
+        yield hint
+    for inner in typing.get_args(hint):
+        yield from classes_in(inner)
+
+
+def facts():
+    """One line for each thing, and one word for each of its parts."""
+    yield "names", vocabsmith.__all__
+    for name, command in leaves(commands):
+        words = []
+        for place, one in enumerate(inspect.signature(getattr(vocabsmith, name)).parameters.values(), 1):
+            default = "" if one.default is one.empty else f"={one.default!r}".replace(" ", "")
+            words.append(f"{place}:" * (one.kind != one.KEYWORD_ONLY) + one.name + default)
+        yield f"{name}()", words
+        arguments = [one for one in command.params if isinstance(one, click.Argument)]
+        flags = [flag + "!" * one.required for one in command.params if one not in arguments for flag in one.opts]
+        yield name.replace("_", " "), [*(f"{at}:{one.name}" for at, one in enumerate(arguments, 1)), *flags]
+    for name in vocabsmith.__all__:
+        if dataclasses.is_dataclass(kind := getattr(vocabsmith, name)):
+            yield from fields_of(name, kind)
+    yield "Traffic", [name for name in dir(vocabsmith.Traffic) if not name.startswith("_")]
+    yield from fields_of(
+        "Traffic.stretches", *classes_in(typing.get_type_hints(vocabsmith.Traffic.stretches)["return"])
+    )
+
+
+def fields_of(path, kind):
+    hints = typing.get_type_hints(kind)
+    yield path, list(hints)
+    for name, hint in hints.items():
+        for inner in classes_in(hint):
+            yield from fields_of(name if name == "signature" else f"{path}.{name}", inner)
+
+
+def current():
+    return {(thing, word) for thing, words in facts() for word in words}
+
+
+def pinned():
+    lines = (line.split(": ", 1) for line in PINNED.read_text().splitlines())
+    return {(thing, word) for thing, words in lines for word in words.split()}
+
+
+def test_nothing_that_was_released_has_gone():
+    assert not pinned() - current()
+
+
+def test_nothing_has_become_public_by_accident():
+    assert not current() - pinned()
+
+
+def test_every_public_name_loads_and_is_described():
+    assert all(getattr(vocabsmith, name).__doc__ for name in vocabsmith.__all__)
     assert {name for name in vocabsmith.__all__ if name.islower()} == {"__version__", *dict(leaves(commands))}
 
 
 @pytest.mark.parametrize(("name", "command"), list(leaves(commands)))
 def test_a_command_takes_what_its_function_takes(name, command):
-    options = {parameter.name.removeprefix("no_") for parameter in command.params} - {"json"}
-    assert options == set(inspect.signature(getattr(vocabsmith, name)).parameters) - {"progress"}
+    options = {parameter.name.removeprefix("no_") for parameter in command.params}
+    assert options | {"progress"} == {"json", *inspect.signature(getattr(vocabsmith, name)).parameters}
+    assert {"json", "output"} <= options
+
+
+if __name__ == "__main__":
+    things = {}
+    for thing, word in sorted(pinned() | current()):
+        things.setdefault(thing, []).append(word)
+    PINNED.write_text("".join(f"{thing}: {' '.join(words)}\n" for thing, words in things.items()))

@@ -18,7 +18,8 @@ from vocabsmith.inputs.streams import open_content
 from vocabsmith.tokenizer import hub, ranks
 from vocabsmith.tokenizer.auto import load_auto
 from vocabsmith.tokenizer.hub import Unavailable
-from vocabsmith.tokenizer.loaded import JsonTokenizer, Loaded, SentencePieceTokenizer
+from vocabsmith.tokenizer.loaded import JsonTokenizer, Loaded
+from vocabsmith.tokenizer.sentence_piece import SentencePieceTokenizer
 
 _OWN_RANKS = "tiktoken.json"
 
@@ -78,9 +79,7 @@ def _split_pattern(place: str) -> tuple[str, str | None]:
 
 def _load_file(path: Path, name: str, pattern: str | None) -> Loaded:
     with open_content(find_sources([path], [])[0]) as content:
-        data = content.whole(limits.TOKENIZER_BYTES, "a tokenizer").removeprefix(b"\xef\xbb\xbf")
-        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            data = data.decode("utf-16", "replace").encode()
+        data = _unmarked(content.whole(limits.TOKENIZER_BYTES, "a tokenizer"))
     digest = hashlib.sha256(data).hexdigest()
     if ranks.is_rank_file(data):
         setup = _setup(path, data, pattern)
@@ -112,9 +111,16 @@ def read_config(tokenizer: Loaded) -> dict[str, Any]:
     return config
 
 
+def _unmarked(data: bytes) -> bytes:
+    """Windows tools save text with a byte-order mark, and some in UTF-16."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", "replace").encode()
+    return data.removeprefix(codecs.BOM_UTF8)
+
+
 def read_text(path: Path) -> str:
     try:
-        return path.read_text("utf-8-sig")
+        return _unmarked(path.read_bytes()).decode().replace("\r\n", "\n").replace("\r", "\n")
     except (OSError, UnicodeError) as error:
         reason = getattr(error, "strerror", "not UTF-8")
         raise Unavailable("unreadable", f"{path}: {reason}. Check the path and the file.") from None
@@ -122,7 +128,7 @@ def read_text(path: Path) -> str:
 
 def read_json(path: Path, data: bytes | None = None) -> dict[str, Any]:
     try:
-        content = orjson.loads(path.read_bytes().removeprefix(b"\xef\xbb\xbf") if data is None else data)
+        content = orjson.loads(_unmarked(path.read_bytes()) if data is None else data)
     except orjson.JSONDecodeError as error:
         raise Unavailable(
             "unreadable", f"{path}, line {error.lineno:,}: not valid JSON ({error.msg}). Fetch it again."
@@ -138,6 +144,11 @@ def _setup(path: Path, data: bytes, pattern: str | None) -> ranks.Setup:
     known = ranks.well_known(split_name(path.name)[0], data)
     if known is None and (beside := path.with_name(_OWN_RANKS)).is_file() and "pat_str" in (own := read_json(beside)):
         known = ranks.Setup(own["pat_str"], own.get("special_tokens", {}), own.get("normalize", "none"))
+        specials = known.special_tokens.values() if isinstance(known.special_tokens, dict) else [None]
+        if not isinstance(known.pattern, str) or not all(isinstance(index, int) for index in specials):
+            raise Unavailable(
+                "unreadable", f"{beside}: needs `pat_str` as text, and `special_tokens` with ids. Mend it."
+            )
     if pattern is not None:
         return known._replace(pattern=pattern) if known else ranks.Setup(pattern)
     if known is None:

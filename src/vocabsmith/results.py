@@ -69,15 +69,19 @@ def step_json(kind: str, figures: Mapping[str, Any]) -> bytes:
 
 
 def thaw(kind: type[Thawed], stored: Mapping[str, Any]) -> Thawed:
-    """Build a dataclass from its JSON. Keys that it has no field for are passed over."""
-    return kind(**{name: _thawed(hint, stored[name]) for name, hint in get_type_hints(kind).items()})
+    """Build a dataclass from its JSON, or raise TypeError. Keys that it has no field for are passed over."""
+    if not isinstance(stored, Mapping):
+        raise TypeError(f"{kind.__name__} cannot be {stored!r:.40}")
+    return kind(**{name: _thawed(hint, stored[name]) for name, hint in get_type_hints(kind).items() if name in stored})
 
 
 def _thawed(hint: Any, value: Any) -> Any:
-    if value is None:
-        return None
     if isinstance(hint, UnionType):
-        return _thawed(get_args(hint)[0], value)
-    if get_origin(hint) is tuple:
-        return tuple(_thawed(get_args(hint)[0], one) for one in value)
-    return thaw(hint, value) if isinstance(hint, type) and is_dataclass(hint) else value
+        return None if value is None else _thawed(get_args(hint)[0], value)
+    if is_dataclass(hint) and isinstance(hint, type):
+        return thaw(hint, value)
+    outer = get_origin(hint) or hint
+    outer = get_origin(getattr(outer, "__value__", outer)) or outer  # NumPy's array type is an alias.
+    if not isinstance(value, {tuple: list, float: int | float}.get(outer, outer)):
+        raise TypeError(f"{value!r:.40} stands where {outer.__name__} should")
+    return tuple(_thawed(get_args(hint)[0], one) for one in value) if outer is tuple else value

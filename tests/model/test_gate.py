@@ -42,7 +42,7 @@ def test_a_uniform_model_over_bytes_scores_eight(tmp_path):
 def test_a_model_against_itself_differs_by_exactly_nothing(model):
     result = gate(model, model, external={"prose": prose(40)})
     assert result.verdict == "pass" and not result.harm
-    assert [(one.change, one.interval) for one in result.checks] == [(0, (0, 0))] * 4
+    assert [(one.change, one.change_interval) for one in result.checks] == [(0, (0, 0))] * 4
 
 
 def test_both_measures_equal_those_of_a_plain_loop(model, adapted):

@@ -119,7 +119,7 @@ def test_a_running_server_is_measured_by_its_url(tmp_path, model, monkeypatch):
     with llama_server(tmp_path / "model.gguf", 512, 60) as client:
         url = str(client._http.base_url)
         result = vocabsmith.abtest(model, model, on=AGENT, urls=[url, url], requests=10, trials=2)
-        measured = vocabsmith.profile(model, tmp_path / "profile.json", url=url, repeats=1)
+        measured = vocabsmith.profile(model, tmp_path / "profile.json", url=url, trials=1)
     assert (result.longest_prompt, result.arms[1].saving, result.arms[1].mismatches) == (511, 0, 0)
     assert {one.cached for one in measured.points} == {0, 63, 170, 383}
     assert json.loads((tmp_path / "profile.json").read_text())["format_version"] == 1

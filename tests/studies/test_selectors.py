@@ -65,7 +65,7 @@ def test_a_study_resumes_and_redoes_only_what_a_change_touches(tmp_path, study, 
     result = vocabsmith.study_selectors(study, folder, report=False)
     assert (folder / "steps/models/agentvocab/model.safetensors").stat().st_mtime_ns == written
 
-    entries = {one.name: one for one in result.entries}
+    entries = {one.name: one for one in result.arms}
     assert entries["exact"].fresh_saving == vocabsmith.mine(AGENT, tokenizer=model, budget=10).arms[1].fresh_saving
     alone = vocabsmith.gate(
         model, folder / "steps/models/exact", on=AGENT, external=tmp_path / "prose.txt", windows=5, window=32

@@ -81,7 +81,7 @@ def test_a_killed_study_resumes_and_redoes_only_what_a_change_touches(tmp_path):
     ("scores", "first"),
     [
         ([[70, 74, 72], [73, 71, 75], [74, 72, 70]], "The differences between sizes are within the noise of the seeds"),
-        ([[60, 61, 62], [73, 71, 75], [74, 72, 70]], "Size matters here.*The best size is 400, within noise of 500."),
+        ([[60, 61, 62], [73, 71, 75], [74, 72, 70]], "Size matters here.*The best size is 400; .*: 1 of 2."),
         ([[60], [73], [70]], "With one seed"),
     ],
 )

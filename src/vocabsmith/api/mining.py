@@ -1,6 +1,6 @@
 """`mine` and `replay`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from vocabsmith.api.common import Places, job, listed, save
 from vocabsmith.errors import VocabsmithError
@@ -10,12 +10,12 @@ from vocabsmith.inputs.sources import PathLike
 from vocabsmith.inputs.traces.reader import TraceOptions, Traces, read_trace
 from vocabsmith.loading import load_tokenizer, load_tokenizers
 from vocabsmith.mining.mine import Choice, run_mine
+from vocabsmith.mining.own_selector import Traffic
 from vocabsmith.mining.replay import run_replay
 from vocabsmith.mining.result import MineResult, ReplayResult
-from vocabsmith.mining.selectors import Selector, find_selector
+from vocabsmith.mining.selectors import find_selector
 from vocabsmith.mining.setting import Setting
 from vocabsmith.mining.split import TIME
-from vocabsmith.mining.traffic import Traffic
 from vocabsmith.workload.caches import Engine
 from vocabsmith.workload.cost import load_profile
 
@@ -28,7 +28,7 @@ def mine(
     *,
     tokenizer: PathLike,
     budget: int | None = None,
-    selector: str | Selector | None = None,
+    selector: str | Callable[[Traffic, int], Iterable[str]] | None = None,
     literals: PathLike | Iterable[str] | None = None,
     model: PathLike | None = None,
     spare_replies: bool = False,
@@ -57,14 +57,14 @@ def mine(
     `traces` is paths, or an iterable of records. `selector` is a name (`exact` by default) or your own function of a
     `Traffic` and the budget. `literals`, a list or a file, makes the patch from those instead.
     """
-    scorer = None
+    scorer = base = None
     if model is not None:
         if selector != "agentvocab":
             raise VocabsmithError("only --selector agentvocab uses a model. Drop --model.")
         require("model", "--model")
         from vocabsmith.model.gradients import Gradients
 
-        scorer = Gradients(model, load_tokenizer(tokenizer))
+        scorer = Gradients(model, base := load_tokenizer(tokenizer))
     if literals is None:
         name, choose = find_selector(selector or "exact", max_pieces, scorer.scores if scorer else None)
         least = 5 if min_conversations is None else min_conversations
@@ -98,7 +98,7 @@ def mine(
     cache, cost = Engine.of(engine, block_size, capacity, warm, cache_outputs), load_profile(profile)
     options = TraceOptions(unit, tenant_field, None if split_by == TIME else split_by, encoding, skip_bad)
     with job("mine", output, progress):
-        base = load_tokenizer(tokenizer)
+        base = base or load_tokenizer(tokenizer)
         result, files = run_mine(
             Setting(read_trace(traces, options), cache, cost, concurrency, seed), base, chat_template, choice
         )

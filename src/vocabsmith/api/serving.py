@@ -68,7 +68,7 @@ def profile(
     engine: str = Serving.engine,
     url: str | None = None,
     context: int = 4096,
-    repeats: int = 3,
+    trials: int = 3,
     timeout: float = Serving.timeout,
     seed: int = 0,
     progress: bool = True,
@@ -80,7 +80,7 @@ def profile(
     with showing(progress):
         checkpoint = Checkpoint.of(model)
         serving.check([checkpoint])
-        result = run_profile(checkpoint, serving, repeats, seed)
+        result = run_profile(checkpoint, serving, trials, seed)
     if output is not None:
         write_file(output, result.to_json().encode())
     return result

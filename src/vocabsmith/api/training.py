@@ -102,7 +102,9 @@ def train(
     return _finish(run, plan.vocab_size, output, kind="train", report=report)
 
 
-def resize(folder: PathLike, output: PathLike | None = None, *, vocab_size: int, report: bool = True) -> TrainResult:
+def resize(
+    folder: PathLike, output: PathLike | None = None, *, vocab_size: int, report: bool = True, progress: bool = True
+) -> TrainResult:
     """Write the tokenizer of another size from a folder that `train` wrote. The corpus is not needed."""
     run = load_run(folder)
     check_size("--vocab-size", vocab_size, run.scheme)
@@ -111,7 +113,7 @@ def resize(folder: PathLike, output: PathLike | None = None, *, vocab_size: int,
         raise VocabsmithError(
             f"{folder}: its merge log ends at {run.log.size:,} entries. Give that or less, or train again {remedy}."
         )
-    with job("resize", output, progress=False):
+    with job("resize", output, progress):
         return _finish(run, vocab_size, output, kind="resize", report=report)
 
 

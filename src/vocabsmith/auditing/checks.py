@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from vocabsmith.printable import counted
 from vocabsmith.tokenizer import bytelevel, reach
 from vocabsmith.tokenizer.auto import disagreements, load_auto
-from vocabsmith.tokenizer.loaded import JsonTokenizer, Loaded, SentencePieceTokenizer
+from vocabsmith.tokenizer.loaded import JsonTokenizer, Loaded
+from vocabsmith.tokenizer.sentence_piece import SentencePieceTokenizer
 
 CHECKS = ("unreachable", "missing-bytes", "colliding-ids", "auto-tokenizer")
 

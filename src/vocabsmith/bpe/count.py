@@ -82,7 +82,7 @@ def _chunks(batches: Iterable[Batch], scheme: Scheme, line_ends: bool) -> Iterat
     parts: list[bytes] = []
     held: list[bytes] = []
     size = 0
-    for text, _, unfinished in batches:
+    for text, _, unfinished, place in batches:
         if text:
             text, held = b"".join([*held, text]), []
             parts.append(_with_line_ends(text) if line_ends else text)
@@ -94,8 +94,7 @@ def _chunks(batches: Iterable[Batch], scheme: Scheme, line_ends: bool) -> Iterat
             held.append(unfinished[at:])
             if sum(map(len, held)) > (most := limits.RECORD_BYTES if scheme.byte_level else limits.SEQUENCE_BYTES):
                 raise VocabsmithError(
-                    f"the corpus has a stretch with no place to cut it that is {limits.over(most)}. "
-                    "Break it into lines, and pass --unit line."
+                    f"{place}: a stretch with no place to cut it is {limits.over(most)}. Break it into lines."
                 )
         if 2 * size >= CHUNK_BYTES:
             yield b"".join(parts)

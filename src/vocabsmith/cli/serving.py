@@ -39,7 +39,7 @@ def abtest(**options: Any) -> None:
 @_engine
 @option("--url URL", "A running server.")
 @option("--context N", "The longest prompt to time. Default: 4096.")
-@option("--repeats N", "Timings of each point. Default: 3.")
+@option("--trials N", "Timings of each point. Default: 3.")
 @_timeout
 @common.seed
 @common.as_json

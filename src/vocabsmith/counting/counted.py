@@ -59,5 +59,7 @@ def count_documents(
     batches: Iterable[Batch], scheme: Scheme, *, line_ends: bool, threads: int, room: int | None = None
 ) -> Counts:
     if not scheme.byte_level:  # Lines read in Python still have their ends, which are no part of a sequence.
-        batches = (Batch.of([one.strip() for one in batch.documents()], batch.unfinished) for batch in batches)
+        batches = (
+            Batch.of([one.strip() for one in batch.documents()], batch.unfinished, batch.place) for batch in batches
+        )
     return count_pre_tokens(batches, scheme, line_ends=line_ends, threads=threads, room=room)

@@ -20,10 +20,11 @@ class Batch(NamedTuple):
     text: bytes
     size: int  # How many ENDs there are.
     unfinished: bytes = b""
+    place: str = ""  # Of the unfinished one.
 
     @classmethod
-    def of(cls, documents: list[bytes], unfinished: bytes = b"") -> "Batch":
-        return cls(END_BYTE.join([*documents, b""]), len(documents), unfinished)
+    def of(cls, documents: list[bytes], unfinished: bytes = b"", place: str = "") -> "Batch":
+        return cls(END_BYTE.join([*documents, b""]), len(documents), unfinished, place)
 
     @property
     def document_bytes(self) -> int:
@@ -109,7 +110,7 @@ def finished(batches: Iterable[Batch]) -> Iterator[Batch]:
         held.append(batch.unfinished)
         if sum(map(len, held)) > limits.RECORD_BYTES:
             raise VocabsmithError(
-                f"a document is {limits.over(limits.RECORD_BYTES)}. Break it into lines, and pass --unit line."
+                f"{batch.place}: the document is {limits.over(limits.RECORD_BYTES)}. Break it into lines."
             )
 
 

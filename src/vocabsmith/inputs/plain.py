@@ -32,7 +32,7 @@ class _LongDocument:
         self._held.append(piece)
         self._size += len(piece)
         if self._size > HELD_BYTES and (piece.strip() or self._size > limits.RECORD_BYTES):
-            yield Batch.of([], b"".join(self._held))
+            yield Batch.of([], b"".join(self._held), self._text.place(line))
             self._held, self._begun = [], True
 
     def finish(self) -> Iterator[Batch]:

@@ -56,10 +56,14 @@ def public_names(places: Iterable[PathLike]) -> str:
     return ", ".join(names[:3]) + f" and {len(names) - 3:,} more" * (len(names) > 3)
 
 
+class _Paths(list[PathLike]):
+    """Known to be paths, so that a second look cannot take them for documents."""
+
+
 def as_places(given: object) -> list[PathLike] | Iterator[Any]:
     """Return a list of the paths that an argument names, or else an iterator over its own items."""
-    if isinstance(given, str | os.PathLike):
-        return [given]
+    if isinstance(given, str | os.PathLike | _Paths):
+        return given if isinstance(given, _Paths) else _Paths([given])
     if isinstance(given, Mapping | bytes) or not isinstance(given, Iterable):
         raise VocabsmithError(
             f"an input cannot be a {type(given).__name__}. Give a path, a list of paths, or an iterable of strings "
@@ -71,7 +75,7 @@ def as_places(given: object) -> list[PathLike] | Iterator[Any]:
     first = list(itertools.islice(items, 20))
     # One misspelt name must fail as a path, and not turn them all into documents.
     if all(map(_could_be_a_path, first)) and any(map(_surely_a_path, first)):
-        return [*first, *items]
+        return _Paths([*first, *items])
     return itertools.chain(first, items)
 
 

@@ -3,11 +3,11 @@
 import functools
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from vocabsmith.errors import VocabsmithError
+from vocabsmith.mining.own_selector import Stretch
 from vocabsmith.mining.screen import Screen
 from vocabsmith.mining.search import PADDING, Finder
 from vocabsmith.mining.secrets import secret_spans
@@ -22,18 +22,8 @@ from vocabsmith.workload.prompts import ROOT, Prompts
 BARRIER = -1
 
 
-@dataclass(frozen=True)
-class Stretch:
-    """A piece of a prompt from one special token to the next, under the base tokenizer."""
-
-    text: str
-    ids: Array
-    count: int  # How many prompts hold it.
-    fresh: Array  # By token: how many times the engine computes it.
-
-
 class Traffic:
-    """What a selector is given. `stretches` and `allows` are for any selector; the rest is for ours."""
+    """What our selectors are given. A user's own may rely only on what `own_selector` lists."""
 
     def __init__(
         self,
@@ -67,12 +57,10 @@ class Traffic:
         self.written = self._weigh(engine, profile, False)[0] - self.fresh if engine.cache_outputs else None
 
     def stretches(self) -> Iterator[Stretch]:
-        """Yield each distinct stretch of the prompts."""
         for at, (text, ids) in enumerate(zip(self.encoded.prompts.stretches, self.encoded.ids, strict=True)):
             yield Stretch(text, ids, int(self.counts[at]), self.fresh[self.first_slots[at] :][: len(ids)])
 
     def allows(self, literal: str) -> bool:
-        """Whether a patch may hold a literal. Those that it may not are passed over in any case."""
         return self.objection(literal) is None
 
     def objection(self, literal: str) -> str | None:

@@ -78,7 +78,6 @@ def read_passages(
     first, given = (given, given) if isinstance(given, list) else itertools.tee(given)
     found = (options.borrowed or not (options.fields or options.format)) and is_trace(first, options.encoding)
     del first
-    given = data if isinstance(data, str) else given  # A list of one link would be taken for a document.
     if found:
         trace = read_trace(given, TraceOptions(encoding=options.encoding, skip_bad=options.skip_bad))
         passages = _of_trace(trace, role, Chat(tokenizer, template, trace))

@@ -63,7 +63,7 @@ class Check:
     base_bits_per_byte: float
     adapted_bits_per_byte: float
     change: float  # The adapted model's over the base's, less 1.
-    interval: Interval | None
+    change_interval: Interval | None
     verdict: str
     change_with_new_ids: float | None  # Of a continuation, had the new ids been left in the softmax.
 

@@ -38,7 +38,10 @@ class Seen:
             stored = read_json(folder / FILE)
             if stored.get("format_version") != 1:
                 raise VocabsmithError(f"{folder / FILE}: has a format version that we do not read. Upgrade.")
-            return cls(**{name: set(stored.get(name, ())) for name in asdict(cls())})
+            lists = {name: stored.get(name, []) for name in asdict(cls())}
+            if not all(isinstance(some, list) and all(isinstance(one, str) for one in some) for some in lists.values()):
+                raise VocabsmithError(f"{folder / FILE}: is not whole. Copy the model again, or delete this file.")
+            return cls(**{name: set(some) for name, some in lists.items()})
         seen = cls()
         if folder and (folder / "result.json").is_file():
             result = read_json(folder / "result.json")

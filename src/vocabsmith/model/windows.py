@@ -8,7 +8,6 @@ import numpy as np
 from vocabsmith.model.change import Change
 from vocabsmith.native import Array
 from vocabsmith.tokenizer.loaded import JsonTokenizer
-from vocabsmith.tokenizer.patterns import guarded
 
 
 @dataclass(frozen=True)
@@ -66,8 +65,7 @@ class Aligned:
 
 def _borders(text: str, tokenizer: JsonTokenizer) -> tuple[Array, Array, Array]:
     """Return the ids, the characters at which a token starts afresh, and how many tokens come before each."""
-    with guarded(tokenizer.name):
-        (encoding,) = tokenizer.encodings([text])
+    (encoding,) = tokenizer.encodings([text])
     spans = np.array(encoding.offsets, np.int32).reshape(-1, 2)
     reached = np.maximum.accumulate(spans[:, 1])
     clean = np.flatnonzero((spans[1:, 0] >= reached[:-1]) & (spans[1:, 0] > spans[:-1, 0]) & (spans[1:, 0] < len(text)))

@@ -50,7 +50,7 @@ def _findings(result: GateResult) -> list[str]:
         one = max(result.checks, key=lambda one: (VERDICTS.index(one.verdict), one.change))
         findings[0] += (
             f" Its worst check is {one.data}, {_MEASURES[one.measure]}, where bits per byte change by "
-            f"{with_interval(one.change, one.interval, '+.1%')}."
+            f"{with_interval(one.change, one.change_interval, '+.1%')}."
         )
         if one.verdict == INCONCLUSIVE:
             findings.append("More texts or --windows would narrow the interval.")
@@ -75,7 +75,7 @@ def checks_table(checks: Sequence[Check]) -> Table:
                 f"{one.bytes:,}",
                 f"{one.base_bits_per_byte:.3f}",
                 f"{one.adapted_bits_per_byte:.3f}",
-                with_interval(one.change, one.interval, "+.1%"),
+                with_interval(one.change, one.change_interval, "+.1%"),
                 one.verdict,
             )
             for one in checks
@@ -122,7 +122,9 @@ def _harm(harm: Sequence[Harm]) -> Table:
 def _draw(result: GateResult, canvas: "Figure") -> None:
     axes = canvas.subplots()
     for at, one in enumerate(result.checks):
-        axes.plot([100 * end for end in one.interval or (one.change,) * 2], [at, at], color=COLOURS[one.verdict], lw=2)
+        axes.plot(
+            [100 * end for end in one.change_interval or (one.change,) * 2], [at, at], color=COLOURS[one.verdict], lw=2
+        )
         axes.plot(100 * one.change, at, "o", color=COLOURS[one.verdict])
     axes.axvline(100 * result.margin, color=PALETTE[7], ls="--", lw=1)
     axes.axvline(0, color=PALETTE[7], lw=0.6)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def view(result: SelectorsResult) -> View:
-    entries = result.entries
+    entries = result.arms
     shortest, lightest = max(entries, key=lambda one: one.prompt_saving.share), entries[0]
     served = [f"{one.served.saving:.1%} with {one.name}" for one in entries if one.served]
     findings = [
@@ -29,7 +29,7 @@ def view(result: SelectorsResult) -> View:
         [
             (
                 one.name,
-                f"{one.literals:,}",
+                f"{one.added_tokens:,}",
                 f"{one.prompt_saving.share:.1%}",
                 _saving(one.fresh_saving),
                 figure(one.served.saving if one.served else None, ".1%"),
@@ -65,7 +65,7 @@ def _saving(saving: Saving | None) -> str:
 
 
 def _quality(result: SelectorsResult) -> str:
-    gated = [one for one in result.entries if one.verdict]
+    gated = [one for one in result.arms if one.verdict]
     if not gated:
         return "No patch was adapted, so that is not known."
     if best := next((one for one in gated if one.verdict == PASS), None):
@@ -85,10 +85,10 @@ def _harm(entry: Entry) -> float:
 
 def _draw(result: SelectorsResult, canvas: "Figure") -> None:
     panels = canvas.subplots(1, 3, sharey=True)
-    for at, one in enumerate(result.entries):
+    for at, one in enumerate(result.arms):
         marks = [(saving.share, saving.interval, PALETTE[0]) for saving in (one.prompt_saving, one.fresh_saving)]
         if most := max(one.checks, key=lambda check: check.change, default=None):
-            marks.append((most.change, most.interval, COLOURS[most.verdict]))
+            marks.append((most.change, most.change_interval, COLOURS[most.verdict]))
         for axes, (value, interval, colour) in zip(panels, marks, strict=False):
             axes.plot([100 * end for end in interval or (value, value)], [at, at], color=colour, lw=2)
             axes.plot(100 * value, at, "o", color=colour)
@@ -97,5 +97,5 @@ def _draw(result: SelectorsResult, canvas: "Figure") -> None:
         axes.axvline(0, color=PALETTE[7], lw=0.6)
         axes.set(title=title, xlabel=label)
     panels[2].axvline(100 * result.margin, color=PALETTE[7], ls="--", lw=1)
-    panels[0].set_yticks(range(len(result.entries)), [printable(one.name) for one in result.entries])
+    panels[0].set_yticks(range(len(result.arms)), [printable(one.name) for one in result.arms])
     panels[0].invert_yaxis()

@@ -87,13 +87,13 @@ def _findings(result: SizesResult) -> Iterator[str]:
             f"would have to be over {result.noise:.2f} apart. This study cannot rank them."
         )
     else:
-        level = [f"{arm.vocab_size:,}" for arm in result.arms if 0 < max(means) - arm.score.mean <= result.noise]
+        level = sum(max(means) - one <= result.noise for one in means) - 1
         claim = "Size matters here"
         if not result.signature.settings["pretrain_each_seed"]:
             claim = "The models differ, by size or by the luck of their one pre-training run"
         yield (
             f"{claim}: scores run from {span}, and the seeds' noise is {result.noise:.2f}. "
-            f"The best size is {result.best_size:,}{f', within noise of {_listed(level)}' * bool(level)}."
+            f"The best size is {result.best_size:,}; other sizes within the noise of it: {level} of {len(means) - 1}."
         )
     for pick in result.picks:
         verdict = {True: ", which is within the noise", False: ", which is more than the noise", None: ""}
@@ -104,10 +104,6 @@ def _findings(result: SizesResult) -> Iterator[str]:
             f"The rank correlation of R² and score is {result.rank_correlation:+.2f} "
             f"over {len(result.arms)} sizes (p = {result.rank_p_value:.2g})."
         )
-
-
-def _listed(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, ["; ".join(words[:-1]), *words[-1:]]))
 
 
 def _plot(axes: Any, result: SizesResult, scores: Sequence[Score]) -> None:

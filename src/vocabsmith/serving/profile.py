@@ -20,8 +20,8 @@ _FRESH = (1 / 128, 1 / 32, 1 / 8)
 _POOR_FIT = 0.15
 
 
-def run_profile(model: Checkpoint, serving: Serving, repeats: int, seed: int) -> ProfileResult:
-    check_whole("--repeats", repeats, 1)
+def run_profile(model: Checkpoint, serving: Serving, trials: int, seed: int) -> ProfileResult:
+    check_whole("--trials", trials, 1)
     check_seed(seed)
     room, random = serving.room([model]), np.random.default_rng(seed)
     tokenizer = model.tokenizer
@@ -29,7 +29,7 @@ def run_profile(model: Checkpoint, serving: Serving, repeats: int, seed: int) ->
     openings = itertools.cycle(usable[1:].tolist())  # No two tails start alike, so none is found in the cache.
     prefix = [int(usable[0]), *random.choice(usable, room).tolist()]
     times = defaultdict(list)
-    total = len(_CACHED) * len(_FRESH) * repeats
+    total = len(_CACHED) * len(_FRESH) * trials
     with (
         serving.openers([model]) as (opener,),
         opener(room + 1) as client,
@@ -39,7 +39,7 @@ def run_profile(model: Checkpoint, serving: Serving, repeats: int, seed: int) ->
         for share in _CACHED:
             cached = int(share * room) // block * block
             client.send([*prefix[:cached], next(openings)], salt)
-            for _, part in itertools.product(range(repeats), _FRESH):
+            for _, part in itertools.product(range(trials), _FRESH):
                 tail = [next(openings), *random.choice(usable, int(part * room)).tolist()]
                 reply = client.send(prefix[:cached] + tail, salt)
                 times[reply.cached, reply.computed].append(1000 * reply.seconds)
@@ -49,12 +49,12 @@ def run_profile(model: Checkpoint, serving: Serving, repeats: int, seed: int) ->
     cost = Profile(f"{model.name} on {serving.engine}", *fit(cached_counts, fresh_counts, measured))
     fitted = cost.milliseconds(cached_counts, fresh_counts)
     error = float(np.sqrt(np.mean((fitted / measured - 1) ** 2)))
-    poor = f"The fit is {error:.0%} off on average. Run it again on a quiet machine, with more --repeats."
+    poor = f"The fit is {error:.0%} off on average. Run it again on a quiet machine, with more --trials."
     used = Fingerprint(model.name, "tokenizer", tokenizer.sha256) if serving.urls else model.fingerprint("model")
     return ProfileResult(
         kind="profile",
         warnings=(poor,) * (error > _POOR_FIT),
-        signature=sign({"engine": serving.engine, "room": room, "repeats": repeats, "seed": seed}, [used]),
+        signature=sign({"engine": serving.engine, "room": room, "trials": trials, "seed": seed}, [used]),
         engine=serving.engine,
         error=error,
         points=tuple(

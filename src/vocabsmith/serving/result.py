@@ -73,7 +73,7 @@ class AbtestResult(Result):
 class Point:
     cached: int
     fresh: int
-    ms: float  # The median of the repeats.
+    ms: float  # The median of the trials.
     fitted_ms: float
 
 

@@ -40,7 +40,7 @@ class Served:
 @dataclass(frozen=True)
 class Entry:
     name: str
-    literals: int
+    added_tokens: int
     prompt_saving: Saving
     fresh_saving: Saving
     time_saving: Saving
@@ -58,7 +58,7 @@ class SelectorsResult(Result):
     model: str
     margin: float
     finalists: tuple[str, ...]
-    entries: tuple[Entry, ...]
+    arms: tuple[Entry, ...]
 
 
 class SelectorsStudy:
@@ -209,7 +209,7 @@ class SelectorsStudy:
             model=self._model.name,
             margin=Gating(**self._protocol.gate).margin,
             finalists=tuple(finalists),
-            entries=tuple(sorted(entries, key=lambda one: -one.fresh_saving.share)),
+            arms=tuple(sorted(entries, key=lambda one: -one.fresh_saving.share)),
         )
 
 
@@ -223,7 +223,7 @@ def _entry(arm: str, results: Mapping[str, Any], finalists: list[str]) -> Entry:
     fields = {
         **mined["arms"][1],
         "name": arm,
-        "literals": len(mined["literals"]),
+        "added_tokens": len(mined["literals"]),
         "verdict": worst(verdicts) if gates else None,
         "checks": [check for one in gates for check in one["checks"]],
         "suites": [suite for one in gates for suite in one["suites"]],

@@ -20,8 +20,8 @@ from vocabsmith.tokenizer.patterns import PATTERNS, guarded
 
 # SentencePiece-style models have no pre-tokenizer. Where no token has the space sign after another character, they
 # still never join across it, and these are in effect their pre-tokens.
-_SIGN_WORDS = re.compile("▁*[^▁]+|▁+")
-_INNER_SIGN = re.compile("[^▁]▁")
+SIGN_WORDS = re.compile("▁*[^▁]+|▁+")
+INNER_SIGN = re.compile("[^▁]▁")
 
 
 Spans = Sequence[tuple[int, int]]  # Of a text's tokens, in characters.
@@ -94,7 +94,7 @@ def stages(stage: dict[str, Any] | None) -> Iterator[dict[str, Any]]:
         yield stage
 
 
-def _number_by_sign(tokens: list[Token]) -> list[Token]:
+def number_by_sign(tokens: list[Token]) -> list[Token]:
     starts = [
         now.token.startswith("▁") and not before.token.endswith("▁") for before, now in itertools.pairwise(tokens)
     ]
@@ -194,7 +194,7 @@ class JsonTokenizer(Loaded):
         unsplit = all(stage.get("split") is False for stage in stages(self.spec.get("pre_tokenizer")))
         if not unsplit or self.engine.token_to_id("▁") is None:
             return False
-        return not any(map(_INNER_SIGN.search, self.engine.get_vocab()))
+        return not any(map(INNER_SIGN.search, self.engine.get_vocab()))
 
     def encode(self, texts: Sequence[str], spans: list[Spans] | None = None) -> tuple[list[list[int]], list[int]]:
         encodings = self.encodings(texts)
@@ -221,78 +221,10 @@ class JsonTokenizer(Loaded):
         with guarded(self.name):
             text = normalizer.normalize_str(text) if normalizer else text
             pieces = [piece for piece, _ in pre_tokenizer.pre_tokenize_str(text)] if pre_tokenizer else [text]
-        return _SIGN_WORDS.findall("".join(pieces)) if self._cuts_at_sign else pieces
+        return SIGN_WORDS.findall("".join(pieces)) if self._cuts_at_sign else pieces
 
     def tokens(self, text: str) -> list[Token]:
         (found,) = self.encodings([text])
         columns = zip(found.ids, found.offsets, found.word_ids, strict=True)
         tokens = [Token(index, self.engine.id_to_token(index), span[0], span[1], word) for index, span, word in columns]
-        return _number_by_sign(tokens) if self._cuts_at_sign else tokens
-
-
-@dataclass
-class SentencePieceTokenizer(Loaded):
-    """One that SentencePiece itself runs, since no conversion keeps all of its behaviour."""
-
-    data: bytes
-
-    def __post_init__(self) -> None:
-        from sentencepiece import SentencePieceProcessor
-
-        try:
-            self.engine = SentencePieceProcessor(model_proto=self.data)
-            self.pieces: list[str] = self.engine.id_to_piece(list(range(self.engine.get_piece_size())))
-            if not self.pieces:
-                raise ValueError("no pieces")
-        except (RuntimeError, ValueError, OSError, IndexError):
-            message = f"{self.name}: is not a tokenizer.json, a SentencePiece model or a rank file. Give one of those."
-            raise Unavailable("unreadable", message) from None
-        self._cuts_at_sign = not any(map(_INNER_SIGN.search, self.pieces))
-
-    @property
-    def model_type(self) -> str:
-        return "SentencePiece"
-
-    @property
-    def vocab_size(self) -> int:
-        return len(self.pieces)
-
-    @property
-    def unknown_id(self) -> int | None:
-        return int(self.engine.unk_id())
-
-    @property
-    def special_ids(self) -> list[int]:
-        return [
-            index for index in range(len(self.pieces)) if self.engine.is_control(index) or self.engine.is_unknown(index)
-        ]
-
-    @property
-    def patterns(self) -> list[str]:
-        return []
-
-    def encode(self, texts: Sequence[str], spans: list[Spans] | None = None) -> tuple[list[list[int]], list[int]]:
-        if spans is not None:
-            spans += ([(token.start, token.stop) for token in self.tokens(text)] for text in texts)
-        return self.ids(texts), [len(self.pre_tokens(text)) for text in texts]
-
-    def ids(self, texts: Sequence[str]) -> list[list[int]]:
-        return list(self.engine.encode(list(texts)))
-
-    def decode(self, ids: Sequence[list[int]]) -> list[str]:
-        return [self.engine.decode(one) if one else "" for one in ids]
-
-    def pre_tokens(self, text: str) -> list[str]:
-        normal = self.engine.normalize(text)
-        return _SIGN_WORDS.findall(normal) if self._cuts_at_sign else [normal] * bool(normal)
-
-    def tokens(self, text: str) -> list[Token]:
-        found = self.engine.encode(text, return_type="offset_mapping")
-        tokens = [
-            Token(index, self.pieces[index], span[0], span[1], 0)
-            for index, span in zip(found["ids"], found["offsets"], strict=True)
-        ]
-        for at in reversed(range(len(tokens) - 1)):  # Only the last byte of a character is given its span.
-            if self.engine.is_byte(tokens[at].id) and tokens[at].start == tokens[at].stop:
-                tokens[at] = tokens[at]._replace(stop=tokens[at + 1].stop)
-        return _number_by_sign(tokens) if self._cuts_at_sign else tokens
+        return number_by_sign(tokens) if self._cuts_at_sign else tokens

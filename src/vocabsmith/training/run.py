@@ -12,7 +12,7 @@ from vocabsmith.bpe.log import MergeLog
 from vocabsmith.counting.result import CorpusSummary
 from vocabsmith.errors import VocabsmithError
 from vocabsmith.native import Array
-from vocabsmith.results import Fingerprint, Signature
+from vocabsmith.results import Signature, thaw
 from vocabsmith.tokenizer.scheme import Scheme, make_scheme
 from vocabsmith.training.result import Repeat
 from vocabsmith.training.sizing import Rules
@@ -71,23 +71,15 @@ def load_run(place: str | os.PathLike[str]) -> Run:
 
 
 def _from_stored(stored: dict[str, Any]) -> Run:
-    scheme, signature = make_scheme(**stored["scheme"]), stored["signature"]
+    scheme = make_scheme(**stored["scheme"])
     arrays = {name: np.array(values, np.int64) for name, values in stored["log"].items()}
     log = MergeLog(arrays["base_counts"], arrays["pairs"].reshape(len(arrays["applied"]), 2), arrays["applied"])
     made = np.arange(scheme.base_size, log.size)[:, None]
     if len(log.base_counts) != scheme.base_size or ((log.pairs < 0) | (log.pairs >= made)).any():
         raise ValueError("a merge names a token that does not exist yet")
+    if log.base_counts.ndim != 1 or log.applied.ndim != 1 or (next(log.counts_at([log.size])) < 0).any():
+        raise ValueError("its counts do not add up")
     held_out = [{**one, "applied": np.array(one["applied"], np.int64).reshape(-1)} for one in stored["held_out"]]
-    if any(len(one["applied"]) != len(log.applied) for one in held_out):
-        raise ValueError("a held-out text has the wrong number of counts")
-    rebuilt = {
-        "scheme": scheme,
-        "log": log,
-        "corpus": CorpusSummary(**stored["corpus"]),
-        "held_out": tuple(HeldOut(**one) for one in held_out),
-        "rules": Rules(**stored["rules"]),
-        "stability": tuple(Repeat(**one) for one in stored["stability"]),
-        "warnings": tuple(stored["warnings"]),
-        "signature": Signature(**{**signature, "inputs": tuple(Fingerprint(**one) for one in signature["inputs"])}),
-    }
-    return Run(**{**stored, **rebuilt})
+    if any(len(one["applied"]) != len(log.applied) or not one["units"] > 0 for one in held_out):
+        raise ValueError("a held-out text has the wrong counts")
+    return thaw(Run, {**stored, "scheme": orjson.loads(orjson.dumps(scheme)), "log": vars(log), "held_out": held_out})
