@@ -1,5 +1,6 @@
 """The view of `audit`."""
 
+import textwrap
 from collections import Counter
 from functools import partial
 from typing import TYPE_CHECKING
@@ -9,8 +10,7 @@ import numpy as np
 from vocabsmith.auditing.diagnosis import DATA, FINE, LOSSY, PATTERN
 from vocabsmith.auditing.result import AuditResult, Row
 from vocabsmith.metrics.units import per_unit
-from vocabsmith.printable import printable
-from vocabsmith.report.blocks import PALETTE, Block, Chart, Section, Table, View, figure, with_interval
+from vocabsmith.report.blocks import PALETTE, Block, Chart, Section, Table, View, figure, label, with_interval
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,7 +25,12 @@ def view(result: AuditResult) -> View:
     if remedies:
         rows = [(name, str(count), str(remedy)) for (name, remedy), count in remedies.items()]
         summary.append(Table(("to mend", "texts", "run, with CORPUS in their language"), rows, prose=1))
-    size = {"width": min(2.6 + 1.5 * len(result.tokenizers), 9.6), "height": 1.2 + 0.25 * len(result.texts)}
+    size = {
+        "width": min(
+            1.4 + 0.08 * max(15, *(len(label(one.name)) for one in result.texts)) + 1.5 * len(result.tokenizers), 9.6
+        ),
+        "height": 1.2 + 0.25 * len(result.texts),
+    }
     charts = [
         Section(
             "Texts by tokenizers",
@@ -166,9 +171,9 @@ def _draw_heat(result: AuditResult, canvas: "Figure") -> None:
         )
         colour = "white" if scale(max(value, 1)) > 0.6 else "#1d2630"
         axes.text(across + 0.5, down + 0.5, f"{value:.2f} {letters}".strip(), ha="center", va="center", color=colour)
-    names = [printable(one.name).replace("/", "/\n") for one in result.tokenizers]
+    names = [textwrap.fill(label(one.name).replace("/", "/ "), 22).replace("/ ", "/") for one in result.tokenizers]
     axes.set_xticks(np.arange(shape[0]) + 0.5, names, rotation=30 * (shape[0] > 5), fontsize=8)
-    axes.set_yticks(np.arange(shape[1]) + 0.5, [printable(one.name) for one in result.texts])
+    axes.set_yticks(np.arange(shape[1]) + 0.5, [label(one.name) for one in result.texts])
     axes.tick_params(top=False, bottom=False, left=False, labeltop=True, labelbottom=False)
     axes.invert_yaxis()
     axes.grid(False)
@@ -183,18 +188,18 @@ def _draw_floors(result: AuditResult, canvas: "Figure") -> None:
             colour = PALETTE[index % len(PALETTE)]
             for lossless, marker in ((True, "o"), (False, "x")):
                 mine = [row for row in rows if row.tokenizer == facts.name and row.lossless == lossless]
-                label = f" {printable(facts.name)}" if lossless and per == units[0] else None
+                legend = f" {label(facts.name)}" if lossless and per == units[0] else None
                 axes.plot(
                     [row.floor for row in mine],
                     [row.fertility for row in mine],
                     marker,
                     color=colour,
                     ms=4.5,
-                    label=label,
+                    label=legend,
                 )
         highest = max(rows, key=lambda row: row.fertility)
         axes.annotate(
-            printable(highest.text), (highest.floor, highest.fertility), (-5, 3), textcoords="offset points", ha="right"
+            label(highest.text), (highest.floor, highest.fertility), (-5, 3), textcoords="offset points", ha="right"
         )
         axes.axline((0, 0), slope=1, color="#66707a", linestyle="--", linewidth=1)
         axes.set(xlabel="floor", ylabel="fertility", title=f"tokens {per_unit(per)}", xlim=(0, None), ylim=(0, None))

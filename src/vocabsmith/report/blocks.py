@@ -4,9 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from vocabsmith.printable import printable
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_LONGEST_LABEL = 44
 PALETTE = ("#1f6fb5", "#d9730d", "#2e8b57", "#8e5bb5", "#c23b4b", "#3a9ea5", "#8a6d3b", "#66707a")
 
 
@@ -60,6 +63,14 @@ class View:
 
 def figure(value: float | None, form: str = ",.2f") -> str:
     return "-" if value is None else format(value, form)
+
+
+def label(name: str) -> str:
+    """A user's name for a chart, where a long one would crowd out the picture."""
+    shown = printable(name)
+    return (
+        shown if len(shown) <= _LONGEST_LABEL else f"{shown[: _LONGEST_LABEL // 2]}…{shown[1 - _LONGEST_LABEL // 2 :]}"
+    )
 
 
 def short(value: float) -> str:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from vocabsmith.extension.result import ExtendResult, TextChange
 from vocabsmith.metrics.units import per_unit
-from vocabsmith.printable import counted, printable
-from vocabsmith.report.blocks import PALETTE, Chart, Section, Table, View, with_interval
+from vocabsmith.printable import counted
+from vocabsmith.report.blocks import PALETTE, Chart, Section, Table, View, label, with_interval
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -71,7 +71,7 @@ def _draw(result: ExtendResult, canvas: "Figure") -> None:
             places = [at + shift for at in range(len(texts))]
             axes.barh(places, [getattr(text, f"fertility_{when}") for text in texts], 0.36, color=colour, label=when)
             axes.plot([getattr(text, f"floor_{when}") for text in texts], places, "|", color="#1d2630", ms=10, mew=2)
-        axes.set_yticks(range(len(texts)), [printable(_name(text)) for text in texts])
+        axes.set_yticks(range(len(texts)), [label(_name(text)) for text in texts])
         axes.set(xlabel=f"tokens {per_unit(per)}; the black mark is the floor", ylim=(len(texts) - 0.5, -0.5))
         axes.grid(False, axis="y")
     canvas.legend(*panels[0].get_legend_handles_labels(), loc="outside right upper")

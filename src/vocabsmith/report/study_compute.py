@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from vocabsmith.printable import byte_size, counted, printable
-from vocabsmith.report.blocks import PALETTE, Chart, Section, Table, View, with_interval
+from vocabsmith.printable import byte_size, counted
+from vocabsmith.report.blocks import PALETTE, Chart, Section, Table, View, label, with_interval
 from vocabsmith.report.study_sizes import spread
 from vocabsmith.studies.compute_result import ComputeResult, Contrast
 
@@ -75,5 +75,5 @@ def _draw(result: ComputeResult, canvas: "Figure") -> None:
             score = arm.bits_per_byte[text]
             axes.plot(place, score.mean, style, label=arm.name if at == 1 else None)
             axes.plot([place] * len(score.by_seed), score.by_seed, f"{style[:2]}.", alpha=0.35)
-        axes.set(title=printable(text), xlabel="compute, as a multiple of the treatment's", ylabel="bits per byte")
+        axes.set(title=label(text), xlabel="compute, as a multiple of the treatment's", ylabel="bits per byte")
     canvas.legend(loc="outside upper center", ncols=3)

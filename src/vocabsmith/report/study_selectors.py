@@ -3,11 +3,11 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from vocabsmith.mining.result import Saving
 from vocabsmith.model.result import PASS, worst
 from vocabsmith.printable import printable
-from vocabsmith.report.blocks import PALETTE, Block, Chart, Section, Table, View, figure, with_interval
+from vocabsmith.report.blocks import PALETTE, Block, Chart, Section, Table, View, figure
 from vocabsmith.report.gate import COLOURS, checks_table, suites_table
+from vocabsmith.report.replay import percent
 from vocabsmith.studies.selectors import Entry, SelectorsResult
 
 if TYPE_CHECKING:
@@ -19,8 +19,8 @@ def view(result: SelectorsResult) -> View:
     shortest, lightest = max(entries, key=lambda one: one.prompt_saving.share), entries[0]
     served = [f"{one.served.saving:.1%} with {one.name}" for one in entries if one.served]
     findings = [
-        f"Is it shorter? {shortest.name} shortens held-out prompts the most, by {_saving(shortest.prompt_saving)}.",
-        f"Is it less work? {lightest.name} removes the most fresh tokens, {_saving(lightest.fresh_saving)}."
+        f"Is it shorter? {shortest.name} shortens held-out prompts the most, by {percent(shortest.prompt_saving)}.",
+        f"Is it less work? {lightest.name} removes the most fresh tokens, {percent(lightest.fresh_saving)}."
         + f" On a sample that may not be typical, llama.cpp saved {' and '.join(served)}." * bool(served),
         f"Is the model still good? {_quality(result)}",
     ]
@@ -31,7 +31,7 @@ def view(result: SelectorsResult) -> View:
                 one.name,
                 f"{one.added_tokens:,}",
                 f"{one.prompt_saving.share:.1%}",
-                _saving(one.fresh_saving),
+                percent(one.fresh_saving),
                 figure(one.served.saving if one.served else None, ".1%"),
                 figure(one.served.first_token_change.value if one.served else None, "+.1%"),
                 figure(max((check.change for check in one.checks), default=None), "+.1%"),
@@ -46,7 +46,7 @@ def view(result: SelectorsResult) -> View:
         [
             (
                 one.name,
-                *map(_saving, (one.prompt_saving, one.fresh_saving, one.time_saving, one.saving_with_cached_outputs)),
+                *map(percent, (one.prompt_saving, one.fresh_saving, one.time_saving, one.saving_with_cached_outputs)),
             )
             for one in entries
         ],
@@ -58,10 +58,6 @@ def view(result: SelectorsResult) -> View:
             sections.append(Section(f"The gates of {one.name}", tables))
     chart = Chart("Savings and harm of each selector", partial(_draw, result), height=1.2 + 0.3 * len(entries))
     return View(f"Selectors on {result.model}", findings, [board], sections, [Section("The leaderboard", [chart])])
-
-
-def _saving(saving: Saving | None) -> str:
-    return with_interval(saving.share, saving.interval, ".1%") if saving else "-"
 
 
 def _quality(result: SelectorsResult) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from vocabsmith.printable import byte_size, counted, printable
-from vocabsmith.report.blocks import PALETTE, Chart, Section, Table, View, figure, short
+from vocabsmith.printable import byte_size, counted
+from vocabsmith.report.blocks import PALETTE, Chart, Section, Table, View, figure, label, short
 from vocabsmith.studies.sizes_result import Score, SizesResult
 
 if TYPE_CHECKING:
@@ -144,4 +144,4 @@ def _draw_tasks(result: SizesResult, rows: int, canvas: "Figure") -> None:
     for at, task in enumerate(result.tasks, 1):
         axes = canvas.add_subplot(rows, min(len(result.tasks), _PANELS_A_ROW), at)
         _plot(axes, result, [arm.tasks[task.name] for arm in result.arms])
-        axes.set(title=printable(task.name), ylabel=" and ".join(task.metrics))
+        axes.set(title=label(task.name), ylabel=" and ".join(task.metrics))
