@@ -91,13 +91,28 @@ def test_a_vocabulary_size(tmp_path, chat):
     assert "the limit is 16,777,216" in capped("audit", AGENT, "-t", huge)
 
 
-def test_a_normalizer_that_multiplies_a_text(tmp_path):
-    growing = {
-        "type": "Sequence",
-        "normalizers": [{"type": "Replace", "pattern": {"String": "a"}, "content": "a" * 100}] * 6,
-    }
-    file = byte_level_file(tmp_path / "a.json", change=lambda spec: spec.update(normalizer=growing))
+def replacing(old, new):
+    return {"type": "Replace", "pattern": {"String": old}, "content": new}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"normalizer": {"type": "Sequence", "normalizers": [replacing("a", "a" * 100)] * 6}},
+        {"normalizer": {"normalizers": [replacing("a", "a" * 100)] * 6}},
+        {"normalizer": {"type": "Sequence", "normalizers": [{"type": "ByteLevel"}] * 40}},
+        {"decoder": {"type": "Sequence", "decoders": [replacing("a", "a" * 100)] * 6}},
+    ],
+)
+def test_a_pipeline_that_multiplies_a_text(tmp_path, change):
+    file = byte_level_file(tmp_path / "a.json", change=lambda spec: spec.update(change))
     assert "times as long" in capped("show", "a", "-t", file)
+
+
+def test_many_plain_replacements_are_no_such_pipeline(tmp_path):
+    normalizer = {"type": "Sequence", "normalizers": [replacing(one, "<a sign>") for one in "½™…ﬁﬂﬃ©®"]}
+    file = byte_level_file(tmp_path / "a.json", change=lambda spec: spec.update(normalizer=normalizer))
+    assert vocabsmith.show("½", tokenizers=file).tokenizers[0].decoded == "<a sign>"
 
 
 @pytest.mark.parametrize("command", ["audit", "train"])

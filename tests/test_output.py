@@ -42,3 +42,19 @@ def test_a_fault_leaves_the_old_folder(fault, tmp_path, monkeypatch):
         write_folder(tmp_path / "out", {"a": b"2"})
     assert files_of(tmp_path / "out") == before
     assert os.listdir(tmp_path) == ["out"]
+
+
+def test_an_interrupt_waits_until_every_file_is_moved_in(tmp_path, monkeypatch):
+    write_folder(tmp_path, {"a": b"1", "b": b"1", "result.json": b"1"})
+    monkeypatch.chdir(tmp_path)
+    replace, calls = os.replace, []
+
+    def interrupted(*paths):
+        calls.append(replace(*paths))
+        if len(calls) == 2:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(os, "replace", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        write_folder(".", {"a": b"2", "b": b"2", "result.json": b"2"})
+    assert [(tmp_path / name).read_bytes() for name in ("a", "b", "result.json")] == [b"2"] * 3

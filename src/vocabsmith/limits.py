@@ -5,7 +5,7 @@ SEQUENCE_BYTES = 2**31 - 1  # A chromosome is one record.
 TOKENIZER_BYTES = 256 << 20
 VOCAB_SIZE = 1 << 24
 NESTING = 200
-GROWTH = 10_000  # Of a text in a normalizer.
+GROWTH = 10_000  # Of a text in a normalizer or a decoder.
 
 
 def over(limit: int) -> str:

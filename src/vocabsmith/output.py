@@ -106,13 +106,23 @@ def _foreign_files(folder: Path) -> Iterator[str]:
 
 
 def _move_files(draft: Path, folder: Path) -> None:
-    new = set(_entries(draft))
-    resume_file(folder).unlink(missing_ok=True)
-    for name in set(_entries(folder)) - new:
-        (folder / name).unlink()
-    for name in sorted(new):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (draft / name).replace(folder / name)
+    """An interrupt waits until all are in. A kill cannot, so the result goes out first and comes in last."""
+    new = sorted(_entries(draft), key=lambda name: name == "result.json")
+    stale = [*(set(_entries(folder)) - set(new)), "result.json", resume_file(folder).name]
+
+    def move() -> None:
+        while stale:
+            (folder / stale[-1]).unlink(missing_ok=True)
+            stale.pop()
+        for name in filter(lambda name: (draft / name).exists(), new):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / name).replace(folder / name)
+
+    try:
+        move()
+    except BaseException:
+        move()
+        raise
 
 
 def _swap(draft: Path, folder: Path) -> None:

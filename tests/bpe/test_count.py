@@ -47,7 +47,7 @@ def test_borders_of_blocks_and_chunks_change_nothing(pattern, text, unit, normal
     documents = [one.removesuffix("\n") + "\n" for one in (lines if unit == "line" else [text])]
     batches = Corpus.of(tmp_path / "a.txt", ReadOptions(unit=unit)).batches("")
     counts = count_pre_tokens(batches, scheme, line_ends=True, threads=2)
-    assert counts.table.to_dict() == count_slowly(documents, scheme)
+    assert counts.to_dict() == count_slowly(documents, scheme)
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -59,7 +59,7 @@ def test_the_table_grows_and_threads_add_up(threads):
     counts = count_pre_tokens(
         [Batch.of([one.encode()]) for one in documents], Scheme(), line_ends=False, threads=threads
     )
-    assert counts.table.to_dict() == count_slowly(documents, Scheme())
+    assert counts.to_dict() == count_slowly(documents, Scheme())
 
 
 def test_equal_hashes_are_not_taken_for_equal_words():
@@ -94,7 +94,7 @@ def test_no_kernel_reads_or_writes_out_of_bounds(checked_kernels):
     ]
     for pattern in ("marks", "gpt2", "o200k"):
         scheme = Scheme(pattern=pattern, normalize="nfc")
-        table = count_pre_tokens([Batch.of([one.encode() for one in documents])], scheme, line_ends=False).table
+        table = count_pre_tokens([Batch.of([one.encode() for one in documents])], scheme, line_ends=False)
         assert table.to_dict() == count_slowly(documents, scheme)
     words = spell_out(table, scheme)
     merges = learn_merges(words, [words], base_size=256, limit=10_000, max_length=256)

@@ -2,6 +2,7 @@ import json
 import random
 from collections import Counter
 
+import numpy as np
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -11,7 +12,7 @@ from tokenizers import Regex, pre_tokenizers
 
 import vocabsmith
 from vocabsmith import VocabsmithError
-from vocabsmith.bpe.collector import Collector, Kept, commonest
+from vocabsmith.bpe.collector import Collector
 from vocabsmith.bpe.table import Table
 from vocabsmith.tokenizer.patterns import PATTERNS
 
@@ -86,13 +87,32 @@ def test_a_weight_is_that_many_copies(tmp_path, halves):
 
 
 def test_a_fraction_keeps_its_share_of_the_rare_pre_tokens(tmp_path, halves):
-    for name, source in (("of-text", halves[0]), ("of-table", halves[2])):
-        vocabsmith.count(source, tmp_path / name, weights=[0.1])
-    whole, tenth = rows(halves[2]), rows(tmp_path / "of-table")
-    assert tenth == rows(tmp_path / "of-text") and sum(tenth.values()) == pytest.approx(
-        sum(whole.values()) / 10, abs=0.51
+    for name, sources in (("of-text", halves[:2]), ("of-tables", halves[2:])):
+        vocabsmith.count(sources, tmp_path / name, weights=np.array([0.25, 0.25], np.float32))
+    whole, part = counted_slowly([*prose(200, 1), *prose(200, 2)]), rows(tmp_path / "of-tables")
+    once = [word for word, count in whole.items() if count == 1]
+    assert part == rows(tmp_path / "of-text") and all(
+        abs(part.get(word, 0) - count / 4) < 1 for word, count in whole.items()
     )
-    assert all(abs(tenth.get(word, 0) - count / 10) < 1 for word, count in whole.items())
+    assert sum(word in part for word in once) / len(once) == pytest.approx(0.25, abs=0.05)
+    assert "adds no counts" in vocabsmith.count(halves[2:], weights=[1, 1e-9]).warnings[0]
+
+
+def test_a_table_in_the_corpuss_folder_is_not_counted_with_it(tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    write_lines(folder / "a.txt", prose(50))
+    assert [vocabsmith.count(folder, folder / "a.counts").documents for _ in range(2)] == [50, 50]
+    with pytest.raises(VocabsmithError, match="has both a table of counts"):
+        vocabsmith.train(folder)
+    (folder / "a.txt").write_text("")
+    assert vocabsmith.count(folder).documents == 50
+
+
+def test_weights_under_a_memory_limit_leave_the_kept_counts_exact(tmp_path, halves, monkeypatch):
+    monkeypatch.setattr("vocabsmith.bpe.collector._RESERVED", 399_800_000)
+    result = vocabsmith.count(halves[:2], tmp_path / "table", weights=[1, 2], memory_limit=400_000_000)
+    whole, kept = counted_slowly([*prose(200, 1), *prose(200, 2) * 2]), rows(tmp_path / "table")
+    assert kept.items() < whole.items() and result.corpus.dropped_pre_tokens == len(whole) - len(kept)
 
 
 def test_counts_past_32_bits_are_merged(tmp_path):
@@ -123,13 +143,19 @@ def test_what_does_not_add_up_is_refused(tmp_path, halves, other, options, messa
 
 
 def test_special_tokens_may_come_later_with_a_warning(tmp_path, halves):
+    vocabsmith.count(halves[0], halves[2], special_tokens=["<eot>"])
     result = vocabsmith.train(halves[2], tmp_path / "out", special_tokens=["<s>"], report=False)
-    assert load(tmp_path / "out").token_to_id("<s>") == 0 and "without --special-token <s>" in result.warnings[0]
+    assert (
+        load(tmp_path / "out").encode("<s><eot>").ids == [0, 1] and "without --special-token <s>" in result.warnings[0]
+    )
 
 
 def test_a_table_is_no_text_and_a_dataset_is_not_overwritten(tmp_path, halves):
     with pytest.raises(VocabsmithError, match="is a table of counts, not text"):
         vocabsmith.floor(halves[2])
+    pyarrow.parquet.write_table(pyarrow.parquet.read_table(halves[3]).replace_schema_metadata(), halves[3])
+    with pytest.raises(VocabsmithError, match="has lost its metadata"):
+        vocabsmith.train(halves[3])
     pyarrow.parquet.write_table(pyarrow.table({"text": prose(200, 1)}), tmp_path / "data.parquet")
     for taken in (tmp_path / "data.parquet", halves[0], tmp_path):
         with pytest.raises(VocabsmithError, match="is there already"):
@@ -179,8 +205,8 @@ tables = strategies.lists(
 
 
 @settings(max_examples=40)
-@given(tables, strategies.integers(0, 12_000), strategies.integers(1, 5))
-def test_what_is_kept_is_the_commonest_that_fit_however_the_work_is_shared(some, room, parts):
+@given(tables, strategies.integers(0, 12_000))
+def test_what_is_kept_is_the_commonest_that_fit_however_the_work_is_shared(some, room):
     total, collector = sum(map(Counter, some), Counter()), Collector(room)
     for one in some:
         collector.add(Table.of(one))
@@ -188,9 +214,9 @@ def test_what_is_kept_is_the_commonest_that_fit_however_the_work_is_shared(some,
     for _, _, word in sorted(zip(-whole.counts, whole.hashes(), total, strict=True)):
         if (cost := 56 * len(word) + 64) <= room and (left := left - cost) >= 0:
             expected[word] = total[word]
-    for kept in (collector.finish(), commonest((Kept(part).within(room) for part in whole.parts(parts)), room)):
-        assert kept.table.to_dict() == expected and kept.dropped_pre_tokens == len(total) - len(expected)
-        assert kept.dropped_bytes == sum(len(word) * count for word, count in total.items() if word not in expected)
+    kept = collector.finish()
+    assert kept.table.to_dict() == expected and kept.dropped_pre_tokens == len(total) - len(expected)
+    assert kept.dropped_bytes == sum(len(word) * count for word, count in total.items() if word not in expected)
 
 
 def test_the_table_kernels_stay_in_bounds(checked_kernels):

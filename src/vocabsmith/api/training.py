@@ -8,7 +8,8 @@ from typing import Literal
 from vocabsmith.api.common import check_file, job, read_options, save
 from vocabsmith.bpe.collector import room_in
 from vocabsmith.bpe.count import thread_count
-from vocabsmith.counting.gather import Inputs, gather
+from vocabsmith.counting.gather import gather
+from vocabsmith.counting.inputs import Inputs
 from vocabsmith.counting.result import CountResult, count_result
 from vocabsmith.counting.schemes import Asked, check_one_domain, choose_scheme
 from vocabsmith.counting.stored import StoredCounts, write_counts
@@ -81,7 +82,7 @@ def train(
     )
     options, threads = read_options(format, unit, field, encoding, skip_bad), thread_count(threads)
     with job("train", output, progress):
-        inputs, asked = Inputs.of(corpus, weights, options), Asked(domain, pattern, normalize, special_tokens)
+        inputs, asked = Inputs.of(corpus, weights, options, output), Asked(domain, pattern, normalize, special_tokens)
         texts = open_texts(evals, options.lent(), inputs.notes)
         if ray is None and (opened := inputs.plain):
             with closing(opened):
@@ -145,7 +146,7 @@ def count(
     if output is not None:
         check_file(output, "table of counts", lambda path: bool(StoredCounts.of(find_sources([path], [])[0])))
     with showing(progress):
-        inputs, asked = Inputs.of(corpus, weights, options), Asked(domain, pattern, normalize, special_tokens)
+        inputs, asked = Inputs.of(corpus, weights, options, output), Asked(domain, pattern, normalize, special_tokens)
         counted = gather(inputs, scheme := inputs.scheme(asked), asked, ray=ray, room=room, threads=threads)
     result = count_result(counted, scheme)
     if output is not None:

@@ -4,12 +4,13 @@ Counts stay exact: what does not fit waits in a temporary file, in parts that sh
 not depend on the order of the tables, or on how the work was shared out.
 """
 
+import itertools
 import pickle
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import IO
 
 import numpy as np
@@ -41,9 +42,7 @@ class Kept:
     dropped_bytes: int = 0  # Of the corpus.
     edge: tuple[int, int] | None = None  # The negated count and the hash of the first that did not fit.
 
-    def within(self, room: int | None) -> "Kept":
-        if room is None:
-            return self
+    def within(self, room: int) -> "Kept":
         table, edge = self.table, self.edge
         costs, hashes = _costs(table), table.hashes()
         order = np.lexsort((hashes, -table.counts))
@@ -63,27 +62,20 @@ def _costs(table: Table) -> Array:
     return costs
 
 
-def commonest(parts: Iterable[Kept], room: int | None) -> Kept:
-    """Join parts that share no pre-token."""
-
-    def joined(some: list[Kept]) -> Kept:
-        dropped = sum(one.dropped_pre_tokens for one in some), sum(one.dropped_bytes for one in some)
-        edge = min((one.edge for one in some if one.edge), default=None)
-        return Kept(Table.joined([one.table for one in some]), *dropped, edge).within(room)
-
-    waiting, cost = [Kept()], 0
-    for part in parts:
-        waiting.append(part)
-        if room is not None and (cost := cost + int(_costs(part.table).sum())) > room:
-            waiting, cost = [joined(waiting)], 0
-    return joined(waiting)
+def _commonest(parts: Iterable[Table], room: int) -> Kept:
+    kept, waiting, cost = Kept(), list[Table](), 0
+    for part in itertools.chain(parts, [None]):
+        waiting += [part] if part else []
+        if part is None or (cost := cost + int(_costs(part).sum())) > room:
+            kept, waiting, cost = replace(kept, table=Table.joined([kept.table, *waiting])).within(room), [], 0
+    return kept
 
 
 class Collector:
     """Takes tables from any thread. No table may hold a pre-token twice."""
 
     def __init__(self, room: int | None) -> None:
-        self._room, self._lock = room, threading.Lock()
+        self.room, self._lock = room, threading.Lock()
         self._held: list[Table] = []
         self._file: IO[bytes] | None = None
         self._places: list[list[int]] = [[] for _ in range(_PARTS)]
@@ -91,17 +83,22 @@ class Collector:
     def add(self, table: Table) -> None:
         with self._lock:
             self._held.append(table)
-            if self._room is not None and sum(one.memory for one in self._held) > self._room // 32:
+            if self.room is not None and sum(one.memory for one in self._held) > self.room // 32:
                 self._spill()
             elif len(self._held) > 2 and sum(len(one.counts) for one in self._held) > 4 * len(self._held[0].counts):
                 self._held = [added(self._held)]
 
-    def finish(self) -> Kept:
+    def parts(self) -> Iterator[Table]:
+        """The whole sum, in tables that share no pre-token."""
         if self._file is None:
-            return Kept(self._held[0] if len(self._held) == 1 else added(self._held)).within(self._room)
+            yield self._held.pop() if len(self._held) == 1 else added(self._held)
+            return
         self._spill()
         with self._file as file, _disk():
-            return commonest((Kept(added(_read(file, places))) for places in self._places), self._room)
+            yield from (added(_read(file, places)) for places in self._places)
+
+    def finish(self) -> Kept:
+        return Kept(next(self.parts())) if self.room is None else _commonest(self.parts(), self.room)
 
     def _spill(self) -> None:
         with _disk():

@@ -7,12 +7,11 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
 
 import numpy as np
 
 from vocabsmith import limits
-from vocabsmith.bpe.collector import Collector, Kept
+from vocabsmith.bpe.collector import Collector
 from vocabsmith.bpe.table import PADDING, Table, Tally
 from vocabsmith.errors import VocabsmithError, check_whole
 from vocabsmith.inputs.batch import Batch
@@ -25,16 +24,6 @@ CHUNK_BYTES = 1 << 19
 _ROOM_A_THREAD = 1 << 25
 
 
-@dataclass(frozen=True)
-class Counts:
-    kept: Kept
-    special_tokens: int  # How many were cut out.
-
-    @property
-    def table(self) -> Table:
-        return self.kept.table
-
-
 def thread_count(threads: int | None) -> int:
     if threads is None:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -42,11 +31,17 @@ def thread_count(threads: int | None) -> int:
     return threads
 
 
-def count_pre_tokens(
-    batches: Iterable[Batch], scheme: Scheme, *, line_ends: bool, threads: int = 1, room: int | None = None
-) -> Counts:
-    """Count on `threads` threads while this one reads. With `line_ends`, each document is made to end in an LF."""
-    collector = Collector(room)
+def count_pre_tokens(batches: Iterable[Batch], scheme: Scheme, *, line_ends: bool, threads: int = 1) -> Table:
+    count_into(collector := Collector(None), batches, scheme, line_ends=line_ends, threads=threads)
+    return collector.finish().table
+
+
+def count_into(collector: Collector, batches: Iterable[Batch], scheme: Scheme, *, line_ends: bool, threads: int) -> int:
+    """Count on `threads` threads while this one reads. Return how many special tokens were cut out.
+
+    With `line_ends`, each document is made to end in an LF.
+    """
+    room = collector.room
     threads = threads if room is None else max(min(threads, room // _ROOM_A_THREAD), 1)
     counters = [_Counter(scheme) for _ in range(threads)]
     idle: queue.LifoQueue[_Counter] = queue.LifoQueue()  # Last in, so that spare threads grow no tables of their own.
@@ -74,7 +69,7 @@ def count_pre_tokens(
     for counter in counters[:-1]:
         (counters[-1].tally.add_table if room is None else collector.add)(counter.take())
     collector.add(counters[-1].take())
-    return Counts(collector.finish(), sum(counter.special_tokens for counter in counters))
+    return sum(counter.special_tokens for counter in counters)
 
 
 def _chunks(batches: Iterable[Batch], scheme: Scheme, line_ends: bool) -> Iterator[bytes]:

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from vocabsmith.bpe.count import Counts, count_pre_tokens
+from vocabsmith.bpe.collector import Collector, Kept
+from vocabsmith.bpe.count import count_into
 from vocabsmith.bpe.table import Table
 from vocabsmith.errors import VocabsmithError
-from vocabsmith.inputs.batch import Batch
+from vocabsmith.inputs.batch import Batch, Ledger
 from vocabsmith.printable import byte_size, counted
 from vocabsmith.results import Fingerprint
 from vocabsmith.tokenizer.scheme import Scheme
@@ -25,9 +26,12 @@ class Totals:
         return Totals(*(value + getattr(other, name) for name, value in vars(self).items()))
 
     @classmethod
-    def of(cls, counts: Counts, documents: int, blank: int, skipped: int) -> "Totals":
-        kept = counts.kept
-        return cls(documents, counts.special_tokens, blank, skipped, kept.dropped_pre_tokens, kept.dropped_bytes)
+    def read(cls, documents: int, special_tokens: int, ledger: Ledger) -> "Totals":
+        return cls(documents, special_tokens, ledger.blank, ledger.skipped)
+
+    @classmethod
+    def of(cls, kept: Kept) -> "Totals":
+        return cls(dropped_pre_tokens=kept.dropped_pre_tokens, dropped_bytes=kept.dropped_bytes)
 
 
 @dataclass(frozen=True)
@@ -56,10 +60,11 @@ class Counted:
 
 
 def count_documents(
-    batches: Iterable[Batch], scheme: Scheme, *, line_ends: bool, threads: int, room: int | None = None
-) -> Counts:
+    batches: Iterable[Batch], scheme: Scheme, collector: Collector, *, threads: int, line_ends: bool = True
+) -> int:
+    """Return how many special tokens were cut out."""
     if not scheme.byte_level:  # Lines read in Python still have their ends, which are no part of a sequence.
         batches = (
             Batch.of([one.strip() for one in batch.documents()], batch.unfinished, batch.place) for batch in batches
         )
-    return count_pre_tokens(batches, scheme, line_ends=line_ends, threads=threads, room=room)
+    return count_into(collector, batches, scheme, line_ends=line_ends and scheme.byte_level, threads=threads)

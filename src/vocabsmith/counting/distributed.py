@@ -5,12 +5,15 @@ of several tables. Only the finished parts, which share no pre-token, reach the 
 of files, so Ray can run it again when a worker dies.
 """
 
+import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from vocabsmith import progress
-from vocabsmith.bpe.collector import Kept, commonest
+from vocabsmith.bpe.collector import Collector
 from vocabsmith.bpe.table import Table, added
 from vocabsmith.counting.counted import Totals, count_documents
 from vocabsmith.counting.shares import Share, bundles, cut_up, read_share
@@ -22,7 +25,7 @@ from vocabsmith.version import __version__
 
 SHARE_BYTES = (1 << 24, 1 << 28)  # The least and the most.
 FAN_IN = 16
-_MOST_PARTS = 64
+_MOST_PARTS, _SLICES = 64, 16
 
 
 @dataclass
@@ -33,13 +36,13 @@ class Report:
 
 
 def count_on_cluster(
-    ray: Any, sources: Sequence[Source], scheme: Scheme, options: ReadOptions, room: int | None
-) -> tuple[Kept, Report]:
+    ray: Any, sources: Sequence[Source], scheme: Scheme, options: ReadOptions, collector: Collector
+) -> Report:
     cores = max(int(ray.cluster_resources().get("CPU", 0)), 1)
     size = min(max(sum(one.size or 0 for one in sources) // (4 * cores), SHARE_BYTES[0]), SHARE_BYTES[1])
     whole, parts = Report(Totals(), Ledger(options.skip_bad), {}), min(2 * cores, _MOST_PARTS)
     work = bundles([share for one in sources for share in cut_up(one, size, options, whole.ledger)], size)
-    count, add, trim = ray.remote(num_returns=1 + parts)(_count), ray.remote(_add), ray.remote(_trim)
+    count, add = ray.remote(num_returns=1 + parts)(_count), ray.remote(_add)
     reports: dict[int, Report] = {}
     running: dict[Any, tuple[int, list[Any]]] = {}
     levels: list[list[list[Any]]] = []  # A table at level n is the sum of FAN_IN ** n tasks' tables.
@@ -67,9 +70,11 @@ def count_on_cluster(
         whole.totals += report.totals
         whole.ledger.add(report.ledger)
         whole.formats = report.formats | whole.formats
-    finished = [trim.remote(room, *same) for same in zip(*(table for level in levels for table in level), strict=True)]
-    kept = commonest((ray.get(finished.pop()) for _ in range(parts)), room)
-    return kept, replace(whole, totals=whole.totals + Totals(0, 0, 0, 0, kept.dropped_pre_tokens, kept.dropped_bytes))
+    finish = ray.remote(num_returns=_SLICES)(_finish)
+    slices = [one for same in zip(*itertools.chain(*levels), strict=True) for one in finish.remote(*same)]
+    while slices:
+        collector.add(ray.get(slices.pop()))
+    return whole
 
 
 def _count(shares: Sequence[Share], scheme: Scheme, options: ReadOptions, parts: int, version: str) -> list[Any]:
@@ -84,14 +89,16 @@ def _count(shares: Sequence[Share], scheme: Scheme, options: ReadOptions, parts:
                 documents += batch.size
                 yield batch
 
-    counts = count_documents(batches(), scheme, line_ends=scheme.byte_level, threads=1)
-    report.totals = Totals.of(counts, documents, report.ledger.blank, report.ledger.skipped)
-    return [report, *counts.table.parts(parts)]
+    specials = count_documents(batches(), scheme, collector := Collector(None), threads=1)
+    report.totals = Totals.read(documents, specials, report.ledger)
+    return [report, *collector.finish().table.parts(parts)]
 
 
 def _add(*tables: Table) -> Table:
     return added(tables)
 
 
-def _trim(room: int | None, *tables: Table) -> Kept:
-    return Kept(added(tables)).within(room)
+def _finish(*tables: Table) -> list[Table]:
+    """In slices, so that a driver under a memory limit holds little at a time."""
+    table = added(tables)
+    return list(map(table.take, np.array_split(np.arange(len(table.counts)), _SLICES)))

@@ -40,7 +40,8 @@ def check_one_domain(declared: Mapping[str, str], domain: str) -> None:
 def scheme_of_tables(tables: Mapping[str, Scheme], asked: Asked, notes: list[str]) -> Scheme:
     """Tables add up only if they were cut alike. Special tokens may be added later, since they have no counts."""
     first, stored = next(iter(tables.items()))
-    specials = asked.special_tokens or [token for one in tables.values() for token in one.special_tokens]
+    given = [asked.special_tokens] if isinstance(asked.special_tokens, str) else asked.special_tokens
+    specials = [*given, *(token for one in tables.values() for token in one.special_tokens)]
     normalize = stored.normalize if asked.normalize == "none" else asked.normalize
     pattern = stored.pattern if asked.pattern is None else asked.pattern
     scheme = make_scheme(asked.domain or stored.domain, pattern, normalize, specials)

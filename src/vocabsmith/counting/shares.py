@@ -14,7 +14,7 @@ from vocabsmith.inputs.lines import Text
 from vocabsmith.inputs.parquet import read_parquet, row_groups
 from vocabsmith.inputs.plain import read_lines
 from vocabsmith.inputs.reader import format_of, read_source, unit_of
-from vocabsmith.inputs.sources import STANDARD_INPUT, Source
+from vocabsmith.inputs.sources import Source, is_url
 from vocabsmith.inputs.streams import BLOCK_BYTES, open_content, open_stored
 
 
@@ -28,8 +28,8 @@ class Share:
 
 
 def cut_up(source: Source, size: int, options: ReadOptions, ledger: Ledger) -> list[Share]:
-    if source.name == STANDARD_INPUT:
-        raise VocabsmithError("a cluster cannot read standard input. Give --ray files that every node can open.")
+    if source.size is None and not is_url(source.name):
+        raise VocabsmithError(f"{source.name}: is a stream, which a cluster cannot read. Give --ray files.")
     whole = [Share(source, source.size or size)]
     if source.size is None or source.size <= size:
         return whole

@@ -13,6 +13,7 @@ import orjson
 from vocabsmith.bpe.table import PADDING, Table, added
 from vocabsmith.counting.counted import Counted, Totals
 from vocabsmith.errors import VocabsmithError, check_whole
+from vocabsmith.inputs.formats import CODE_SUFFIXES, FORMAT_OF_SUFFIX, PROSE_SUFFIXES
 from vocabsmith.inputs.parquet import OUR_KEY
 from vocabsmith.inputs.sources import Source
 from vocabsmith.inputs.streams import open_stored
@@ -20,6 +21,7 @@ from vocabsmith.tokenizer.scheme import Scheme, make_scheme
 
 _KIND, _VERSION = "counts", 1
 _GROUP_ROWS = 1 << 16
+_OTHER_SUFFIXES = {*FORMAT_OF_SUFFIX, *CODE_SUFFIXES, *PROSE_SUFFIXES} - {".parquet"}  # Not worth opening twice.
 
 
 def _as_arrow(table: Table) -> Any:
@@ -72,7 +74,7 @@ class StoredCounts:
     @classmethod
     def of(cls, source: Source) -> "StoredCounts | None":
         """None for any other kind of file."""
-        if source.size is None or (source.found and source.suffix != ".parquet"):
+        if source.size is None or (source.found and source.suffix in _OTHER_SUFFIXES):
             return None
         with open_stored(source) as stream:
             if stream.read(4) != b"PAR1":

@@ -24,7 +24,7 @@ def count_words(batches: Iterable[Batch], tokenizer: JsonTokenizer, threads: int
     scheme = Scheme(pattern=AT_SPACES, special_tokens=tuple(added))
     adds_a_space = tokenizer.pre_tokens("a") != ["a"]
     words = Counter[str]()
-    for data, count in count_pre_tokens(batches, scheme, line_ends=False, threads=threads).table.to_dict().items():
+    for data, count in count_pre_tokens(batches, scheme, line_ends=False, threads=threads).to_dict().items():
         text = data.decode()
         for word in tokenizer.pre_tokens(text.removeprefix(" ") if adds_a_space else text):
             words[word] += count

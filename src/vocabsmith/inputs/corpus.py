@@ -58,27 +58,34 @@ class Corpus:
     @classmethod
     def of(cls, corpus: CorpusLike, options: ReadOptions, name: str | None = None) -> "Corpus":
         places = as_places(corpus)
-        return (
-            cls.at(places, options, name) if isinstance(places, list) else cls(name or "the iterable", places, options)
-        )
-
-    @classmethod
-    def at(cls, places: Sequence[PathLike], options: ReadOptions, name: str | None = None) -> "Corpus":
+        if not isinstance(places, list):
+            return cls(name or "the iterable", places, options)
         notes: list[str] = []
-        # Sorted, so that the order of the arguments changes neither a sample nor a signature.
-        sources = sorted(find_sources(places, notes), key=lambda source: source.name)
-        if twice := [one.name for one, other in itertools.pairwise(sources) if one.name == other.name]:
-            notes.append(f"{twice[0]} was named more than once, and counts each time.")
-        made = cls(name or public_names(places), sources, options)
-        made.notes = notes
+        made = cls.of_sources(name or public_names(places), find_sources(places, notes), options)
+        made.notes[:0] = notes
         return made
 
-    def opening(self, size: int = 1) -> list[bytes]:
-        """Return the first documents, of `size` bytes or more, the last perhaps cut short, without using them up."""
+    @classmethod
+    def of_sources(cls, name: str, sources: Iterable[Source], options: ReadOptions) -> "Corpus":
+        """Sorted, so that the order of the arguments changes neither a sample nor a signature."""
+        made = cls(name, sorted(sources, key=lambda source: source.name), options)
+        if twice := [one.name for one, other in itertools.pairwise(made.sources) if one.name == other.name]:
+            made.notes.append(f"{twice[0]} was named more than once, and counts each time.")
+        return made
+
+    def _read_ahead(self, size: int) -> None:
         while self._first_pass and sum(len(one.text) + len(one.unfinished) for one in self._opening) < size:
             if (batch := next(self._first_pass, None)) is None:
                 break
             self._opening += [batch] * bool(batch.size or batch.unfinished)
+
+    def is_empty(self) -> bool:
+        self._read_ahead(1)
+        return not self._opening
+
+    def opening(self, size: int = 1) -> list[bytes]:
+        """Return the first documents, of `size` bytes or more, the last perhaps cut short, without using them up."""
+        self._read_ahead(size)
         if not self._opening:
             raise VocabsmithError(" ".join([f"{self.name}: holds no documents.", *self.warnings(), "Give some text."]))
         return list(filter(None, whole_documents([*self._opening, Batch.of([b""])])))

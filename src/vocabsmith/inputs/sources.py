@@ -20,8 +20,6 @@ from vocabsmith.output import MANIFEST
 
 PathLike = str | os.PathLike[str]
 
-STANDARD_INPUT = "standard input"
-
 _PAPERWORK = ("license", "licence", "copying", "notice", "readme")
 _PROJECT_FILE = re.compile(r"(^|[/\\])(package|package-lock|composer|[tj]sconfig[\w.]*)\.json$")
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+(://|::)")
@@ -47,7 +45,7 @@ def is_url(place: str) -> bool:
 def public_name(place: PathLike) -> str:
     name = os.fsencode(place).decode(errors="replace")
     if not is_url(name):
-        return STANDARD_INPUT if name == "-" else name
+        return "standard input" if name == "-" else name
     return re.sub(r"(?<=://)[^/]*@|\?.*=.*", "", name)
 
 
@@ -118,11 +116,18 @@ def _local(place: str, notes: list[str]) -> list[Source]:
             raise VocabsmithError(f"{public_name(place)}: no such file or folder. Check the path.")
         left_out: list[str] = []
         tops = [place] if os.path.isdir(place) else glob.glob(place, recursive=True)
+        if not os.path.isdir(place):
+            left_out += filter(_is_ours, tops)
+            tops = [top for top in tops if not _is_ours(top)]
         paths = {os.path.normpath(path) for top in tops for path in _walk(top, left_out, frozenset())}
         _note_left_out(left_out, notes)
         return [_file(path, found=True) for path in paths]
     except OSError as error:
         raise VocabsmithError(f"{error.filename}: {error.strerror}. Check the path and its permissions.") from None
+
+
+def _is_ours(folder: str) -> bool:
+    return os.path.isfile(os.path.join(folder, MANIFEST))
 
 
 def _walk(path: str, left_out: list[str], above: frozenset[str]) -> Iterator[str]:
@@ -132,8 +137,7 @@ def _walk(path: str, left_out: list[str], above: frozenset[str]) -> Iterator[str
         left_out.append(path)
     else:
         for name in os.listdir(path):
-            ours = os.path.isfile(os.path.join(path, name, MANIFEST))
-            if name.startswith(".") or name == "__pycache__" or ours:
+            if name.startswith(".") or name == "__pycache__" or _is_ours(os.path.join(path, name)):
                 left_out.append(os.path.join(path, name))
             else:
                 yield from _walk(os.path.join(path, name), left_out, above | {real})

@@ -115,7 +115,7 @@ def run_mixture(
             mixes.append(Mix(share, *sizes))
         for arm, scheme in schemes.items():
             target_tables, base_tables = (
-                [count_pre_tokens(layer.batches(), scheme, line_ends=True, threads=threads).table for layer in layers]
+                [count_pre_tokens(layer.batches(), scheme, line_ends=True, threads=threads) for layer in layers]
                 for layers in (target_layers, base_layers)
             )
             for count in range(1, len(mixes) + 1):

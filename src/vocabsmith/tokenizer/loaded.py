@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -15,6 +14,7 @@ import orjson
 from vocabsmith import limits
 from vocabsmith.errors import VocabsmithError
 from vocabsmith.tokenizer.deadline import in_time
+from vocabsmith.tokenizer.growth import most_growth
 from vocabsmith.tokenizer.hub import Unavailable
 from vocabsmith.tokenizer.patterns import PATTERNS, guarded
 
@@ -22,6 +22,7 @@ from vocabsmith.tokenizer.patterns import PATTERNS, guarded
 # still never join across it, and these are in effect their pre-tokens.
 SIGN_WORDS = re.compile("▁*[^▁]+|▁+")
 INNER_SIGN = re.compile("[^▁]▁")
+_PIPELINE = ("normalizer", "pre_tokenizer", "decoder")
 
 
 Spans = Sequence[tuple[int, int]]  # Of a text's tokens, in characters.
@@ -112,32 +113,32 @@ class JsonTokenizer(Loaded):
         from tokenizers import Tokenizer
 
         try:
-            self._check_limits()
+            self._check_ids()
             plain = {**self.spec, "padding": None, "truncation": None, "post_processor": None}
             plain["model"] = {key: value for key, value in self.spec["model"].items() if key != "dropout"}
             with guarded(self.name):
                 self.engine = Tokenizer.from_buffer(orjson.dumps(plain))
+            for part in _PIPELINE:  # Old files leave out a stage's type, which the engine has now worked out.
+                if any("type" not in stage for stage in stages(self.spec.get(part))):
+                    self.spec = {**self.spec, part: orjson.loads(getattr(self.engine, part).__getstate__())}
         except (VocabsmithError, ValueError, LookupError, TypeError, AttributeError) as error:
             message = f"{self.name}: is not a tokenizer.json that loads ({error}). Fetch it again."
             raise Unavailable("unreadable", message) from None
+        steps = {part: list(stages(self.spec.get(part))) for part in _PIPELINE}
+        for part in (part for part, some in steps.items() if most_growth(some) > limits.GROWTH):
+            raise VocabsmithError(
+                f"{self.name}: its {part} could make a text over {limits.GROWTH:,} times as long. Mend it."
+            )
+        regexes = {one["pattern"].get("Regex") for some in steps.values() for one in some if "pattern" in one}
+        self._has_own_regex = bool(regexes - {None, *PATTERNS.values()})
 
-    def _check_limits(self) -> None:
+    def _check_ids(self) -> None:
         vocab = self.spec["model"]["vocab"]
         ids = [*(one["id"] for one in self.spec.get("added_tokens") or ()), len(vocab) - 1]
         if (
             highest := max(*ids, max(vocab.values(), default=0) if isinstance(vocab, dict) else 0)
         ) >= limits.VOCAB_SIZE:
             raise ValueError(f"it has the id {highest:,}, and the limit is {limits.VOCAB_SIZE:,} entries")
-        steps = [stage for part in ("normalizer", "pre_tokenizer", "decoder") for stage in stages(self.spec.get(part))]
-        growth = (
-            len(one["content"]) / max(len(one["pattern"].get("String", "")), 1)
-            for one in stages(self.spec.get("normalizer"))
-            if one.get("type") == "Replace"
-        )
-        if math.prod(max(one, 1) for one in growth) > limits.GROWTH:
-            raise ValueError(f"its normalizer could make a text over {limits.GROWTH:,} times as long")
-        regexes = {one["pattern"].get("Regex") for one in steps if isinstance(one.get("pattern"), dict)}
-        self._has_own_regex = bool(regexes - {None, *PATTERNS.values()})
 
     def _run(self, method: Any, texts: Sequence[Any], **options: bool) -> Any:
         with guarded(self.name):

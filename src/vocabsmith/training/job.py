@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from vocabsmith import limits
-from vocabsmith.bpe.collector import room_in
+from vocabsmith.bpe.collector import Collector, room_in
 from vocabsmith.bpe.log import MergeLog
 from vocabsmith.bpe.merge import Merges, Words, learn_merges, spell_out
 from vocabsmith.bpe.sample import Sampler
@@ -99,13 +99,13 @@ class Training:
         def train_on(max_bytes: int | None, label: str, held_out: Sequence[tuple[HeldOut, Words]]) -> Run:
             sampled = sampler if sampler and max_bytes is not None and max_bytes < sampler.total_bytes else None
             batches = sampled.draw(max_bytes or 0, label) if sampled else corpus.batches(label)
-            room, account = room_in(plan.memory_limit), corpus.account
-            counts = count_documents(batches, scheme, line_ends=scheme.byte_level, threads=self._threads, room=room)
-            totals = Totals.of(counts, (sampled or account).documents, account.ledger.blank, account.ledger.skipped)
+            collector, account = Collector(room_in(plan.memory_limit)), corpus.account
+            specials, kept = count_documents(batches, scheme, collector, threads=self._threads), collector.finish()
+            totals = Totals.read((sampled or account).documents, specials, account.ledger) + Totals.of(kept)
             if not totals.documents and max_bytes == plan.max_bytes:
                 raise VocabsmithError(f"{corpus.name}: no document fits in --max-bytes. Raise it.")
             counted = Counted(
-                Fingerprint(corpus.name, "corpus", account.sha256), counts.table, totals, tuple(corpus.warnings())
+                Fingerprint(corpus.name, "corpus", account.sha256), kept.table, totals, tuple(corpus.warnings())
             )
             return self._learn(counted, held_out, sampled.total_bytes if sampled else None)
 
@@ -172,10 +172,10 @@ def _read_held_out(text: Corpus, scheme: Scheme, threads: int) -> tuple[HeldOut,
             extent.add(batch)
             yield batch
 
-    counts = count_documents(measured(), scheme, line_ends=False, threads=threads)
-    words = spell_out(counts.table, scheme)
+    specials = count_documents(measured(), scheme, collector := Collector(None), threads=threads, line_ends=False)
+    words = spell_out(collector.finish().table, scheme)
     per = extent.per if scheme.byte_level else HUNDRED_CHARACTERS
-    tokens = int((words.lengths * words.counts).sum()) + words.unknown + counts.special_tokens
+    tokens = int((words.lengths * words.counts).sum()) + words.unknown + specials
     return HeldOut(text.name, per, extent.units(per), tokens, words.counts[:0]), words
 
 
