@@ -13,8 +13,9 @@ import vocabsmith
 
 # Signals itself just before the nth thing that it does to the file system under the folder.
 STRUCK = """
-import os, sys
+import os, signal, sys
 from vocabsmith.cli import main
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
 number, left, folder, *sys.argv[1:] = sys.argv[1:]
 left = int(left)
 def strike(event, arguments):

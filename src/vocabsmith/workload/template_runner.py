@@ -58,7 +58,7 @@ def _to_json(
 
 def serve() -> None:
     """Answer each request on standard input. The first holds the templates and the limits."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then ends us.
     with contextlib.suppress(ImportError, OSError, ValueError):  # Where there is none, or it is lower already.
         import resource
 
