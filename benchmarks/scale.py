@@ -18,12 +18,14 @@ from vocabsmith.tokenizer.hub import fetch
 
 def respelled(source: Path, times: int) -> Path:
     """Each copy has its letters swapped among themselves, so that it brings new words: the worst case for memory."""
-    target, text = source.with_name(f"{times}-respelled-{source.name}"), source.read_bytes()
+    target = source.with_name(f"{times}-respelled-{source.name}")
     letters = string.ascii_lowercase.encode()
     with open(target, "wb") as out:
         for copy in range(times):
             swapped = bytes(random.Random(copy).sample(letters, len(letters))) if copy else letters
-            out.write(text.translate(bytes.maketrans(letters, swapped)))
+            with open(source, "rb") as text:  # In blocks, since a child's peak memory starts from ours.
+                while block := text.read(1 << 20):
+                    out.write(block.translate(bytes.maketrans(letters, swapped)))
     return target
 
 
