@@ -12,6 +12,7 @@ from vocabsmith.errors import VocabsmithError
 from vocabsmith.extras import require
 
 _CONNECT_SECONDS = 20
+_HOST_AND_PORT = re.compile(r"(?:ray://)?\[?(.+?)\]?:(\d{1,5})")
 
 
 @contextmanager
@@ -27,9 +28,7 @@ def connected(address: str) -> Iterator[Any]:
     if ours:
         local = {"include_dashboard": False} if address == "local" else {}
         try:
-            if found := re.fullmatch(
-                r"(?:ray://)?\[?(.+?)\]?:(\d{1,5})", address
-            ):  # Ray would keep trying for minutes.
+            if found := _HOST_AND_PORT.fullmatch(address):  # Ray would keep trying for minutes.
                 socket.create_connection((found[1], int(found[2])), _CONNECT_SECONDS).close()
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **local)
         except (OSError, ValueError, RuntimeError, OverflowError) as error:

@@ -9,7 +9,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 from hypothesis import given, strategies
-from support import cut_off, merges_of, prose, read, write_lines
+from support import AGENT, cut_off, merges_of, prose, read, write_lines
 from toy_studies import compute_study, sizes_study
 
 import vocabsmith
@@ -71,9 +71,17 @@ def test_row_groups_are_split_and_what_cannot_be_is_read_whole(tmp_path, name, s
     assert documents == read(path)[0] and (shares > 1) == split
 
 
-def test_two_nodes_give_what_one_process_does_even_if_workers_are_killed(tmp_path):
+def test_two_nodes_give_what_one_process_does_even_if_workers_are_killed(tmp_path, model):
     corpus = write_corpus(tmp_path / "corpus")
     sizes, compute = sizes_study(tmp_path, seeds=1), compute_study(tmp_path, seeds=1, steps=4)
+    settings = [
+        f'model = "{model}"',
+        f'traces = "{AGENT}"',
+        'selectors = ["exact"]',
+        "finalists = 0",
+        "mine.budget = 4",
+    ]
+    selectors = write_lines(tmp_path / "selectors.toml", [*settings, "adapt.steps = 1", "gate.windows = 2"])
     done = subprocess.run(cut_off(Path(__file__).with_name("two_nodes.py"), tmp_path), capture_output=True, timeout=500)
     assert done.returncode == 0, done.stderr.decode()
     seen = json.loads(done.stdout.splitlines()[-1])
@@ -89,8 +97,9 @@ def test_two_nodes_give_what_one_process_does_even_if_workers_are_killed(tmp_pat
     )
     vocabsmith.train(corpus, tmp_path / "trained-alone", skip_bad=True, report=False)
     assert merges_of(tmp_path / "trained-alone") == merges_of(tmp_path / "trained")
-    for function, study in ((vocabsmith.study_sizes, sizes), (vocabsmith.study_compute, compute)):
-        assert all(step.finished for step in function(study, tmp_path / study.stem, dry_run=True).steps)
+    for study in (sizes, compute, selectors):
+        plan = getattr(vocabsmith, f"study_{study.stem}")(study, tmp_path / study.stem, dry_run=True)
+        assert all(step.finished for step in plan.steps)
     there = json.loads((tmp_path / "compute/result.json").read_text())["contrasts"]
     here = vocabsmith.study_compute(compute, tmp_path / "compute-alone", report=False).contrasts
     assert [one["change"] for one in there] == pytest.approx([one.change for one in here], abs=1e-4)

@@ -29,7 +29,7 @@ try:
     vocabsmith.count(folder / "corpus", **options | {"skip_bad": False})
 except vocabsmith.VocabsmithError as error:
     seen["error"] = str(error)
-for name in ("sizes", "compute"):
+for name in ("sizes", "compute", "selectors"):
     getattr(vocabsmith, f"study_{name}")(folder / f"{name}.toml", folder / name, ray="auto", report=False)
 
 

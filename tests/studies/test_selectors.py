@@ -60,7 +60,7 @@ def test_a_study_resumes_and_redoes_only_what_a_change_touches(tmp_path, study, 
     with monkeypatch.context() as changed, pytest.raises(KeyboardInterrupt):
         changed.setattr("vocabsmith.api.protocols.gate", interrupted)
         vocabsmith.study_selectors(study, folder, report=False)
-    assert left(study, folder)[:2] == ["gates/agentvocab", "models/exact"]
+    assert left(study, folder)[:2] == ["gates/agentvocab", "gates/exact"]
     written = (folder / "steps/models/agentvocab/model.safetensors").stat().st_mtime_ns
     result = vocabsmith.study_selectors(study, folder, report=False)
     assert (folder / "steps/models/agentvocab/model.safetensors").stat().st_mtime_ns == written

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 
 from vocabsmith.auditing.floor import FloorResult, TextFloor
 from vocabsmith.metrics.units import per_unit
-from vocabsmith.printable import printable
-from vocabsmith.report.blocks import Block, Chart, Section, Table, View, figure
+from vocabsmith.report.blocks import Block, Chart, Section, Table, View, figure, label
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -58,7 +57,7 @@ def _finding(texts: list[TextFloor]) -> str:
 def _draw(texts: list[TextFloor], canvas: "Figure") -> None:
     axes = canvas.subplots()
     bars = axes.barh(
-        range(len(texts)), [text.shatter for text in texts], tick_label=[printable(text.name) for text in texts]
+        range(len(texts)), [text.shatter for text in texts], tick_label=[label(text.name) for text in texts]
     )
     axes.bar_label(bars, fmt="%.2f", padding=3)
     axes.axvline(1, color="#1d2630", linewidth=0.8)

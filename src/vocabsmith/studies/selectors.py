@@ -151,7 +151,7 @@ class SelectorsStudy:
         )
 
     def _first_steps(self) -> list[Step]:
-        later = (step(arm) for arm in self._protocol.adapted for step in (self._adapting, self._gating))
+        later = (step(arm) for step in (self._adapting, self._gating) for arm in self._protocol.adapted)
         return [*map(self._mining, self._protocol.arms), *later]
 
     def _last_steps(self, finalists: Sequence[str]) -> list[Step]:
@@ -190,15 +190,11 @@ class SelectorsStudy:
         )
 
     def run(self) -> SelectorsResult:
-        protocol = self._protocol
-        if self._runner.ray:
-            for step, arms in (
-                (self._mining, protocol.arms),
-                (self._adapting, protocol.adapted),
-                (self._gating, protocol.adapted),
-            ):
-                self._runner.finish(list(map(step, arms)))
-        results = {step.name: self._runner.result(step) for step in self._first_steps()}
+        runner, adapted = self._runner, self._protocol.adapted
+        runner.finish(list(map(self._mining, self._protocol.arms)))
+        runner.finish(list(map(self._adapting, adapted)))
+        runner.finish(list(map(self._gating, adapted)))
+        results = {step.name: runner.stored(step) for step in self._first_steps()}
         finalists = self._finalists(results)
         results |= {step.name: self._runner.result(step) for step in self._last_steps(finalists)}
         entries = [_entry(arm, results, finalists) for arm in self._protocol.arms]

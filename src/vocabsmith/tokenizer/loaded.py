@@ -135,9 +135,8 @@ class JsonTokenizer(Loaded):
     def _check_ids(self) -> None:
         vocab = self.spec["model"]["vocab"]
         ids = [*(one["id"] for one in self.spec.get("added_tokens") or ()), len(vocab) - 1]
-        if (
-            highest := max(*ids, max(vocab.values(), default=0) if isinstance(vocab, dict) else 0)
-        ) >= limits.VOCAB_SIZE:
+        highest = max(*ids, max(vocab.values(), default=0) if isinstance(vocab, dict) else 0)
+        if highest >= limits.VOCAB_SIZE:
             raise ValueError(f"it has the id {highest:,}, and the limit is {limits.VOCAB_SIZE:,} entries")
 
     def _run(self, method: Any, texts: Sequence[Any], **options: bool) -> Any:
