@@ -174,6 +174,12 @@ def test_what_is_left_out_is_counted(tmp_path):
     ]
 
 
+def test_a_spreadsheets_totals_are_no_example_and_a_lone_class_is_named(tmp_path):
+    found = table(tmp_path, "text,label", *["a,yes", "b,no"] * 3, "c,yse", "Total,7")
+    assert found.outputs == ("no", "yes", "yse")
+    assert "of totals left out" in found.warnings[0] and "1 class with only one" in found.warnings[1]
+
+
 def test_na_is_a_gap_among_numbers_and_a_class_among_words(tmp_path):
     assert table(tmp_path, "text,label", *["a,0", "b,1", "c,NA", "d,NaN"] * 2).outputs == ("0", "1")
     assert table(tmp_path, "text,label", *["a,EU", "b,NA"] * 2).outputs == ("EU", "na")

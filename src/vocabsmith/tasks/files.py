@@ -15,6 +15,8 @@ from vocabsmith.inputs.sources import Source, find_sources
 from vocabsmith.inputs.streams import open_content
 from vocabsmith.tasks.task import Columns
 
+_TOTALS = ("total", "totals", "grand total", "sum")
+
 
 class Row(NamedTuple):
     place: str
@@ -60,6 +62,8 @@ def read_table(
                 for names in (columns.texts, columns.labels)
             )
             rows.append(Row(place, texts, labels))
+    if rows and rows[-1].texts[0].lower().rstrip(":") in _TOTALS:
+        ledger.note("row", "of totals left out", rows.pop().place)
     if columns is None:
         raise VocabsmithError(f"{places[0]}: holds no rows. Give a table with a text and a label in each.")
     return columns, rows

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -150,6 +151,8 @@ def _doubts(train: Examples, test: Examples, layout: Layout, files: TaskFiles) -
             yield f"{counted(values.shape[1] - both, 'label')} with one value in the test set left out of the score."
     elif layout.type != TRANSLATION and len(set(test.targets)) < 2:
         raise VocabsmithError(f"{place}: every test example has the same label. Give a test set with its labels.")
+    if layout.type == CLASSES and (lone := list(Counter(train.targets).values()).count(1)):
+        yield f"{counted(lone, 'class', 'classes')} with only one training example. Check the labels for slips."
     known = set(train.texts)
     if leaked := sum(one in known for one in test.texts):
         yield f"{leaked:,} of {len(test.texts):,} test texts are training texts too."
