@@ -56,6 +56,7 @@ def test_a_leak_a_short_vocabulary_and_repeats_are_named(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
+        ('base = "corpus.txt"', "sizes = [300, 400]", "is for `vocabsmith study sizes`"),
         ("seeds", "share = 1.5\nseeds", "share cannot be 1.5"),
         ("seeds", "total_bytes = 1_000_000_000\nseeds", "total_bytes cannot be 1,000,000,000"),
         ("vocab_size = 340", 'vocab_size = 340\ncontrol = "gpt3"', "no pattern named 'gpt3'"),

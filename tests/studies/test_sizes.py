@@ -107,6 +107,7 @@ def test_the_report_says_first_whether_the_seeds_explain_it(tmp_path, scores, fi
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
+        ("sizes = [280, 330]", 'base = "corpus.txt"', "is for `vocabsmith study compute`"),
         ("sizes =", "size =", "Is `size` a slip for it?"),
         ("[280, 330]", "[280]", "two `sizes` or more"),
         ("[280, 330]", '[280, "1k"]', "`sizes` cannot be '1k'"),

@@ -29,7 +29,9 @@ def room_in(memory_limit: int | None) -> int | None:
     """What a limit on the process leaves for pre-tokens."""
     if memory_limit is None:
         return None
-    check_whole("--memory-limit", memory_limit, LEAST_MEMORY, 2**63 - 1)
+    check_whole("--memory-limit", memory_limit, 1, 2**63 - 1)
+    if memory_limit < LEAST_MEMORY:
+        raise VocabsmithError(f"--memory-limit cannot be {memory_limit} bytes. Give {LEAST_MEMORY // 10**6}MB or more.")
     return memory_limit - _RESERVED
 
 

@@ -44,5 +44,8 @@ def abtest(**options: Any) -> None:
 @common.seed
 @common.as_json
 def profile(**options: Any) -> None:
-    """Time an engine's prefill, for `mine --profile` and `replay --profile`."""
+    """Time an engine's prefill.
+
+    Give the file to `mine --profile` or `replay --profile`.
+    """
     run("profile", options, page=False)

@@ -29,6 +29,8 @@ class ComputeDesign:
 
 
 def read_compute_design(study: Section) -> ComputeDesign:
+    if study.has("sizes") and not study.has("base"):
+        raise study.error("has `sizes` and no `base`, so it is for `vocabsmith study sizes`. Run that.")
     corpus, base, evals = (list(map(study.path, study.values(key, str))) for key in ("corpus", "base", "evals"))
     share, total_bytes = study.value("share", float, 0.5), study.value("total_bytes", int, None)
     reading, seeds, recipe = read_reading(study, corpus=True), read_seeds(study), read_preset(study, causal=True)

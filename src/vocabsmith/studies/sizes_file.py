@@ -34,6 +34,8 @@ class SizesDesign:
 
 def read_sizes_design(study: Section) -> SizesDesign:
     """The tasks are read too, so that a bad label stops the study before any training."""
+    if study.has("base") and not study.has("sizes"):
+        raise study.error("has `base` and no `sizes`, so it is for `vocabsmith study compute`. Run that.")
     corpus, reading = list(map(study.path, study.values("corpus", str))), read_reading(study, corpus=True)
     max_bytes, sizes = study.value("max_bytes", int, None), sorted(set(study.values("sizes", int)))
     rules, seeds = study.choices("rules", RULES), read_seeds(study)

@@ -41,6 +41,9 @@ class Section:
         self._asked: list[str] = []
         self._inner: list[Section] = []
 
+    def has(self, key: str) -> bool:
+        return key in self._values
+
     def error(self, problem: str) -> VocabsmithError:
         return VocabsmithError(f"{self.file}{f', [{self._title}]' * bool(self._title)}: {problem}")
 
@@ -112,9 +115,7 @@ class Section:
         for key in self._values:
             if key not in self._asked:
                 close = difflib.get_close_matches(key.lower().replace("-", "_"), self._asked, 1)
-                advice = (
-                    f"Did you mean `{close[0]}`?" if close else f"It takes: {', '.join(dict.fromkeys(self._asked))}."
-                )
+                advice = f"Did you mean `{close[0]}`?" if close else f"It takes: {', '.join(self._asked)}."
                 raise self.error(f"`{key}` is not a setting here. {advice}")
         for inner in self._inner:
             inner.finish()

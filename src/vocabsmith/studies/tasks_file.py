@@ -24,7 +24,7 @@ def read_task_table(task: Section, name: str, kind: str, usual: Finetuning) -> t
     with task.checking():
         check_choice("--bleu-tokenizer", bleu_tokenizer, _BLEU_TOKENIZERS)
     train, test = _places(task, layout)
-    if test and task.given(split=str):
+    if test and task.has("split"):
         raise task.error("has a test file, so `split` would do nothing. Leave it out, or give one file as `path`.")
     options = read_reading(task, corpus=False)
     return TaskFiles(name, layout, train, test, options, finetuning.max_examples, bleu_tokenizer), finetuning
