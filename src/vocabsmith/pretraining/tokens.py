@@ -18,6 +18,7 @@ from vocabsmith.native import Array
 from vocabsmith.output import write_folder
 from vocabsmith.pretraining.settings import END
 from vocabsmith.results import step_json
+from vocabsmith.tasks.splits import shuffled
 
 _PASSAGE_BYTES = 2048
 _PASSAGE = np.dtype([("tokens", "<i8"), ("bytes", "<i8"), ("part", "<i8")])
@@ -91,7 +92,7 @@ class Stream:
         self._parts: list[str] = stored["parts"]
         self._ids = np.memmap(folder / "ids.bin", stored["id_type"], "r")
         passages = np.fromfile(folder / "passages.bin", _PASSAGE)
-        order = np.argsort(np.random.PCG64(seed).random_raw(len(passages)), kind="stable")
+        order = shuffled(len(passages), seed)
         self._starts = (np.cumsum(passages["tokens"]) - passages["tokens"])[order]
         self._passages = passages[order]
         self._borders = np.concatenate([[0], np.cumsum(self._passages["tokens"])])

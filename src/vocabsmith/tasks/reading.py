@@ -14,7 +14,7 @@ from vocabsmith.inputs.fields import is_number
 from vocabsmith.printable import counted
 from vocabsmith.tasks import splits
 from vocabsmith.tasks.files import Row, read_parallel, read_table
-from vocabsmith.tasks.task import CLASSES, LABELS, REGRESSION, TRANSLATION, Examples, Layout, Task
+from vocabsmith.tasks.task import CLASSES, LABELS, REGRESSION, TRANSLATION, Columns, Examples, Layout, Task
 
 _MISSING = ("", "na", "n/a", "nan", "null")
 _FLAGS = {"0": 0.0, "false": 0.0, "no": 0.0, "1": 1.0, "true": 1.0, "yes": 1.0, **dict.fromkeys(_MISSING, math.nan)}
@@ -60,7 +60,7 @@ def _rows(
     layout, labels = files.layout, tuple[str, ...](["translation"])
     if layout.columns:
         # Where the labels are "every other column", the test file may have them in another order.
-        layouts = [one if one.labels or not expected else type(one)(one.texts, expected) for one in layout.columns]
+        layouts = [one if one.labels or not expected else Columns(one.texts, expected) for one in layout.columns]
         columns, rows = read_table(places, layouts, files.options, ledger)
         labels = columns.labels
         if len(labels) > 1 and layout.type != LABELS:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from vocabsmith.extras import require
+from vocabsmith.native import Array
 
 Places = list[int]
 
 
-def shuffled(count: int) -> Places:
-    """The same order for every arm and seed, so that they all see the same examples."""
-    order: Places = np.argsort(np.random.PCG64(0).random_raw(count), kind="stable").tolist()
-    return order
+def shuffled(count: int, seed: int = 0) -> Array:
+    """A task keeps the default seed, so that every arm and seed sees the same examples."""
+    return np.argsort(np.random.PCG64(seed).random_raw(count), kind="stable")
 
 
 def random_split(texts: Sequence[tuple[str, ...]]) -> tuple[Places, Places]:
