@@ -42,7 +42,7 @@ def tiny_blocks(monkeypatch):
         "inputs.streams.BLOCK_BYTES": 7,
         "inputs.streams.HEAD_BYTES": 64,
         "inputs.plain.HELD_BYTES": 0,
-        "bpe.count.CHUNK_BYTES": 16,
+        "building.bpe.count.CHUNK_BYTES": 16,
     }.items():
         monkeypatch.setattr(f"vocabsmith.{name}", value)
 

@@ -9,7 +9,7 @@ from support import AGENT, byte_level_file, cli, read, write_lines
 
 import vocabsmith
 from vocabsmith import VocabsmithError
-from vocabsmith.workload.template import Template, TemplateFailure
+from vocabsmith.traffic.workload.template import Template, TemplateFailure
 
 ASK = [{"role": "user", "content": "Question"}]
 SLOW = r"(?:a|aa)+[bc]|."
@@ -50,7 +50,7 @@ def test_a_record_of_four_gigabytes(tmp_path, command, name, start):
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_skip_bad_passes_over_a_long_line_and_keeps_its_neighbours(tmp_path, tiny_blocks, monkeypatch, end):
-    monkeypatch.setattr("vocabsmith.limits.RECORD_BYTES", 100)
+    monkeypatch.setattr("vocabsmith.common.limits.RECORD_BYTES", 100)
     (tmp_path / "a.jsonl").write_bytes(
         end.join([*(json.dumps({"text": one}) for one in ("a", "x" * 500, "b")), "{"]).encode()
     )
@@ -63,8 +63,8 @@ def test_skip_bad_passes_over_a_long_line_and_keeps_its_neighbours(tmp_path, tin
     [("a.csv", 'text\n"', "words\n", "a quote opens here"), ("a.fa", ">one\n", "ACGT\n", "the sequence is over")],
 )
 def test_a_record_of_many_lines(tmp_path, monkeypatch, name, start, line, message):
-    monkeypatch.setattr("vocabsmith.limits.RECORD_BYTES", 100)
-    monkeypatch.setattr("vocabsmith.limits.SEQUENCE_BYTES", 100)
+    monkeypatch.setattr("vocabsmith.common.limits.RECORD_BYTES", 100)
+    monkeypatch.setattr("vocabsmith.common.limits.SEQUENCE_BYTES", 100)
     (tmp_path / name).write_text(start + line * 50 + '"')
     with pytest.raises(VocabsmithError, match=message):
         read(tmp_path / name)
@@ -135,7 +135,7 @@ def test_a_regex_that_backtracks(tmp_path, command):
     ],
 )
 def test_a_template_that_costs_too_much(monkeypatch, source, message):
-    monkeypatch.setattr("vocabsmith.workload.template.SECONDS", 0.5 if "ran" in message else 10)
+    monkeypatch.setattr("vocabsmith.traffic.workload.template.SECONDS", 0.5 if "ran" in message else 10)
     with pytest.raises(VocabsmithError, match=message):
         Template("theirs", {"default": source}, {}).render(ASK, None)
 

@@ -3,8 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from vocabsmith.errors import VocabsmithError
-from vocabsmith.version import __version__
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.version import __version__
 
 if TYPE_CHECKING:
     from vocabsmith.api.auditing import audit, census, floor, show
@@ -23,13 +23,13 @@ if TYPE_CHECKING:
     from vocabsmith.api.serving import AbtestResult, ProfileResult, abtest, profile
     from vocabsmith.api.studies import study_mixture, study_pair
     from vocabsmith.api.training import count, resize, train
-    from vocabsmith.auditing.census import CensusResult
-    from vocabsmith.auditing.floor import FloorResult
-    from vocabsmith.auditing.result import AuditResult
-    from vocabsmith.auditing.show import ShowResult
-    from vocabsmith.counting.result import CountResult
+    from vocabsmith.building.counting.result import CountResult
+    from vocabsmith.building.training.result import TrainResult
+    from vocabsmith.languages.auditing.census import CensusResult
+    from vocabsmith.languages.auditing.floor import FloorResult
+    from vocabsmith.languages.auditing.result import AuditResult
+    from vocabsmith.languages.auditing.show import ShowResult
     from vocabsmith.studies.mixture import MixtureResult
-    from vocabsmith.training.result import TrainResult
 
 __all__ = [
     "AbtestResult",

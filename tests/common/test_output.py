@@ -5,7 +5,7 @@ import pytest
 from support import files_of
 
 from vocabsmith import VocabsmithError
-from vocabsmith.output import MANIFEST, write_folder
+from vocabsmith.common.output import MANIFEST, write_folder
 
 
 @pytest.mark.parametrize("way", ["exchange", "rename", "inside"])

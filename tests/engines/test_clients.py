@@ -10,8 +10,8 @@ from support import AGENT, cli, files_of, load, read_records
 
 import vocabsmith
 from vocabsmith import VocabsmithError
+from vocabsmith.engines.profile import fit
 from vocabsmith.metrics.intervals import mean_interval
-from vocabsmith.serving.profile import fit
 
 
 def abtest(model, adapted, first, second, output=None, **options):

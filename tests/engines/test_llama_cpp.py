@@ -14,9 +14,9 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 import vocabsmith
 from vocabsmith import VocabsmithError
+from vocabsmith.engines.gguf_file import write_gguf
+from vocabsmith.engines.llama_server import llama_server
 from vocabsmith.model.checkpoint import Checkpoint
-from vocabsmith.serving.gguf_file import write_gguf
-from vocabsmith.serving.llama_server import llama_server
 
 TEXT = read_records(AGENT)[0]["messages"][3]["content"]
 LLAMA3 = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}

@@ -14,14 +14,14 @@ from transformers import AutoTokenizer
 
 import vocabsmith
 from vocabsmith import VocabsmithError
-from vocabsmith.loading import load_tokenizer
+from vocabsmith.common.output import resume_file
 from vocabsmith.model import recipes, training
 from vocabsmith.model.change import Change
 from vocabsmith.model.output_fit import OutputFit
 from vocabsmith.model.rows import NewRows, starting_rows
 from vocabsmith.model.windows import Aligned
-from vocabsmith.output import resume_file
 from vocabsmith.tokenizer.loaded import JsonTokenizer
+from vocabsmith.tokenizer.loading import load_tokenizer
 from vocabsmith.tokenizer.patch import patched
 
 TEXTS = [message["content"] for message in read_records(AGENT)[0]["messages"]]

@@ -5,8 +5,8 @@ from support import AGENT, load
 from tiny import network
 
 import vocabsmith
-from vocabsmith.loading import load_tokenizer
 from vocabsmith.model.gradients import Gradients
+from vocabsmith.tokenizer.loading import load_tokenizer
 
 
 def test_a_score_is_the_two_norms_worked_out_one_window_at_a_time(model):

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vocabsmith.cache import cached
+from vocabsmith.common.cache import cached
 from vocabsmith.native import Kernel, inline
 from vocabsmith.native.intrinsics import fold_multiply, load_word
 

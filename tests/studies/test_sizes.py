@@ -13,9 +13,9 @@ from toy_studies import edit, sizes_study
 
 import vocabsmith
 from vocabsmith import VocabsmithError
-from vocabsmith.pretraining.settings import SPECIAL_TOKENS
+from vocabsmith.common.results import sign
 from vocabsmith.report.views import view_of
-from vocabsmith.results import sign
+from vocabsmith.studies.pretraining.settings import SPECIAL_TOKENS
 from vocabsmith.studies.sizes_file import read_sizes_design
 from vocabsmith.studies.sizes_result import Stored, summarise
 from vocabsmith.studies.study_file import read_study

@@ -11,7 +11,7 @@ from support import AWKWARD, byte_level_file, load, prose, shared, shared_lines
 
 import vocabsmith
 from vocabsmith import VocabsmithError
-from vocabsmith.loading import load_tokenizer
+from vocabsmith.tokenizer.loading import load_tokenizer
 from vocabsmith.tokenizer.patterns import from_tiktoken
 
 

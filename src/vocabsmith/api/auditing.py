@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 from vocabsmith.api.common import Places, job, listed, read_options, save
-from vocabsmith.auditing.audit import read_conditions, run_audit
-from vocabsmith.auditing.census import CensusResult, take_census
-from vocabsmith.auditing.floor import FloorResult, measure_floors
-from vocabsmith.auditing.result import AuditResult
-from vocabsmith.auditing.show import ShowResult, show_string
-from vocabsmith.errors import VocabsmithError, check_choice, check_seed, check_whole
+from vocabsmith.common.errors import VocabsmithError, check_choice, check_seed, check_whole
 from vocabsmith.inputs.sources import PathLike
 from vocabsmith.inputs.texts import Texts, open_texts
-from vocabsmith.loading import load_tokenizers
+from vocabsmith.languages.auditing.audit import read_conditions, run_audit
+from vocabsmith.languages.auditing.census import CensusResult, take_census
+from vocabsmith.languages.auditing.floor import FloorResult, measure_floors
+from vocabsmith.languages.auditing.result import AuditResult
+from vocabsmith.languages.auditing.show import ShowResult, show_string
+from vocabsmith.tokenizer.loading import load_tokenizers
 from vocabsmith.tokenizer.scheme import NORMALIZERS
 
 

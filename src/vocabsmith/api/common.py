@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.output import Content, check_folder, write_folder
+from vocabsmith.common.progress import showing
+from vocabsmith.common.results import Result
 from vocabsmith.inputs.batch import ReadOptions
 from vocabsmith.inputs.sources import PathLike
-from vocabsmith.output import Content, check_folder, write_folder
-from vocabsmith.progress import showing
-from vocabsmith.results import Result
 
 Places = PathLike | Iterable[PathLike]
 AnyResult = TypeVar("AnyResult", bound=Result)

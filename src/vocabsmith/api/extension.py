@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from vocabsmith.api.common import job, listed, read_options, save
-from vocabsmith.bpe.count import thread_count
-from vocabsmith.extension.job import Mending, run_extend
-from vocabsmith.extension.result import ExtendResult
-from vocabsmith.extension.vocabulary import check_extensible
+from vocabsmith.building.bpe.count import thread_count
 from vocabsmith.inputs.corpus import Corpus, CorpusLike
 from vocabsmith.inputs.sources import PathLike
 from vocabsmith.inputs.texts import Texts, open_texts
-from vocabsmith.loading import load_tokenizer, read_config
+from vocabsmith.languages.extension.job import Mending, run_extend
+from vocabsmith.languages.extension.result import ExtendResult
+from vocabsmith.languages.extension.vocabulary import check_extensible
+from vocabsmith.tokenizer.loading import load_tokenizer, read_config
 from vocabsmith.tokenizer.patch import patch_files
 
 __all__ = ["ExtendResult", "extend"]

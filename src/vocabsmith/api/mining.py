@@ -3,21 +3,21 @@
 from collections.abc import Callable, Iterable
 
 from vocabsmith.api.common import Places, job, listed, save
-from vocabsmith.errors import VocabsmithError
-from vocabsmith.extras import require
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.extras import require
 from vocabsmith.inputs.literals import read_literals
 from vocabsmith.inputs.sources import PathLike
-from vocabsmith.inputs.traces.reader import TraceOptions, Traces, read_trace
-from vocabsmith.loading import load_tokenizer, load_tokenizers
-from vocabsmith.mining.mine import Choice, run_mine
-from vocabsmith.mining.own_selector import Traffic
-from vocabsmith.mining.replay import run_replay
-from vocabsmith.mining.result import MineResult, ReplayResult
-from vocabsmith.mining.selectors import find_selector
-from vocabsmith.mining.setting import Setting
-from vocabsmith.mining.split import TIME
-from vocabsmith.workload.caches import Engine
-from vocabsmith.workload.cost import load_profile
+from vocabsmith.tokenizer.loading import load_tokenizer, load_tokenizers
+from vocabsmith.traffic.logs.reader import TraceOptions, Traces, read_trace
+from vocabsmith.traffic.mining.mine import Choice, run_mine
+from vocabsmith.traffic.mining.own_selector import Traffic
+from vocabsmith.traffic.mining.replay import run_replay
+from vocabsmith.traffic.mining.result import MineResult, ReplayResult
+from vocabsmith.traffic.mining.selectors import find_selector
+from vocabsmith.traffic.workload.caches import Engine
+from vocabsmith.traffic.workload.cost import load_profile
+from vocabsmith.traffic.workload.setting import Setting
+from vocabsmith.traffic.workload.split import TIME
 
 __all__ = ["MineResult", "ReplayResult", "Traffic", "mine", "replay"]
 

@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from vocabsmith.api.common import Places, job, listed, read_options, save
-from vocabsmith.errors import VocabsmithError
-from vocabsmith.extras import require
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.extras import require
+from vocabsmith.common.output import resume_file
 from vocabsmith.inputs.batch import ReadOptions
 from vocabsmith.inputs.sources import PathLike, public_name
 from vocabsmith.model.change import Change
@@ -17,7 +18,6 @@ from vocabsmith.model.code.suites import read_suites
 from vocabsmith.model.passages import Data, Passages, read_passages
 from vocabsmith.model.result import AdaptResult, GateResult
 from vocabsmith.model.settings import Adapting, Gating
-from vocabsmith.output import resume_file
 
 __all__ = ["AdaptResult", "GateResult", "adapt", "gate"]
 
@@ -63,7 +63,7 @@ def adapt(
             raise VocabsmithError(f"{output}: holds the model itself, which would be lost. Give -o another folder.")
         change = Change.of(base.tokenizer, load_json_tokenizer(patch))
         if gguf:
-            from vocabsmith.serving.gguf_file import check_convertible, write_gguf
+            from vocabsmith.engines.gguf_file import check_convertible, write_gguf
 
             check_convertible(base)
         data = _read(on, external, base, chat_template, options)

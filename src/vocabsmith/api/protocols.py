@@ -7,19 +7,19 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from vocabsmith import team
 from vocabsmith.api.common import result_files
 from vocabsmith.api.mining import mine
 from vocabsmith.api.model import adapt, gate
 from vocabsmith.api.serving import abtest
 from vocabsmith.api.training import resize, train
-from vocabsmith.cluster import connected
-from vocabsmith.errors import VocabsmithError
-from vocabsmith.extras import require
+from vocabsmith.common import distributed
+from vocabsmith.common.cluster import connected
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.extras import require
+from vocabsmith.common.output import write_file
+from vocabsmith.common.progress import showing
+from vocabsmith.common.results import Result
 from vocabsmith.inputs.sources import PathLike
-from vocabsmith.output import write_file
-from vocabsmith.progress import showing
-from vocabsmith.results import Result
 from vocabsmith.studies.compute import ComputeStudy
 from vocabsmith.studies.compute_file import read_compute_design
 from vocabsmith.studies.compute_result import ComputeResult
@@ -94,7 +94,7 @@ def study_selectors(
     progress: bool = True,
 ) -> SelectorsResult | StudyPlan:
     """Compare selectors under one protocol. Steps that `output` already holds are kept; `dry_run` gives the plan."""
-    if team.size() > 1:
+    if distributed.size() > 1:
         raise VocabsmithError("`study selectors` runs as one process. Start it without a launcher, or pass --ray.")
 
     def prepare(file: Section, runner: Runner) -> SelectorsStudy:
@@ -117,18 +117,18 @@ def _conduct(
     progress: bool,
 ) -> Outcome | StudyPlan:
     if address is not None:
-        if team.size() > 1:
+        if distributed.size() > 1:
             raise VocabsmithError("--ray starts processes of its own. Leave out either it or the launcher.")
         study, output = os.path.abspath(study), os.path.abspath(output)  # A worker has another working directory.
     file, runner = read_study(study), Runner(output, kind)
-    with showing(progress and team.is_first()), nullcontext() if kind == "selectors" else spelled_as_keys():
+    with showing(progress and distributed.is_first()), nullcontext() if kind == "selectors" else spelled_as_keys():
         work = prepare(file, runner)
         if dry_run:
             return work.plan()
         require("model", f"`study {kind}`")
         with nullcontext() if address is None else connected(address) as runner.ray:
             result = work.run()
-    if team.is_first():
+    if distributed.is_first():
         files = result_files(result, report=report)
         Path(output, "report.html").unlink(missing_ok=True)  # An earlier run's page must not stand beside this result.
         for name, content in files.items():

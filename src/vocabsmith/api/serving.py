@@ -4,17 +4,17 @@ import os
 from collections.abc import Iterable
 
 from vocabsmith.api.common import Places, check_file, job, listed, save
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.output import write_file
+from vocabsmith.common.progress import showing
+from vocabsmith.engines.abtest import run_abtest
+from vocabsmith.engines.profile import run_profile
+from vocabsmith.engines.requests import Choosing
+from vocabsmith.engines.result import AbtestResult, ProfileResult
+from vocabsmith.engines.servers import Serving
 from vocabsmith.inputs.sources import PathLike
-from vocabsmith.inputs.traces.reader import TraceOptions, Traces, read_trace
 from vocabsmith.model.checkpoint import Checkpoint
-from vocabsmith.output import write_file
-from vocabsmith.progress import showing
-from vocabsmith.serving.abtest import run_abtest
-from vocabsmith.serving.profile import run_profile
-from vocabsmith.serving.requests import Choosing
-from vocabsmith.serving.result import AbtestResult, ProfileResult
-from vocabsmith.serving.servers import Serving
+from vocabsmith.traffic.logs.reader import TraceOptions, Traces, read_trace
 
 __all__ = ["AbtestResult", "ProfileResult", "abtest", "profile"]
 

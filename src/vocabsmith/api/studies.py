@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from vocabsmith.api.common import job, read_options, save
-from vocabsmith.bpe.count import thread_count
+from vocabsmith.building.bpe.count import thread_count
 from vocabsmith.inputs.batch import ReadOptions
 from vocabsmith.inputs.corpus import Corpus, CorpusLike
 from vocabsmith.inputs.sources import PathLike

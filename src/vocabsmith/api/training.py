@@ -6,24 +6,24 @@ from functools import partial
 from typing import Literal
 
 from vocabsmith.api.common import check_file, job, read_options, save
-from vocabsmith.bpe.collector import room_in
-from vocabsmith.bpe.count import thread_count
-from vocabsmith.counting.gather import gather
-from vocabsmith.counting.inputs import Inputs
-from vocabsmith.counting.result import CountResult, count_result
-from vocabsmith.counting.schemes import Asked, check_one_domain, choose_scheme
-from vocabsmith.counting.stored import StoredCounts, write_counts
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.building.bpe.collector import room_in
+from vocabsmith.building.bpe.count import thread_count
+from vocabsmith.building.counting.gather import gather
+from vocabsmith.building.counting.inputs import Inputs
+from vocabsmith.building.counting.result import CountResult, count_result
+from vocabsmith.building.counting.schemes import Asked, check_one_domain, choose_scheme
+from vocabsmith.building.counting.stored import StoredCounts, write_counts
+from vocabsmith.building.training.job import Plan, Training, check_size
+from vocabsmith.building.training.outcome import conclude, files_at
+from vocabsmith.building.training.result import TrainResult
+from vocabsmith.building.training.run import Run, load_run
+from vocabsmith.building.training.sizing import Rules, scaling_law_size
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.output import write_file
+from vocabsmith.common.progress import showing
 from vocabsmith.inputs.corpus import CorpusLike
 from vocabsmith.inputs.sources import PathLike, find_sources
 from vocabsmith.inputs.texts import Texts, open_texts
-from vocabsmith.output import write_file
-from vocabsmith.progress import showing
-from vocabsmith.training.job import Plan, Training, check_size
-from vocabsmith.training.outcome import conclude, files_at
-from vocabsmith.training.result import TrainResult
-from vocabsmith.training.run import Run, load_run
-from vocabsmith.training.sizing import Rules, scaling_law_size
 
 
 def train(

@@ -7,12 +7,12 @@ import sys
 
 import click
 
-from vocabsmith import team
 from vocabsmith.cli import auditing, extension, mining, model, serving, studies, training
 from vocabsmith.cli.common import InOrder
-from vocabsmith.errors import VocabsmithError
-from vocabsmith.printable import printable
-from vocabsmith.version import __version__
+from vocabsmith.common import distributed
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.printable import printable
+from vocabsmith.common.version import __version__
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # From malloc.h.
 _RUN_MODELS = {"adapt", "gate", "abtest", "profile", "study"}
@@ -68,7 +68,7 @@ def main() -> None:
     # Short runs are mostly start-up. NumPy's BLAS threads, which we never use, and the collector both slow that down.
     if not _RUN_MODELS.intersection(sys.argv[1:2]):  # Some builds of torch and llama.cpp multiply with OpenBLAS.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if not team.is_first() and sys.argv[1:2] in (["adapt"], ["study"]):  # Under a launcher, one process speaks.
+    if not distributed.is_first() and sys.argv[1:2] in (["adapt"], ["study"]):  # Under a launcher, one process speaks.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     gc.set_threshold(200_000)
     for stream in (sys.stdout, sys.stderr):

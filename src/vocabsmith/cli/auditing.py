@@ -7,7 +7,7 @@ import click
 
 from vocabsmith.cli import common
 from vocabsmith.cli.common import option, run
-from vocabsmith.printable import printable
+from vocabsmith.common.printable import printable
 
 _tokenizers = option(
     "-t --tokenizer TOKENIZER", f"{common.TOKENIZER} May be repeated.", name="tokenizers", multiple=True, required=True

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import vocabsmith
-from vocabsmith.printable import printable
+from vocabsmith.common.printable import printable
 
 Decorator = Callable[[Any], Any]
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from vocabsmith.errors import VocabsmithError
-from vocabsmith.extras import require
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.extras import require
 
 _CONNECT_SECONDS = 20
 _HOST_AND_PORT = re.compile(r"(?:ray://)?\[?(.+?)\]?:(\d{1,5})")

@@ -2,7 +2,7 @@
 
 import importlib.util
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
 
 _MODULES = {
     "model": ("torch", "accelerate", "gguf", "sklearn", "scipy", "sacrebleu"),

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
 
 Content = bytes | Callable[[Path], object]  # A file's bytes, or a function that writes it at the path given.
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from vocabsmith.printable import byte_size, printable
+from vocabsmith.common.printable import byte_size, printable
 
 Advance = Callable[[int], None]
 

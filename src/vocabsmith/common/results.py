@@ -8,7 +8,7 @@ from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import orjson
 
-from vocabsmith.version import __version__
+from vocabsmith.common.version import __version__
 
 Thawed = TypeVar("Thawed")
 

@@ -7,21 +7,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vocabsmith import progress
-from vocabsmith.errors import check_whole
+from vocabsmith.common import progress
+from vocabsmith.common.errors import check_whole
+from vocabsmith.common.printable import counted
+from vocabsmith.common.results import Fingerprint, sign
+from vocabsmith.engines.clients import CLIENTS, Client, Reply, ServerError
+from vocabsmith.engines.requests import Choosing, Requests, choose_requests
+from vocabsmith.engines.result import AbtestResult, Agreement, Estimate, Pass, ServedArm
+from vocabsmith.engines.servers import Serving, new_salt, probe_block
 from vocabsmith.inputs.sources import PathLike
-from vocabsmith.inputs.traces.reader import Trace
 from vocabsmith.metrics.intervals import mean_interval
 from vocabsmith.model.change import Change
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.native import Array
-from vocabsmith.printable import counted
-from vocabsmith.results import Fingerprint, sign
-from vocabsmith.serving.clients import CLIENTS, Client, Reply, ServerError
-from vocabsmith.serving.requests import Choosing, Requests, choose_requests
-from vocabsmith.serving.result import AbtestResult, Agreement, Estimate, Pass, ServedArm
-from vocabsmith.serving.servers import Serving, new_salt, probe_block
-from vocabsmith.workload.caches import Engine
+from vocabsmith.traffic.logs.reader import Trace
+from vocabsmith.traffic.workload.caches import Engine
 
 _WARM_UP_TOKENS = 64
 _UNLIKE = 0.05

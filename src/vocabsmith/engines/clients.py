@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import httpx
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.sources import public_name
 
 KEY_VARIABLE = "VOCABSMITH_API_KEY"

@@ -7,10 +7,10 @@ from typing import Any
 import gguf
 import numpy as np
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.engines.gguf_vocabulary import add_vocabulary, vocabulary_kind
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.native import Array
-from vocabsmith.serving.gguf_vocabulary import add_vocabulary, vocabulary_kind
 
 _ARCHITECTURES = {"llama": gguf.MODEL_ARCH.LLAMA, "qwen2": gguf.MODEL_ARCH.QWEN2}
 _FULL_PRECISION_BYTES = 1 << 30  # Larger checkpoints are written as float16, as they would be served.

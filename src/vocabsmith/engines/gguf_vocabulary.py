@@ -4,10 +4,10 @@ import re
 
 import gguf
 
-from vocabsmith.loading import read_config
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.tokenizer.config import chat_templates, special_tokens
 from vocabsmith.tokenizer.loaded import JsonTokenizer
+from vocabsmith.tokenizer.loading import read_config
 from vocabsmith.tokenizer.patterns import PATTERNS
 
 # llama.cpp knows pre-tokenizers only by name.

@@ -14,8 +14,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from vocabsmith.errors import VocabsmithError
-from vocabsmith.serving.clients import Client, LlamaCpp, ServerError
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.engines.clients import Client, LlamaCpp, ServerError
 
 PROGRAM = "llama-server"
 _PR_SET_PDEATHSIG = 1

@@ -6,14 +6,14 @@ from collections import defaultdict
 
 import numpy as np
 
-from vocabsmith import progress
-from vocabsmith.errors import check_seed, check_whole
+from vocabsmith.common import progress
+from vocabsmith.common.errors import check_seed, check_whole
+from vocabsmith.common.results import Fingerprint, sign
+from vocabsmith.engines.result import Point, ProfileResult
+from vocabsmith.engines.servers import Serving, new_salt, probe_block
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.native import Array
-from vocabsmith.results import Fingerprint, sign
-from vocabsmith.serving.result import Point, ProfileResult
-from vocabsmith.serving.servers import Serving, new_salt, probe_block
-from vocabsmith.workload.cost import Profile
+from vocabsmith.traffic.workload.cost import Profile
 
 _CACHED = (0, 1 / 8, 1 / 3, 3 / 4)  # As shares of the context.
 _FRESH = (1 / 128, 1 / 32, 1 / 8)

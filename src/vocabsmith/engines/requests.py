@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vocabsmith.errors import VocabsmithError, check_choice, check_whole
+from vocabsmith.common.errors import VocabsmithError, check_choice, check_whole
+from vocabsmith.common.printable import counted
 from vocabsmith.inputs.sources import PathLike
-from vocabsmith.inputs.traces.reader import Trace
-from vocabsmith.mining.compare import Served
-from vocabsmith.mining.setting import Chat
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.seen import Seen, unrecorded
 from vocabsmith.native import Array
-from vocabsmith.printable import counted
-from vocabsmith.workload.caches import Engine
-from vocabsmith.workload.encoded import Encoded, encode_all
-from vocabsmith.workload.prompts import ROOT, Prompts, Sent
-from vocabsmith.workload.tree import Tree, TreeBuilder
+from vocabsmith.traffic.logs.reader import Trace
+from vocabsmith.traffic.mining.compare import Served
+from vocabsmith.traffic.workload.caches import Engine
+from vocabsmith.traffic.workload.encoded import Encoded, encode_all
+from vocabsmith.traffic.workload.prompts import ROOT, Prompts, Sent
+from vocabsmith.traffic.workload.setting import Chat
+from vocabsmith.traffic.workload.tree import Tree, TreeBuilder
 
 
 @dataclass(frozen=True)

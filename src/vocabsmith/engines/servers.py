@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from vocabsmith import progress
-from vocabsmith.errors import VocabsmithError, check_choice, check_number, check_whole
-from vocabsmith.extras import require
+from vocabsmith.common import progress
+from vocabsmith.common.errors import VocabsmithError, check_choice, check_number, check_whole
+from vocabsmith.common.extras import require
+from vocabsmith.engines.clients import CLIENTS, Client, ServerError
+from vocabsmith.engines.llama_server import find_program, llama_server
 from vocabsmith.model.checkpoint import Checkpoint
-from vocabsmith.serving.clients import CLIENTS, Client, ServerError
-from vocabsmith.serving.llama_server import find_program, llama_server
 
 Opener = Callable[[int], AbstractContextManager[Client]]  # Given the context that is needed.
 
@@ -43,7 +43,7 @@ class Serving:
         if not self.urls:
             find_program()
             require("model", "Writing a GGUF")
-            from vocabsmith.serving.gguf_file import check_convertible
+            from vocabsmith.engines.gguf_file import check_convertible
 
             for model in models:
                 check_convertible(model)
@@ -62,7 +62,7 @@ class Serving:
         if self.urls:
             yield [partial(self._connect, url) for url in self.urls]
             return
-        from vocabsmith.serving.gguf_file import write_gguf
+        from vocabsmith.engines.gguf_file import write_gguf
 
         with tempfile.TemporaryDirectory(prefix="vocabsmith-") as folder:
             paths = [Path(folder, f"{number}.gguf") for number in range(len(models))]

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from vocabsmith import limits
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common import limits
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.printable import counted
 from vocabsmith.native.utf8 import END_BYTE
-from vocabsmith.printable import counted
 
 BATCH_BYTES = 1 << 19
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from vocabsmith import progress
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common import progress
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.batch import Batch, Ledger, ReadOptions, batched, whole_documents
 from vocabsmith.inputs.domains import declared_domains, guess_domain
 from vocabsmith.inputs.fields import Picker

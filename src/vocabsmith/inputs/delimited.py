@@ -6,8 +6,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from vocabsmith import limits
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common import limits
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.fields import USUAL_NAMES, is_number, plain_name
 from vocabsmith.inputs.lines import Text, numbered_lines
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import orjson
 
-from vocabsmith import limits
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common import limits
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.lines import Text, line_ends, numbered_lines, pieces
 from vocabsmith.native.utf8 import valid_length
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from vocabsmith import limits
+from vocabsmith.common import limits
 from vocabsmith.inputs.batch import Ledger
 from vocabsmith.native.utf8 import valid_length
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.batch import Ledger
 from vocabsmith.inputs.json_records import read_json
 from vocabsmith.inputs.lines import Text, numbered_lines

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from vocabsmith import limits
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common import limits
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.streams import Content
 
 OUR_KEY = b"vocabsmith"  # In the metadata of a table of counts.

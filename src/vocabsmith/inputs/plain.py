@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from vocabsmith import limits
+from vocabsmith.common import limits
 from vocabsmith.inputs.batch import Batch
 from vocabsmith.inputs.framing import frame_lines
 from vocabsmith.inputs.lines import LINE_END, Text, line_ends, pieces, split_lines

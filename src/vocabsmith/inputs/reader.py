@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from vocabsmith.errors import VocabsmithError, check_choice
+from vocabsmith.common.errors import VocabsmithError, check_choice
 from vocabsmith.inputs.batch import Batch, Ledger, ReadOptions, batched
 from vocabsmith.inputs.delimited import read_delimited
 from vocabsmith.inputs.fields import Picker

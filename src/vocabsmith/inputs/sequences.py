@@ -4,8 +4,8 @@ import re
 import string
 from collections.abc import Iterator
 
-from vocabsmith import limits
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common import limits
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.lines import Text, numbered_lines
 
 _SPACES = string.whitespace.encode()

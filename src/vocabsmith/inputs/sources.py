@@ -14,9 +14,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import IO, Any
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.output import MANIFEST
 from vocabsmith.inputs.formats import CODE_SUFFIXES, FORMAT_OF_SUFFIX, split_name
-from vocabsmith.output import MANIFEST
 
 PathLike = str | os.PathLike[str]
 

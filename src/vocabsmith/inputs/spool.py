@@ -5,9 +5,9 @@ import pickle
 import tempfile
 from collections.abc import Iterator
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.progress import Advance
 from vocabsmith.inputs.batch import Batch
-from vocabsmith.progress import Advance
 
 
 class Spool:

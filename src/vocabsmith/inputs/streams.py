@@ -7,10 +7,10 @@ from contextlib import ExitStack, contextmanager
 from io import BufferedReader, RawIOBase
 from typing import IO, Any
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.limits import over
+from vocabsmith.common.progress import Advance
 from vocabsmith.inputs.sources import Source
-from vocabsmith.limits import over
-from vocabsmith.progress import Advance
 
 BLOCK_BYTES = 1 << 19
 HEAD_BYTES = 1 << 13

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.batch import ReadOptions
 from vocabsmith.inputs.corpus import Corpus, CorpusLike
 from vocabsmith.inputs.formats import CODE_SUFFIXES, FORMAT_OF_SUFFIX, PROSE_SUFFIXES, split_name

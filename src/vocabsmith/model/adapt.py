@@ -6,7 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.output import Content
+from vocabsmith.common.printable import counted
+from vocabsmith.common.results import Fingerprint, sign
 from vocabsmith.model import seen as record
 from vocabsmith.model import writing
 from vocabsmith.model.change import Change
@@ -18,9 +21,6 @@ from vocabsmith.model.result import AdaptResult, Row, TrainingData
 from vocabsmith.model.rows import NewRows
 from vocabsmith.model.settings import Adapting, fitted_window
 from vocabsmith.model.training import train_rows
-from vocabsmith.output import Content
-from vocabsmith.printable import counted
-from vocabsmith.results import Fingerprint, sign
 from vocabsmith.tokenizer.auto import disagreements, load_auto
 
 

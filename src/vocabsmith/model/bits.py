@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vocabsmith import progress
+from vocabsmith.common import progress
 from vocabsmith.metrics.intervals import Interval, ratio_interval
 from vocabsmith.model.change import Change
 from vocabsmith.model.passages import Passage, Passages

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from vocabsmith.errors import VocabsmithError
-from vocabsmith.extension.vocabulary import SPACE_SIGN
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.languages.extension.vocabulary import SPACE_SIGN
 from vocabsmith.tokenizer.loaded import JsonTokenizer
 
 

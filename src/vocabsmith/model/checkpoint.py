@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.results import Fingerprint
 from vocabsmith.inputs.sources import PathLike, public_name
-from vocabsmith.loading import load_tokenizer, read_config, read_json
-from vocabsmith.results import Fingerprint
 from vocabsmith.tokenizer import hub
 from vocabsmith.tokenizer.config import chat_templates, special_tokens
 from vocabsmith.tokenizer.loaded import JsonTokenizer
+from vocabsmith.tokenizer.loading import load_tokenizer, read_config, read_json
 
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 

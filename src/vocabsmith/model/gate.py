@@ -6,7 +6,9 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.printable import counted
+from vocabsmith.common.results import Fingerprint, sign
 from vocabsmith.inputs.sources import PathLike
 from vocabsmith.model import bits
 from vocabsmith.model.change import Change
@@ -19,8 +21,6 @@ from vocabsmith.model.result import GateResult, worst
 from vocabsmith.model.scoring import Bits
 from vocabsmith.model.seen import Seen, unrecorded
 from vocabsmith.model.settings import Gating, fitted_window
-from vocabsmith.printable import counted
-from vocabsmith.results import Fingerprint, sign
 
 _NAMED, _FEW_TEXTS = 20, 10
 

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from vocabsmith import progress
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common import progress
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.sources import PathLike
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.network import accelerator, load_network

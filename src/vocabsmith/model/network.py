@@ -8,15 +8,15 @@ from typing import Any
 
 import torch
 
-from vocabsmith import team
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common import distributed
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.model.checkpoint import Checkpoint
 
 
 def accelerator() -> Any:
     from accelerate import Accelerator
 
-    team.wait()
+    distributed.wait()
     return Accelerator()
 
 

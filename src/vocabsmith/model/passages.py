@@ -8,17 +8,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.printable import byte_size
 from vocabsmith.inputs.batch import ReadOptions, whole_documents
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.inputs.formats import split_name
 from vocabsmith.inputs.sources import PathLike, as_places, public_name
-from vocabsmith.inputs.traces.model import Conversation
-from vocabsmith.inputs.traces.reader import Trace, TraceOptions, is_trace, read_trace
-from vocabsmith.mining.setting import Chat
-from vocabsmith.printable import byte_size
 from vocabsmith.tokenizer.loaded import Loaded
-from vocabsmith.workload.template import TemplateFailure
+from vocabsmith.traffic.logs.model import Conversation
+from vocabsmith.traffic.logs.reader import Trace, TraceOptions, is_trace, read_trace
+from vocabsmith.traffic.workload.setting import Chat
+from vocabsmith.traffic.workload.template import TemplateFailure
 
 Data = PathLike | Iterable[PathLike] | Iterable[Mapping[str, Any]]
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vocabsmith import progress
+from vocabsmith.common import progress
 from vocabsmith.model.change import Change
 from vocabsmith.model.passages import Passage
 from vocabsmith.model.windows import Aligned
 from vocabsmith.native import Array
-from vocabsmith.workload.encoded import encode_all
+from vocabsmith.traffic.workload.encoded import encode_all
 
 _COMMONNESS = 0.75  # A token is seen about as often as this power of its count.
 _BEFORE = 0.4  # The share of a window that comes before the token that it was chosen for.

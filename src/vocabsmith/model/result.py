@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from vocabsmith.common.results import Result
 from vocabsmith.metrics.intervals import Interval
-from vocabsmith.results import Result
 
 PASS, FAIL, INCONCLUSIVE = "pass", "fail", "inconclusive"
 VERDICTS = (PASS, INCONCLUSIVE, FAIL)  # The best first.

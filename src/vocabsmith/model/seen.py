@@ -8,13 +8,13 @@ from typing import TypeVar
 
 import orjson
 
-from vocabsmith.errors import VocabsmithError
-from vocabsmith.inputs.traces.model import Conversation
-from vocabsmith.loading import read_json
-from vocabsmith.mining.split import split
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.printable import counted
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.passages import Passage, Passages
-from vocabsmith.printable import counted
+from vocabsmith.tokenizer.loading import read_json
+from vocabsmith.traffic.logs.model import Conversation
+from vocabsmith.traffic.workload.split import split
 
 Text = TypeVar("Text", Passage, Conversation)
 

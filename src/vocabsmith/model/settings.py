@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from vocabsmith.errors import VocabsmithError, check_choice, check_number, check_seed, check_whole
+from vocabsmith.common.errors import VocabsmithError, check_choice, check_number, check_seed, check_whole
 from vocabsmith.model.checkpoint import Checkpoint
 
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import torch
 
-from vocabsmith import progress
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common import progress
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.output import write_file
 from vocabsmith.model.recipes import RECIPES, Recipe
 from vocabsmith.model.rows import NewRows
 from vocabsmith.model.settings import Adapting
 from vocabsmith.model.windows import Aligned
-from vocabsmith.output import write_file
 
 SAVE_SECONDS, _SAVE_SHARE = 5.0, 0.02  # A large state is saved less often, so that it takes no more of the time.
 

@@ -13,14 +13,14 @@ from safetensors import SafetensorError
 from safetensors.torch import save_file
 from torch import Tensor
 
-from vocabsmith.errors import VocabsmithError
-from vocabsmith.loading import read_config
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.output import Content
 from vocabsmith.model.change import Change
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.network import read_tensors
 from vocabsmith.model.rows import NewRows
-from vocabsmith.output import Content
 from vocabsmith.tokenizer.export import as_json
+from vocabsmith.tokenizer.loading import read_config
 from vocabsmith.tokenizer.patch import patch_files
 
 

@@ -11,8 +11,8 @@ from typing import Any, Generic, ParamSpec, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from vocabsmith.cache import cached
-from vocabsmith.progress import notice
+from vocabsmith.common.cache import cached
+from vocabsmith.common.progress import notice
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])

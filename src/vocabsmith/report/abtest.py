@@ -3,9 +3,9 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from vocabsmith.printable import counted, printable
+from vocabsmith.common.printable import counted, printable
+from vocabsmith.engines.result import AbtestResult, Estimate, ServedArm
 from vocabsmith.report.blocks import Chart, Section, Table, View, figure, with_interval
-from vocabsmith.serving.result import AbtestResult, Estimate, ServedArm
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

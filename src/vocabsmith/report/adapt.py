@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from vocabsmith.common.printable import counted
 from vocabsmith.model.result import AdaptResult
-from vocabsmith.printable import counted
 from vocabsmith.report.blocks import Chart, Section, Table, View
 
 if TYPE_CHECKING:

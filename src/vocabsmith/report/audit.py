@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from vocabsmith.auditing.diagnosis import DATA, FINE, LOSSY, PATTERN
-from vocabsmith.auditing.result import AuditResult, Row
+from vocabsmith.languages.auditing.diagnosis import DATA, FINE, LOSSY, PATTERN
+from vocabsmith.languages.auditing.result import AuditResult, Row
 from vocabsmith.metrics.units import per_unit
 from vocabsmith.report.blocks import PALETTE, Block, Chart, Section, Table, View, figure, label, with_interval
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from vocabsmith.printable import printable
+from vocabsmith.common.printable import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,7 +1,7 @@
 """The view of `census`."""
 
-from vocabsmith.auditing.census import CensusResult
-from vocabsmith.printable import counted
+from vocabsmith.common.printable import counted
+from vocabsmith.languages.auditing.census import CensusResult
 from vocabsmith.report.blocks import Block, Section, Table, View, figure
 from vocabsmith.tokenizer.word_class import LETTERS_ONLY, WORD_CLASSES
 

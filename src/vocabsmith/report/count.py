@@ -1,7 +1,7 @@
 """The view of `count`."""
 
-from vocabsmith.counting.result import CountResult
-from vocabsmith.printable import byte_size, counted
+from vocabsmith.building.counting.result import CountResult
+from vocabsmith.common.printable import byte_size, counted
 from vocabsmith.report.blocks import View
 
 

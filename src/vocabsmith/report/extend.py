@@ -4,9 +4,9 @@ import json
 from functools import partial
 from typing import TYPE_CHECKING
 
-from vocabsmith.extension.result import ExtendResult, TextChange
+from vocabsmith.common.printable import counted
+from vocabsmith.languages.extension.result import ExtendResult, TextChange
 from vocabsmith.metrics.units import per_unit
-from vocabsmith.printable import counted
 from vocabsmith.report.blocks import PALETTE, Chart, Section, Table, View, label, with_interval
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from vocabsmith.auditing.floor import FloorResult, TextFloor
+from vocabsmith.languages.auditing.floor import FloorResult, TextFloor
 from vocabsmith.metrics.units import per_unit
 from vocabsmith.report.blocks import Block, Chart, Section, Table, View, figure, label
 

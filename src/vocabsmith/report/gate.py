@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from vocabsmith.common.printable import counted, printable
 from vocabsmith.model.result import FAIL, INCONCLUSIVE, PASS, VERDICTS, Check, GateResult, Harm, Suite
-from vocabsmith.printable import counted, printable
 from vocabsmith.report.blocks import PALETTE, Block, Chart, Section, Table, View, figure, with_interval
 
 if TYPE_CHECKING:

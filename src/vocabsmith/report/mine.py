@@ -3,10 +3,10 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from vocabsmith.mining.result import MineResult
-from vocabsmith.printable import counted
+from vocabsmith.common.printable import counted
 from vocabsmith.report import replay
 from vocabsmith.report.blocks import Block, Chart, Section, Table, View
+from vocabsmith.traffic.mining.result import MineResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

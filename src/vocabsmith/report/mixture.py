@@ -3,8 +3,8 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
+from vocabsmith.common.printable import byte_size, printable
 from vocabsmith.metrics.units import per_unit
-from vocabsmith.printable import byte_size, printable
 from vocabsmith.report.blocks import PALETTE, Block, Chart, Section, Table, View, figure, with_interval
 from vocabsmith.studies.mixture import ARMS, ArmRow, MixtureResult
 

@@ -8,10 +8,10 @@ import jinja2
 import matplotlib.style
 from matplotlib.figure import Figure
 
-from vocabsmith.printable import printable
+from vocabsmith.common.printable import printable
+from vocabsmith.common.results import Result
 from vocabsmith.report import blocks
 from vocabsmith.report.views import view_of
-from vocabsmith.results import Result
 
 _STYLE = {
     "axes.edgecolor": "#b6bec7",

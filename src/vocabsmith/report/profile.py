@@ -1,7 +1,7 @@
 """The view of `profile`."""
 
+from vocabsmith.engines.result import ProfileResult
 from vocabsmith.report.blocks import Table, View
-from vocabsmith.serving.result import ProfileResult
 
 
 def view(result: ProfileResult) -> View:

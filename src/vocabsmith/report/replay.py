@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
-from vocabsmith.mining.result import Arm, ReplayResult, Saving
-from vocabsmith.printable import counted, printable
+from vocabsmith.common.printable import counted, printable
 from vocabsmith.report.blocks import Block, Chart, Section, Table, View, figure, short, with_interval
+from vocabsmith.traffic.mining.result import Arm, ReplayResult, Saving
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -3,8 +3,8 @@
 import itertools
 from collections.abc import Iterator
 
-from vocabsmith.auditing.show import Cutting, ShowResult
-from vocabsmith.printable import counted
+from vocabsmith.common.printable import counted
+from vocabsmith.languages.auditing.show import Cutting, ShowResult
 from vocabsmith.report.blocks import Block, Table, Tokens, View
 
 

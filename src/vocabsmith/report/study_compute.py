@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from vocabsmith.printable import byte_size, counted
+from vocabsmith.common.printable import byte_size, counted
 from vocabsmith.report.blocks import PALETTE, Chart, Section, Table, View, label, with_interval
 from vocabsmith.report.study_sizes import spread
 from vocabsmith.studies.compute_result import ComputeResult, Contrast

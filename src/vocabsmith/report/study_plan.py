@@ -3,7 +3,7 @@
 import itertools
 import re
 
-from vocabsmith.printable import counted
+from vocabsmith.common.printable import counted
 from vocabsmith.report.blocks import Table, View
 from vocabsmith.studies.runner import StudyPlan
 

@@ -3,8 +3,8 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
+from vocabsmith.common.printable import printable
 from vocabsmith.model.result import PASS, worst
-from vocabsmith.printable import printable
 from vocabsmith.report.blocks import PALETTE, Block, Chart, Section, Table, View, figure
 from vocabsmith.report.gate import COLOURS, checks_table, suites_table
 from vocabsmith.report.replay import percent

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from vocabsmith.printable import byte_size, counted
+from vocabsmith.common.printable import byte_size, counted
 from vocabsmith.report.blocks import PALETTE, Chart, Section, Table, View, figure, label, short
 from vocabsmith.studies.sizes_result import Score, SizesResult
 

@@ -8,10 +8,10 @@ import textwrap
 import unicodedata
 from collections.abc import Iterator
 
-from vocabsmith.printable import printable
+from vocabsmith.common.printable import printable
+from vocabsmith.common.results import Result
 from vocabsmith.report.blocks import Block, Table, Tokens
 from vocabsmith.report.views import view_of
-from vocabsmith.results import Result
 
 _BOLD, _DIM = "1", "2"
 _COLOURS = tuple(f"30;48;5;{background}" for background in (153, 223, 151, 183))

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from vocabsmith.building.training.result import RARE, Point, TrainResult
+from vocabsmith.common.printable import byte_size, counted, printable
 from vocabsmith.metrics.units import per_unit
-from vocabsmith.printable import byte_size, counted, printable
 from vocabsmith.report.blocks import PALETTE, Block, Chart, Section, Table, Tokens, View, figure, short
-from vocabsmith.training.result import RARE, Point, TrainResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -2,8 +2,8 @@
 
 import importlib
 
+from vocabsmith.common.results import Result
 from vocabsmith.report.blocks import View
-from vocabsmith.results import Result
 
 _MODULES = {
     "resize": "train",

@@ -8,17 +8,17 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from vocabsmith.bpe.sample import Sampler
+from vocabsmith.building.bpe.sample import Sampler
+from vocabsmith.common.results import Fingerprint, Signature, sign
 from vocabsmith.inputs.batch import Batch, whole_documents
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.inputs.texts import open_texts
-from vocabsmith.pretraining.settings import SPECIAL_TOKENS
-from vocabsmith.pretraining.tokens import Stream, open_tokenizer, write_tokens
-from vocabsmith.results import Fingerprint, Signature, sign
 from vocabsmith.studies.compute_file import ComputeDesign
 from vocabsmith.studies.compute_result import CONDITIONS, SAME_BYTES, ComputeResult, summarise
 from vocabsmith.studies.leaks import Leaks
 from vocabsmith.studies.mixture import mix_size
+from vocabsmith.studies.pretraining.settings import SPECIAL_TOKENS
+from vocabsmith.studies.pretraining.tokens import Stream, open_tokenizer, write_tokens
 from vocabsmith.studies.runner import PlannedStep, Runner, Step, StudyPlan, fingerprint_of
 from vocabsmith.studies.steps import pretraining_step, torch_job
 from vocabsmith.tokenizer.scheme import Scheme

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from vocabsmith.errors import check_number, check_whole
+from vocabsmith.building.training.job import check_size
+from vocabsmith.common.errors import check_number, check_whole
 from vocabsmith.inputs.batch import ReadOptions
-from vocabsmith.pretraining.settings import SPECIAL_TOKENS, Pretraining, Shape
 from vocabsmith.studies.mixture import ARMS
+from vocabsmith.studies.pretraining.settings import SPECIAL_TOKENS, Pretraining, Shape
 from vocabsmith.studies.recipe_file import read_preset, read_reading, read_seeds
 from vocabsmith.studies.study_file import Section
 from vocabsmith.tokenizer.scheme import make_scheme
-from vocabsmith.training.job import check_size
 
 
 @dataclass(frozen=True)

@@ -8,21 +8,21 @@ from dataclasses import dataclass
 
 import orjson
 
-from vocabsmith.auditing.audit import measure, row_of
-from vocabsmith.bpe.count import count_pre_tokens
-from vocabsmith.bpe.merge import learn_merges, spell_out
-from vocabsmith.bpe.sample import Sampler
-from vocabsmith.bpe.table import Table, added
-from vocabsmith.errors import VocabsmithError, check_choice, check_seed
+from vocabsmith.building.bpe.count import count_pre_tokens
+from vocabsmith.building.bpe.merge import learn_merges, spell_out
+from vocabsmith.building.bpe.sample import Sampler
+from vocabsmith.building.bpe.table import Table, added
+from vocabsmith.building.training.job import check_size
+from vocabsmith.common.errors import VocabsmithError, check_choice, check_seed
+from vocabsmith.common.printable import byte_size
+from vocabsmith.common.results import Fingerprint, Result, sign
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.inputs.spool import Spool
+from vocabsmith.languages.auditing.audit import measure, row_of
 from vocabsmith.metrics.intervals import Interval, ratio_interval
-from vocabsmith.printable import byte_size
-from vocabsmith.results import Fingerprint, Result, sign
 from vocabsmith.tokenizer.export import tokenizer_files
 from vocabsmith.tokenizer.loaded import JsonTokenizer
 from vocabsmith.tokenizer.scheme import MAX_TOKEN_BYTES, NORMALIZERS, Scheme
-from vocabsmith.training.job import check_size
 
 ARMS = {"control": "gpt2", "treatment": "gpt2-marks"}
 

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from vocabsmith.errors import check_whole
+from vocabsmith.common.errors import check_whole
 from vocabsmith.inputs.batch import ReadOptions
 from vocabsmith.inputs.reader import check_options
-from vocabsmith.pretraining.settings import CAUSAL, MASKED, Finetuning, Preset, preset
+from vocabsmith.studies.pretraining.settings import CAUSAL, MASKED, Finetuning, Preset, preset
 from vocabsmith.studies.study_file import Section
 
 

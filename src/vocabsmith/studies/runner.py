@@ -10,14 +10,14 @@ from typing import Any
 
 import orjson
 
-from vocabsmith import progress, team
-from vocabsmith.cluster import as_finished
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common import distributed, progress
+from vocabsmith.common.cluster import as_finished
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.output import MANIFEST, check_folder, write_file
+from vocabsmith.common.results import Fingerprint, Result
+from vocabsmith.common.version import __version__
 from vocabsmith.inputs.sources import PathLike, find_sources, public_name, public_names
 from vocabsmith.inputs.streams import open_stored
-from vocabsmith.output import MANIFEST, check_folder, write_file
-from vocabsmith.results import Fingerprint, Result
-from vocabsmith.version import __version__
 
 STEPS = "steps"
 
@@ -74,17 +74,17 @@ class Runner:
     def finish(self, steps: Sequence[Step]) -> None:
         """Run those that are not finished. None of them may rest on another."""
         left = [step for step in steps if not self.planned(step).finished]
-        team.wait()  # Every process has seen the same before the first changes anything.
+        distributed.wait()  # Every process has seen the same before the first changes anything.
         if kept := [step.name for step in steps if step not in left]:
             progress.notice(f"{kept[0]}{f' and {len(kept) - 1:,} more' * (len(kept) > 1)}: kept from an earlier run.")
-        if left and team.is_first():
+        if left and distributed.is_first():
             write_file(self._marks / "kind", self._mark)
         for number, step in enumerate(self._spread(left) if self.ray else self._in_turn(left), 1):
-            if team.is_first():
+            if distributed.is_first():
                 write_file(self._marker(step), self._proof(step))
             if self.ray:
                 progress.notice(f"{step.name}: done ({number:,} of {len(left):,}).")
-        team.wait()
+        distributed.wait()
 
     def result(self, step: Step) -> dict[str, Any]:
         """Finish one step on this machine."""
@@ -98,12 +98,12 @@ class Runner:
     def _in_turn(self, steps: Sequence[Step]) -> Iterator[Step]:
         for number, step in enumerate(steps, 1):
             progress.notice(f"{step.name}: {step.cost}{f' ({number:,} of {len(steps):,})' * (len(steps) > 1)}.")
-            if team.is_first():
+            if distributed.is_first():
                 self._marker(step).unlink(missing_ok=True)
-            if team.is_first() or step.trains:
+            if distributed.is_first() or step.trains:
                 step.run(self.place(step))
             yield step
-            team.wait()
+            distributed.wait()
 
     def _spread(self, steps: Sequence[Step]) -> Iterator[Step]:
         for step in steps:

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from vocabsmith.mining.result import Saving
+from vocabsmith.common.results import Fingerprint, Result, Signature, sign, thaw
+from vocabsmith.engines.requests import Choosing
+from vocabsmith.engines.result import Estimate
+from vocabsmith.engines.servers import Serving
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.code.suites import read_suites
 from vocabsmith.model.result import INCONCLUSIVE, VERDICTS, Check, Suite, worst
 from vocabsmith.model.settings import Adapting, Gating
-from vocabsmith.results import Fingerprint, Result, Signature, sign, thaw
-from vocabsmith.serving.requests import Choosing
-from vocabsmith.serving.result import Estimate
-from vocabsmith.serving.servers import Serving
 from vocabsmith.studies.runner import PlannedStep, Runner, Step, StudyPlan, fingerprint_of
 from vocabsmith.studies.selectors_file import Protocol
+from vocabsmith.traffic.mining.result import Saving
 
 _ALWAYS_READ = ("model", "traces", "chat_template")
 

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
-from vocabsmith.errors import check_choice, check_number, check_seed, check_whole
-from vocabsmith.mining.mine import Choice
-from vocabsmith.mining.selectors import SELECTORS, find_selector
+from vocabsmith.common.errors import check_choice, check_number, check_seed, check_whole
+from vocabsmith.engines.requests import Choosing
+from vocabsmith.engines.servers import Serving
 from vocabsmith.model.settings import Adapting, Gating
-from vocabsmith.serving.requests import Choosing
-from vocabsmith.serving.servers import Serving
 from vocabsmith.studies.study_file import Section
-from vocabsmith.workload.caches import Engine
+from vocabsmith.traffic.mining.mine import Choice
+from vocabsmith.traffic.mining.selectors import SELECTORS, find_selector
+from vocabsmith.traffic.workload.caches import Engine
 
 Options = dict[str, Any]
 

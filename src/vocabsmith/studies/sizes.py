@@ -6,22 +6,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from vocabsmith.bpe.sample import Sampler
-from vocabsmith.counting.schemes import Asked, choose_scheme
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.building.bpe.sample import Sampler
+from vocabsmith.building.counting.schemes import Asked, choose_scheme
+from vocabsmith.building.training.job import DEFAULT_RANGE, check_size
+from vocabsmith.building.training.run import load_run
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.results import Fingerprint, Signature, sign
 from vocabsmith.inputs.batch import Batch, ReadOptions
 from vocabsmith.inputs.corpus import Corpus
-from vocabsmith.pretraining.settings import SPECIAL_TOKENS, Finetuning
-from vocabsmith.pretraining.tokens import open_tokenizer, write_tokens
-from vocabsmith.results import Fingerprint, Signature, sign
 from vocabsmith.studies.leaks import Leaks
+from vocabsmith.studies.pretraining.settings import SPECIAL_TOKENS, Finetuning
+from vocabsmith.studies.pretraining.tokens import open_tokenizer, write_tokens
 from vocabsmith.studies.runner import PlannedStep, Runner, Step, StudyPlan, fingerprint_of
 from vocabsmith.studies.sizes_file import SizesDesign
 from vocabsmith.studies.sizes_result import SizesResult, Stored, summarise
 from vocabsmith.studies.steps import pretraining_step, torch_job
-from vocabsmith.tasks.task import TRANSLATION, Task
-from vocabsmith.training.job import DEFAULT_RANGE, check_size
-from vocabsmith.training.run import load_run
+from vocabsmith.studies.tasks.task import TRANSLATION, Task
 
 _BYTES_A_TOKEN = 3  # For the cost of a plan alone.
 _PICKS = {"plateau": "plateau_start", "paper": "paper_size"}

@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 from typing import Any
 
-from vocabsmith import limits
-from vocabsmith.errors import check_whole
+from vocabsmith.building.training.job import Plan
+from vocabsmith.building.training.sizing import RULES
+from vocabsmith.common import limits
+from vocabsmith.common.errors import check_whole
 from vocabsmith.inputs.batch import ReadOptions
-from vocabsmith.pretraining.settings import SPECIAL_TOKENS, Finetuning, Pretraining, Shape
+from vocabsmith.studies.pretraining.settings import SPECIAL_TOKENS, Finetuning, Pretraining, Shape
 from vocabsmith.studies.recipe_file import read_finetuning, read_preset, read_reading, read_seeds
 from vocabsmith.studies.study_file import Section
+from vocabsmith.studies.tasks.reading import read_task
+from vocabsmith.studies.tasks.task import Task
 from vocabsmith.studies.tasks_file import read_task_table
-from vocabsmith.tasks.reading import read_task
-from vocabsmith.tasks.task import Task
 from vocabsmith.tokenizer.scheme import make_scheme
-from vocabsmith.training.job import Plan
-from vocabsmith.training.sizing import RULES
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from vocabsmith.common.results import Result, Signature
 from vocabsmith.metrics.noise import least_difference, rank_correlation
 from vocabsmith.native import Array
-from vocabsmith.pretraining.settings import Shape
-from vocabsmith.results import Result, Signature
+from vocabsmith.studies.pretraining.settings import Shape
 from vocabsmith.studies.sizes_file import SizesDesign
-from vocabsmith.tasks.scores import chance
-from vocabsmith.tasks.task import Task
+from vocabsmith.studies.tasks.scores import chance
+from vocabsmith.studies.tasks.task import Task
 
 _MOST_CUT, _MOST_PASSES = 0.05, 4
 

@@ -5,14 +5,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from vocabsmith.pretraining.settings import Pretraining, Shape
+from vocabsmith.studies.pretraining.settings import Pretraining, Shape
 from vocabsmith.studies.runner import Runner, Step
 
 
 def torch_job(name: str, folder: Path, /, **options: Any) -> None:
     """Call a function of `pretraining`. It is imported only now, so that a plan or a finished study needs no torch."""
     module, function = name.split(".")
-    getattr(importlib.import_module(f"vocabsmith.pretraining.{module}"), function)(folder, **options)
+    getattr(importlib.import_module(f"vocabsmith.studies.pretraining.{module}"), function)(folder, **options)
 
 
 def pretraining_step(

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from vocabsmith.errors import VocabsmithError, check_choice
+from vocabsmith.common.errors import VocabsmithError, check_choice
 from vocabsmith.inputs.sources import PathLike, find_sources, is_url
 from vocabsmith.inputs.streams import open_content
 

@@ -3,14 +3,14 @@
 import os
 from dataclasses import replace
 
-from vocabsmith.errors import check_choice
-from vocabsmith.pretraining.settings import DENOISING, Finetuning
+from vocabsmith.common.errors import check_choice
+from vocabsmith.studies.pretraining.settings import DENOISING, Finetuning
 from vocabsmith.studies.recipe_file import read_finetuning, read_reading
 from vocabsmith.studies.study_file import Section
-from vocabsmith.tasks.files import find_split
-from vocabsmith.tasks.published import PUBLISHED, find_published
-from vocabsmith.tasks.reading import TaskFiles
-from vocabsmith.tasks.task import CLASSES, LABELS, METRICS, SPLITS, TRANSLATION, Columns, Layout
+from vocabsmith.studies.tasks.files import find_split
+from vocabsmith.studies.tasks.published import PUBLISHED, find_published
+from vocabsmith.studies.tasks.reading import TaskFiles
+from vocabsmith.studies.tasks.task import CLASSES, LABELS, METRICS, SPLITS, TRANSLATION, Columns, Layout
 
 _BLEU_TOKENIZERS = ("13a", "intl", "zh", "char", "none")  # The others need a download or another package.
 

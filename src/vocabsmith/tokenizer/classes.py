@@ -7,7 +7,7 @@ import functools
 
 import numpy as np
 
-from vocabsmith.cache import cached
+from vocabsmith.common.cache import cached
 from vocabsmith.native import Array, inline
 from vocabsmith.native.utf8 import END
 from vocabsmith.tokenizer.patterns import splitter

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from typing import TypeVar
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
 
 Answer = TypeVar("Answer")
 

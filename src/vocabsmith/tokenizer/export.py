@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.tokenizer import bytelevel
 from vocabsmith.tokenizer.scheme import UNKNOWN_TOKENS, Scheme
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from vocabsmith.errors import VocabsmithError
-from vocabsmith.progress import notice
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.progress import notice
 
 Answer = TypeVar("Answer")
 

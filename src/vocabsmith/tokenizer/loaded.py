@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from vocabsmith import limits
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common import limits
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.tokenizer.deadline import in_time
 from vocabsmith.tokenizer.growth import most_growth
 from vocabsmith.tokenizer.hub import Unavailable

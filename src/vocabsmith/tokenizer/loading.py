@@ -10,8 +10,8 @@ from typing import Any
 
 import orjson
 
-from vocabsmith import limits
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common import limits
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.formats import split_name
 from vocabsmith.inputs.sources import PathLike, find_sources, public_name
 from vocabsmith.inputs.streams import open_content

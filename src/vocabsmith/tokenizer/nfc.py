@@ -8,7 +8,7 @@ import functools
 
 import numpy as np
 
-from vocabsmith.cache import cached
+from vocabsmith.common.cache import cached
 from vocabsmith.native import Array, Kernel
 from vocabsmith.native.utf8 import END
 from vocabsmith.tokenizer.classes import CODE_POINTS, MARK, class_table, every_character, look_up

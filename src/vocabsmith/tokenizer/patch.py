@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.tokenizer import bytelevel
 from vocabsmith.tokenizer.export import added_token, as_json
 from vocabsmith.tokenizer.loaded import JsonTokenizer, stages

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.tokenizer.deadline import in_time
 
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"

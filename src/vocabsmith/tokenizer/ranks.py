@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from vocabsmith.cache import cached
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.cache import cached
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.tokenizer import bytelevel
 from vocabsmith.tokenizer.export import bpe_spec, pre_tokenizer
 from vocabsmith.tokenizer.patterns import PATTERNS, from_tiktoken, resolve_pattern

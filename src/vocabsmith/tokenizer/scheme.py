@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vocabsmith.errors import VocabsmithError, check_choice
+from vocabsmith.common.errors import VocabsmithError, check_choice
 from vocabsmith.native import Array
 from vocabsmith.native.utf8 import END_BYTE
 from vocabsmith.tokenizer import bytelevel

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from support import AWKWARD, prose
 from tokenizers import AddedToken, Tokenizer, models, normalizers
 
-from vocabsmith.bpe.count import count_pre_tokens
-from vocabsmith.bpe.table import _SALT, Table, Tally, _key
+from vocabsmith.building.bpe.count import count_pre_tokens
+from vocabsmith.building.bpe.table import _SALT, Table, Tally, _key
 from vocabsmith.inputs.batch import Batch, ReadOptions
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.tokenizer.patterns import PATTERNS, splitter
@@ -66,7 +66,7 @@ def test_equal_hashes_are_not_taken_for_equal_words():
     """A first word equal to the salt zeroes the hash so far, and so does a second that cancels any other first."""
     import numpy as np
 
-    from vocabsmith.bpe.table import _SPREAD
+    from vocabsmith.building.bpe.table import _SPREAD
     from vocabsmith.native.intrinsics import fold_multiply
 
     def colliding(first):
@@ -82,7 +82,7 @@ def test_equal_hashes_are_not_taken_for_equal_words():
 
 
 def test_no_kernel_reads_or_writes_out_of_bounds(checked_kernels):
-    from vocabsmith.bpe.merge import learn_merges, spell_out
+    from vocabsmith.building.bpe.merge import learn_merges, spell_out
 
     documents = [
         *prose(300),

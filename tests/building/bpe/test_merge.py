@@ -9,8 +9,8 @@ from support import merges_of, prose, shared, shared_lines, write_lines
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 import vocabsmith
-from vocabsmith.bpe.merge import learn_merges, spell_out
-from vocabsmith.bpe.table import Table
+from vocabsmith.building.bpe.merge import learn_merges, spell_out
+from vocabsmith.building.bpe.table import Table
 from vocabsmith.tokenizer.scheme import Scheme
 
 SCHEME = Scheme()

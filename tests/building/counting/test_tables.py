@@ -12,8 +12,8 @@ from tokenizers import Regex, pre_tokenizers
 
 import vocabsmith
 from vocabsmith import VocabsmithError
-from vocabsmith.bpe.collector import Collector
-from vocabsmith.bpe.table import Table
+from vocabsmith.building.bpe.collector import Collector
+from vocabsmith.building.bpe.table import Table
 from vocabsmith.tokenizer.patterns import PATTERNS
 
 
@@ -109,7 +109,7 @@ def test_a_table_in_the_corpuss_folder_is_not_counted_with_it(tmp_path):
 
 
 def test_weights_under_a_memory_limit_leave_the_kept_counts_exact(tmp_path, halves, monkeypatch):
-    monkeypatch.setattr("vocabsmith.bpe.collector._RESERVED", 399_800_000)
+    monkeypatch.setattr("vocabsmith.building.bpe.collector._RESERVED", 399_800_000)
     result = vocabsmith.count(halves[:2], tmp_path / "table", weights=[1, 2], memory_limit=400_000_000)
     whole, kept = counted_slowly([*prose(200, 1), *prose(200, 2) * 2]), rows(tmp_path / "table")
     assert kept.items() < whole.items() and result.corpus.dropped_pre_tokens == len(whole) - len(kept)
@@ -225,8 +225,8 @@ def test_the_table_kernels_stay_in_bounds(checked_kernels):
 
 
 def test_under_a_memory_limit_the_rarest_go_and_are_reported(tmp_path, monkeypatch):
-    monkeypatch.setattr("vocabsmith.bpe.collector._RESERVED", 399_700_000)
-    monkeypatch.setattr("vocabsmith.bpe.count.CHUNK_BYTES", 2000)
+    monkeypatch.setattr("vocabsmith.building.bpe.collector._RESERVED", 399_700_000)
+    monkeypatch.setattr("vocabsmith.building.bpe.count.CHUNK_BYTES", 2000)
     lines, limit = prose(1000), {"memory_limit": 400_000_000}
     vocabsmith.count(lines, tmp_path / "table", **limit)
     result = vocabsmith.train(lines, tmp_path / "direct", report=False, **limit)

@@ -12,7 +12,7 @@ import ray
 from ray.cluster_utils import Cluster
 
 import vocabsmith
-from vocabsmith.counting import distributed
+from vocabsmith.building.counting import distributed
 
 folder = Path(sys.argv[1])
 small = {"num_cpus": 1, "num_gpus": 0, "object_store_memory": 100_000_000}
@@ -37,7 +37,7 @@ def dying(name):
     """The task's first call does its work, and is then killed before it can hand that over."""
 
     def task(*arguments):
-        from vocabsmith.counting import distributed
+        from vocabsmith.building.counting import distributed
 
         found = getattr(distributed, name)(*arguments)
         (folder / f"node-{name}-{ray.get_runtime_context().get_node_id()}").touch()

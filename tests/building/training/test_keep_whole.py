@@ -5,8 +5,8 @@ from support import load, prose, shared, shared_lines, token_counts
 
 import vocabsmith
 from vocabsmith import VocabsmithError
+from vocabsmith.building.training.run import load_run
 from vocabsmith.tokenizer.whole_units import UNITS
-from vocabsmith.training.run import load_run
 
 SYLLABLES = ["क", "का", "क्षि", "त्र्यां", "ज़ों", "अं", "ई", "ශ්‍රී", "ලං", "කා", "ன்ற", "ല്ലാ"]
 ATOMS = ["C", "c", "Cl", "Br", "B", "N", "(", ")", "=", "1", "[nH]", "[C@@H]", "[O-]", "[Na+]", "[Cl-]"]

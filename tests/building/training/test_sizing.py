@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from vocabsmith import VocabsmithError
+from vocabsmith.building.training.sizing import paper_rule, plateau, scaling_law_size, still_rising
 from vocabsmith.metrics.zipf import spread
-from vocabsmith.training.sizing import paper_rule, plateau, scaling_law_size, still_rising
 
 
 def curve(sizes, scores):

@@ -111,7 +111,7 @@ def test_a_damaged_merge_log_is_refused(damage, message, tmp_path):
 
 @pytest.mark.parametrize("options", [{}, {"max_bytes": 30_000, "stability": True}])
 def test_threads_and_file_order_change_no_byte(options, tmp_path, monkeypatch):
-    monkeypatch.setattr("vocabsmith.bpe.count.CHUNK_BYTES", 256)
+    monkeypatch.setattr("vocabsmith.building.bpe.count.CHUNK_BYTES", 256)
     paths = [write_lines(tmp_path / f"{seed}.txt", prose(100, seed)) for seed in range(9)]
     vocabsmith.train(paths, tmp_path / "one", threads=1, **options)
     vocabsmith.train(paths[::-1], tmp_path / "five", threads=5, **options)

@@ -9,8 +9,8 @@ from tokenizers import pre_tokenizers as pre
 
 import vocabsmith
 from vocabsmith import VocabsmithError
-from vocabsmith.auditing.usage import Usage
-from vocabsmith.loading import load_tokenizer
+from vocabsmith.languages.auditing.usage import Usage
+from vocabsmith.tokenizer.loading import load_tokenizer
 from vocabsmith.tokenizer.patterns import PATTERNS
 
 SAMPLES = ROOT / "examples/languages"

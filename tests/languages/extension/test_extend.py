@@ -21,9 +21,9 @@ from transformers import AutoTokenizer
 
 import vocabsmith
 from vocabsmith import VocabsmithError
-from vocabsmith.auditing.floor import strip_marks
-from vocabsmith.extension.repair import repair_pre_tokenizer, repair_regex
-from vocabsmith.loading import load_tokenizer
+from vocabsmith.languages.auditing.floor import strip_marks
+from vocabsmith.languages.extension.repair import repair_pre_tokenizer, repair_regex
+from vocabsmith.tokenizer.loading import load_tokenizer
 from vocabsmith.tokenizer.patterns import PATTERNS, splitter
 from vocabsmith.tokenizer.reach import not_reached_by_merges
 

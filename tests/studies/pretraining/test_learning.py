@@ -17,10 +17,10 @@ from toy_studies import WORDS, compute_study, edit, sentences, sizes_study
 
 import vocabsmith
 from vocabsmith import VocabsmithError
-from vocabsmith.pretraining.held_out import document_bits
-from vocabsmith.pretraining.networks import build
-from vocabsmith.pretraining.objectives import IGNORED, Predictor, collate, masked, noised
-from vocabsmith.pretraining.settings import END, KINDS, MASK, Shape, preset
+from vocabsmith.studies.pretraining.held_out import document_bits
+from vocabsmith.studies.pretraining.networks import build
+from vocabsmith.studies.pretraining.objectives import IGNORED, Predictor, collate, masked, noised
+from vocabsmith.studies.pretraining.settings import END, KINDS, MASK, Shape, preset
 
 
 def best(result, task):

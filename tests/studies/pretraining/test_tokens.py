@@ -4,8 +4,8 @@ from support import prose
 
 import vocabsmith
 from vocabsmith.inputs.batch import Batch
-from vocabsmith.pretraining.settings import END, SPECIAL_TOKENS
-from vocabsmith.pretraining.tokens import Stream, open_tokenizer, write_tokens
+from vocabsmith.studies.pretraining.settings import END, SPECIAL_TOKENS
+from vocabsmith.studies.pretraining.tokens import Stream, open_tokenizer, write_tokens
 
 LINES = [*prose(1500), "Text may spell </s> or <mask>."]
 

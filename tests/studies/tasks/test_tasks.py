@@ -10,13 +10,13 @@ import pytest
 from support import shared, shared_lines, write_lines
 
 from vocabsmith import VocabsmithError
-from vocabsmith.pretraining.settings import preset
+from vocabsmith.studies.pretraining.settings import preset
 from vocabsmith.studies.study_file import Section
+from vocabsmith.studies.tasks.reading import read_task
+from vocabsmith.studies.tasks.scores import chance, score
+from vocabsmith.studies.tasks.splits import scaffolds
+from vocabsmith.studies.tasks.task import Examples, Task
 from vocabsmith.studies.tasks_file import read_task_table
-from vocabsmith.tasks.reading import read_task
-from vocabsmith.tasks.scores import chance, score
-from vocabsmith.tasks.splits import scaffolds
-from vocabsmith.tasks.task import Examples, Task
 
 ROWS = [(f"Fähre number {at}, late", at % 2) for at in range(8)]
 

@@ -1,7 +1,7 @@
 import pytest
 
-from vocabsmith.inputs.traces.model import BadRecord
-from vocabsmith.inputs.traces.times import time_of
+from vocabsmith.traffic.logs.model import BadRecord
+from vocabsmith.traffic.logs.times import time_of
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,10 @@ import pytest
 from support import AGENT, read_records, shared, write_lines
 
 from vocabsmith import VocabsmithError
-from vocabsmith.inputs.traces.messages import parsed, text_of
-from vocabsmith.inputs.traces.reader import TraceOptions, read_trace
-from vocabsmith.inputs.traces.times import time_of
-from vocabsmith.workload.schedule import schedule
+from vocabsmith.traffic.logs.messages import parsed, text_of
+from vocabsmith.traffic.logs.reader import TraceOptions, read_trace
+from vocabsmith.traffic.logs.times import time_of
+from vocabsmith.traffic.workload.schedule import schedule
 
 SYSTEM, ASK, ANSWER = (
     {"role": role, "content": text}

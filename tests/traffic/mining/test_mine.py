@@ -8,11 +8,11 @@ from support import AGENT, ROOT, chat_tokenizer, cli, files_of, hub_model, load,
 
 import vocabsmith
 from vocabsmith import VocabsmithError
-from vocabsmith.mining.candidates import candidates
-from vocabsmith.mining.selectors import SELECTORS
-from vocabsmith.mining.selectors.exact import Matches
 from vocabsmith.report.terminal import print_result
 from vocabsmith.tokenizer.patch import patched
+from vocabsmith.traffic.mining.candidates import candidates
+from vocabsmith.traffic.mining.selectors import SELECTORS
+from vocabsmith.traffic.mining.selectors.exact import Matches
 
 RECORDS = read_records(AGENT)
 

@@ -6,9 +6,9 @@ from slow_caches import SLOW
 from support import ROOT
 
 from vocabsmith import VocabsmithError
-from vocabsmith.workload.caches import Engine, cached_tokens
-from vocabsmith.workload.cost import DEFAULT_PROFILE, load_profile
-from vocabsmith.workload.tree import TreeBuilder
+from vocabsmith.traffic.workload.caches import Engine, cached_tokens
+from vocabsmith.traffic.workload.cost import DEFAULT_PROFILE, load_profile
+from vocabsmith.traffic.workload.tree import TreeBuilder
 
 
 def hits(requests, name, size=None, capacity=None, warm=False):

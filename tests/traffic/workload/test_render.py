@@ -3,11 +3,11 @@ from support import AGENT, CASES, hub_model, read_records
 from transformers import AutoTokenizer
 
 from vocabsmith import VocabsmithError
-from vocabsmith.inputs.traces.reader import TraceOptions, read_trace
-from vocabsmith.loading import load_tokenizer, read_config
 from vocabsmith.tokenizer.config import chat_templates
-from vocabsmith.workload.render import Renderer
-from vocabsmith.workload.template import PLAIN, Template
+from vocabsmith.tokenizer.loading import load_tokenizer, read_config
+from vocabsmith.traffic.logs.reader import TraceOptions, read_trace
+from vocabsmith.traffic.workload.render import Renderer
+from vocabsmith.traffic.workload.template import PLAIN, Template
 
 TOOLS = [{"type": "function", "function": {"name": "größe", "parameters": {"a": "<b>"}}}]
 KEEPS_ALL = """{{ eos_token }}

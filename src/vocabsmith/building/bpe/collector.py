@@ -15,8 +15,8 @@ from typing import IO
 
 import numpy as np
 
-from vocabsmith.bpe.table import Table, added
-from vocabsmith.errors import VocabsmithError, check_whole
+from vocabsmith.building.bpe.table import Table, added
+from vocabsmith.common.errors import VocabsmithError, check_whole
 from vocabsmith.native import Array
 
 LEAST_MEMORY = 320_000_000

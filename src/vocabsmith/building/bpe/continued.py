@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vocabsmith.bpe.merge import Words, learn_merges
+from vocabsmith.building.bpe.merge import Words, learn_merges
 from vocabsmith.native import Array
 
 

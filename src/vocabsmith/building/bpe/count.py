@@ -10,10 +10,10 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from vocabsmith import limits
-from vocabsmith.bpe.collector import Collector
-from vocabsmith.bpe.table import PADDING, Table, Tally
-from vocabsmith.errors import VocabsmithError, check_whole
+from vocabsmith.building.bpe.collector import Collector
+from vocabsmith.building.bpe.table import PADDING, Table, Tally
+from vocabsmith.common import limits
+from vocabsmith.common.errors import VocabsmithError, check_whole
 from vocabsmith.inputs.batch import Batch
 from vocabsmith.native.utf8 import END_BYTE
 from vocabsmith.tokenizer.patterns import cut_by

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vocabsmith import progress
-from vocabsmith.bpe import merge_kernel as kernel
-from vocabsmith.bpe.heap import ENTRY
-from vocabsmith.bpe.table import Table
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.building.bpe import merge_kernel as kernel
+from vocabsmith.building.bpe.heap import ENTRY
+from vocabsmith.building.bpe.table import Table
+from vocabsmith.common import progress
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.native import Array, grown
 from vocabsmith.tokenizer.scheme import Scheme
 

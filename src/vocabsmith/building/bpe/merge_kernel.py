@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vocabsmith.bpe.heap import push, replace_top
+from vocabsmith.building.bpe.heap import push, replace_top
 from vocabsmith.native import Array, Kernel, inline
 from vocabsmith.native.intrinsics import prefetch
 

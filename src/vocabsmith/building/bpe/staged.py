@@ -10,8 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from vocabsmith.bpe.merge import Merges, Words, learn_merges, learn_stage, spell_out
-from vocabsmith.bpe.table import Table
+from vocabsmith.building.bpe.merge import Merges, Words, learn_merges, learn_stage, spell_out
+from vocabsmith.building.bpe.table import Table
 from vocabsmith.tokenizer.scheme import Scheme
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from vocabsmith.bpe.collector import Collector, Kept
-from vocabsmith.bpe.count import count_into
-from vocabsmith.bpe.table import Table
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.building.bpe.collector import Collector, Kept
+from vocabsmith.building.bpe.count import count_into
+from vocabsmith.building.bpe.table import Table
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.printable import byte_size, counted
+from vocabsmith.common.results import Fingerprint
 from vocabsmith.inputs.batch import Batch, Ledger
-from vocabsmith.printable import byte_size, counted
-from vocabsmith.results import Fingerprint
 from vocabsmith.tokenizer.scheme import Scheme
 
 

@@ -12,16 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from vocabsmith import progress
-from vocabsmith.bpe.collector import Collector
-from vocabsmith.bpe.table import Table, added
-from vocabsmith.counting.counted import Totals, count_documents
-from vocabsmith.counting.shares import Share, bundles, cut_up, read_share
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.building.bpe.collector import Collector
+from vocabsmith.building.bpe.table import Table, added
+from vocabsmith.building.counting.counted import Totals, count_documents
+from vocabsmith.building.counting.shares import Share, bundles, cut_up, read_share
+from vocabsmith.common import progress
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.version import __version__
 from vocabsmith.inputs.batch import Batch, Ledger, ReadOptions
 from vocabsmith.inputs.sources import Source
 from vocabsmith.tokenizer.scheme import Scheme
-from vocabsmith.version import __version__
 
 SHARE_BYTES = (1 << 24, 1 << 28)  # The least and the most.
 FAN_IN = 16

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from vocabsmith.bpe.collector import Collector
-from vocabsmith.bpe.table import Table
-from vocabsmith.cluster import connected
-from vocabsmith.counting.counted import Counted, Totals, count_documents
-from vocabsmith.counting.distributed import Report, count_on_cluster
-from vocabsmith.counting.inputs import Inputs
-from vocabsmith.counting.schemes import Asked, check_one_domain
-from vocabsmith.counting.stored import digest_of, in_order
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.building.bpe.collector import Collector
+from vocabsmith.building.bpe.table import Table
+from vocabsmith.building.counting.counted import Counted, Totals, count_documents
+from vocabsmith.building.counting.distributed import Report, count_on_cluster
+from vocabsmith.building.counting.inputs import Inputs
+from vocabsmith.building.counting.schemes import Asked, check_one_domain
+from vocabsmith.building.counting.stored import digest_of, in_order
+from vocabsmith.common.cluster import connected
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.results import Fingerprint
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.inputs.domains import declared_domains
-from vocabsmith.results import Fingerprint
 from vocabsmith.tokenizer.scheme import Scheme
 
 _MOST_BYTES = 2.0**62  # Every count and sum is a 64-bit number.

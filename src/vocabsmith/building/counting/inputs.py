@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from vocabsmith.counting.schemes import Asked, choose_scheme, scheme_of_tables
-from vocabsmith.counting.stored import StoredCounts
-from vocabsmith.errors import VocabsmithError, check_number
+from vocabsmith.building.counting.schemes import Asked, choose_scheme, scheme_of_tables
+from vocabsmith.building.counting.stored import StoredCounts
+from vocabsmith.common.errors import VocabsmithError, check_number
 from vocabsmith.inputs.batch import ReadOptions
 from vocabsmith.inputs.corpus import Corpus, CorpusLike
 from vocabsmith.inputs.sources import PathLike, Source, as_places, find_sources, public_name, public_names

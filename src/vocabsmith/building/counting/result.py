@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from vocabsmith import printable
-from vocabsmith.counting.counted import Counted
-from vocabsmith.errors import VocabsmithError
-from vocabsmith.results import Result, sign
+from vocabsmith.building.counting.counted import Counted
+from vocabsmith.common import printable
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.results import Result, sign
 from vocabsmith.tokenizer.scheme import Scheme
 
 _MOST_UNKNOWN = 0.1

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.batch import Batch, Ledger, ReadOptions, batched
 from vocabsmith.inputs.fields import SAMPLE_RECORDS, Picker, Route
 from vocabsmith.inputs.json_records import read_json_lines

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import orjson
 
-from vocabsmith.bpe.table import PADDING, Table, added
-from vocabsmith.counting.counted import Counted, Totals
-from vocabsmith.errors import VocabsmithError, check_whole
+from vocabsmith.building.bpe.table import PADDING, Table, added
+from vocabsmith.building.counting.counted import Counted, Totals
+from vocabsmith.common.errors import VocabsmithError, check_whole
 from vocabsmith.inputs.formats import CODE_SUFFIXES, FORMAT_OF_SUFFIX, PROSE_SUFFIXES
 from vocabsmith.inputs.parquet import OUR_KEY
 from vocabsmith.inputs.sources import Source

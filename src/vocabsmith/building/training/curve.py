@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from vocabsmith.building.training import sizing
+from vocabsmith.building.training.result import RARE, Point, RankFrequency, Sizing
+from vocabsmith.building.training.run import Run
 from vocabsmith.metrics.zipf import ranked, spread
-from vocabsmith.training import sizing
-from vocabsmith.training.result import RARE, Point, RankFrequency, Sizing
-from vocabsmith.training.run import Run
 
 _PAPER_STEPS = 5  # The paper's rule looks at every fifth point: each 2,500 entries for text, each 500 otherwise.
 _FEWEST_POINTS = 10

@@ -3,28 +3,28 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 
-from vocabsmith import limits
-from vocabsmith.bpe.collector import Collector, room_in
-from vocabsmith.bpe.log import MergeLog
-from vocabsmith.bpe.merge import Merges, Words, learn_merges, spell_out
-from vocabsmith.bpe.sample import Sampler
-from vocabsmith.bpe.staged import learn_in_stages, unit_tables
-from vocabsmith.bpe.table import Table
-from vocabsmith.counting.counted import Counted, Totals, count_documents
-from vocabsmith.counting.result import summarise, unknown_characters
-from vocabsmith.errors import VocabsmithError, check_choice, check_seed, check_whole
+from vocabsmith.building.bpe.collector import Collector, room_in
+from vocabsmith.building.bpe.log import MergeLog
+from vocabsmith.building.bpe.merge import Merges, Words, learn_merges, spell_out
+from vocabsmith.building.bpe.sample import Sampler
+from vocabsmith.building.bpe.staged import learn_in_stages, unit_tables
+from vocabsmith.building.bpe.table import Table
+from vocabsmith.building.counting.counted import Counted, Totals, count_documents
+from vocabsmith.building.counting.result import summarise, unknown_characters
+from vocabsmith.building.training import curve as curves
+from vocabsmith.building.training.result import Repeat
+from vocabsmith.building.training.run import HeldOut, Run
+from vocabsmith.building.training.sample_text import sample_of_documents, sample_of_table
+from vocabsmith.building.training.sizing import Rules
+from vocabsmith.common import limits
+from vocabsmith.common.errors import VocabsmithError, check_choice, check_seed, check_whole
+from vocabsmith.common.results import Fingerprint, sign
 from vocabsmith.inputs.batch import Batch
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.metrics.units import HUNDRED_CHARACTERS, Extent
-from vocabsmith.results import Fingerprint, sign
 from vocabsmith.tokenizer.patterns import PATTERNS, cut_by, from_tiktoken
 from vocabsmith.tokenizer.scheme import MAX_TOKEN_BYTES, Scheme
 from vocabsmith.tokenizer.whole_units import ATOMS, SYLLABLES, UNITS
-from vocabsmith.training import curve as curves
-from vocabsmith.training.result import Repeat
-from vocabsmith.training.run import HeldOut, Run
-from vocabsmith.training.sample_text import sample_of_documents, sample_of_table
-from vocabsmith.training.sizing import Rules
 
 DEFAULT_RANGE = {"text": 140_000, "dna": 10_000, "smiles": 10_000}
 _UNIT_EXAMPLES = {SYLLABLES: ("क्षि", "--domain text and --pattern marks"), ATOMS: ("[13C@H]", "--domain smiles")}

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from vocabsmith.results import sign
+from vocabsmith.building.training import curve as curves
+from vocabsmith.building.training.result import Evaluation, Sample, TrainResult
+from vocabsmith.building.training.run import LOG_FILE, Run
+from vocabsmith.building.training.trust import doubts
+from vocabsmith.common.results import sign
 from vocabsmith.tokenizer.export import tokenizer_files, tokenizer_json
 from vocabsmith.tokenizer.pieces import group_by_character
-from vocabsmith.training import curve as curves
-from vocabsmith.training.result import Evaluation, Sample, TrainResult
-from vocabsmith.training.run import LOG_FILE, Run
-from vocabsmith.training.trust import doubts
 
 
 def conclude(run: Run, given: int | None, *, kind: str, samples: bool) -> TrainResult:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from vocabsmith.counting.result import CorpusSummary
-from vocabsmith.results import Result
+from vocabsmith.building.counting.result import CorpusSummary
+from vocabsmith.common.results import Result
 
 RARE = 100  # An entry seen less often than this is rare: a model gets few updates to its row.
 

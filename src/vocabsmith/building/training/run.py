@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import orjson
 
-from vocabsmith.bpe.log import MergeLog
-from vocabsmith.counting.result import CorpusSummary
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.building.bpe.log import MergeLog
+from vocabsmith.building.counting.result import CorpusSummary
+from vocabsmith.building.training.result import Repeat
+from vocabsmith.building.training.sizing import Rules
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.results import Signature, thaw
 from vocabsmith.native import Array
-from vocabsmith.results import Signature, thaw
 from vocabsmith.tokenizer.scheme import Scheme, make_scheme
-from vocabsmith.training.result import Repeat
-from vocabsmith.training.sizing import Rules
 
 LOG_FILE = "merge_log.json"
 _KIND, _VERSION = "merge_log", 1

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vocabsmith.bpe.table import Table
+from vocabsmith.building.bpe.table import Table
 
 _CHARACTERS = 240
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vocabsmith.errors import VocabsmithError, check_choice, check_whole
+from vocabsmith.common.errors import VocabsmithError, check_choice, check_whole
 
 Curve = Sequence[tuple[int, float]]
 

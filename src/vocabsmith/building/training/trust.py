@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from vocabsmith.training.result import RARE, Point, Repeat, Sizing
+from vocabsmith.building.training.result import RARE, Point, Repeat, Sizing
 
 _UNSTABLE = _NARROW = 1.25  # Sizes within this ratio of each other count as about the same.
 

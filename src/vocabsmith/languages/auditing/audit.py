@@ -4,18 +4,18 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from vocabsmith.auditing.borders import Units, unit_of
-from vocabsmith.auditing.checks import CHECKS, run_checks
-from vocabsmith.auditing.diagnosis import DATA, PATTERN, PROBLEMS, diagnose
-from vocabsmith.auditing.result import AuditResult, Row, TextFacts, TokenizerFacts
-from vocabsmith.auditing.texts import Column, Sizes, pre_token_counts, whole_batches
-from vocabsmith.auditing.usage import Usage
-from vocabsmith.errors import VocabsmithError, check_choice
+from vocabsmith.common.errors import VocabsmithError, check_choice
+from vocabsmith.common.progress import task
+from vocabsmith.common.results import Fingerprint, sign
 from vocabsmith.inputs.corpus import Corpus
+from vocabsmith.languages.auditing.borders import Units, unit_of
+from vocabsmith.languages.auditing.checks import CHECKS, run_checks
+from vocabsmith.languages.auditing.diagnosis import DATA, PATTERN, PROBLEMS, diagnose
+from vocabsmith.languages.auditing.result import AuditResult, Row, TextFacts, TokenizerFacts
+from vocabsmith.languages.auditing.texts import Column, Sizes, pre_token_counts, whole_batches
+from vocabsmith.languages.auditing.usage import Usage
 from vocabsmith.metrics.intervals import ratio, ratio_interval
 from vocabsmith.metrics.zipf import spread
-from vocabsmith.progress import task
-from vocabsmith.results import Fingerprint, sign
 from vocabsmith.tokenizer.loaded import Loaded
 from vocabsmith.tokenizer.word_class import LETTERS_ONLY, word_class
 

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 
 import orjson
 
-from vocabsmith.auditing.repositories import Repository, classify, most_downloaded, named
-from vocabsmith.cache import cache_folder
-from vocabsmith.errors import VocabsmithError
-from vocabsmith.printable import counted
-from vocabsmith.progress import notice, task
-from vocabsmith.results import Fingerprint, Result, sign
+from vocabsmith.common.cache import cache_folder
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.printable import counted
+from vocabsmith.common.progress import notice, task
+from vocabsmith.common.results import Fingerprint, Result, sign
+from vocabsmith.common.version import __version__
+from vocabsmith.languages.auditing.repositories import Repository, classify, most_downloaded, named
 from vocabsmith.tokenizer.patterns import PATTERNS
 from vocabsmith.tokenizer.word_class import WORD_CLASSES
-from vocabsmith.version import __version__
 
 _MOST_UNREACHABLE = 3  # In a row. After that it is the hub that is down, and shares of what is left would mislead.
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vocabsmith.printable import counted
+from vocabsmith.common.printable import counted
 from vocabsmith.tokenizer import bytelevel, reach
 from vocabsmith.tokenizer.auto import disagreements, load_auto
 from vocabsmith.tokenizer.loaded import JsonTokenizer, Loaded

@@ -3,9 +3,9 @@
 import shlex
 from dataclasses import replace
 
-from vocabsmith.auditing.result import Row, TokenizerFacts
+from vocabsmith.common.printable import counted
+from vocabsmith.languages.auditing.result import Row, TokenizerFacts
 from vocabsmith.metrics.units import WORD, Extent, per_unit
-from vocabsmith.printable import counted
 from vocabsmith.tokenizer.word_class import LETTERS_ONLY
 
 LOSSY, PATTERN, DATA, FINE = "lossy", "held-by-pattern", "short-of-data", "fine"

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vocabsmith.auditing.texts import Column, Sizes, pre_token_counts, whole_batches
+from vocabsmith.common.results import Fingerprint, Result, sign
 from vocabsmith.inputs.batch import Batch
 from vocabsmith.inputs.corpus import Corpus
+from vocabsmith.languages.auditing.texts import Column, Sizes, pre_token_counts, whole_batches
 from vocabsmith.metrics.intervals import Interval, ratio_interval
-from vocabsmith.results import Fingerprint, Result, sign
 from vocabsmith.tokenizer.classes import MARK, class_table, code_points
 from vocabsmith.tokenizer.nfc import to_nfc
 

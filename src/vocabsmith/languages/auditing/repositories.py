@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.batch import ReadOptions, whole_documents
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.inputs.sources import public_name
-from vocabsmith.loading import load_folder, load_tokenizer, main_file
 from vocabsmith.tokenizer import hub
+from vocabsmith.tokenizer.loading import load_folder, load_tokenizer, main_file
 from vocabsmith.tokenizer.word_class import word_class
 
 # Languages whose usual script writes vowels as marks, by their ISO 639-1 and 639-3 codes.

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from vocabsmith.auditing.checks import Check
+from vocabsmith.common.results import Result
+from vocabsmith.languages.auditing.checks import Check
 from vocabsmith.metrics.intervals import Interval
-from vocabsmith.results import Result
 
 
 @dataclass(frozen=True)

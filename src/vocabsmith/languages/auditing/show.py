@@ -6,8 +6,8 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vocabsmith.errors import VocabsmithError
-from vocabsmith.results import Fingerprint, Result, sign
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.results import Fingerprint, Result, sign
 from vocabsmith.tokenizer.loaded import Loaded
 from vocabsmith.tokenizer.pieces import group_by_character
 from vocabsmith.tokenizer.word_class import word_class

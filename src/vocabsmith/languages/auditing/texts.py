@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from vocabsmith.bpe.table import PADDING
+from vocabsmith.building.bpe.table import PADDING
 from vocabsmith.inputs.batch import Batch, finished
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.metrics.units import WORD, Extent

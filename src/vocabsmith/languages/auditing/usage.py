@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vocabsmith.auditing.borders import Units
-from vocabsmith.auditing.texts import Column
+from vocabsmith.languages.auditing.borders import Units
+from vocabsmith.languages.auditing.texts import Column
 from vocabsmith.native import Array
 from vocabsmith.tokenizer.loaded import Loaded, Spans
 

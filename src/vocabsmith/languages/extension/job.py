@@ -5,20 +5,20 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 
-from vocabsmith.auditing.texts import whole_batches
-from vocabsmith.errors import VocabsmithError, check_seed, check_whole
-from vocabsmith.extension.learning import learn
-from vocabsmith.extension.measuring import compare, first_lines
-from vocabsmith.extension.pruning import leaves
-from vocabsmith.extension.repair import repair_pre_tokenizer
-from vocabsmith.extension.result import ExtendResult, NewEntry
-from vocabsmith.extension.vocabulary import Vocabulary
-from vocabsmith.extension.words import ScriptFilter, count_words, letter_scripts, own_scripts, script_shares
+from vocabsmith.common.errors import VocabsmithError, check_seed, check_whole
+from vocabsmith.common.progress import notice
+from vocabsmith.common.results import Fingerprint, sign
 from vocabsmith.inputs.batch import Batch
 from vocabsmith.inputs.corpus import Corpus
+from vocabsmith.languages.auditing.texts import whole_batches
+from vocabsmith.languages.extension.learning import learn
+from vocabsmith.languages.extension.measuring import compare, first_lines
+from vocabsmith.languages.extension.pruning import leaves
+from vocabsmith.languages.extension.repair import repair_pre_tokenizer
+from vocabsmith.languages.extension.result import ExtendResult, NewEntry
+from vocabsmith.languages.extension.vocabulary import Vocabulary
+from vocabsmith.languages.extension.words import ScriptFilter, count_words, letter_scripts, own_scripts, script_shares
 from vocabsmith.metrics.units import per_unit
-from vocabsmith.progress import notice
-from vocabsmith.results import Fingerprint, sign
 from vocabsmith.tokenizer.loaded import JsonTokenizer
 from vocabsmith.tokenizer.reach import always_cut
 from vocabsmith.tokenizer.word_class import LETTERS_ONLY, word_class

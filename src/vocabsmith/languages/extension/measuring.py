@@ -3,10 +3,10 @@
 import itertools
 from collections.abc import Iterable
 
-from vocabsmith.auditing.texts import Column, Sizes
-from vocabsmith.extension.result import TextChange
 from vocabsmith.inputs.batch import Batch
 from vocabsmith.inputs.corpus import Corpus
+from vocabsmith.languages.auditing.texts import Column, Sizes
+from vocabsmith.languages.extension.result import TextChange
 from vocabsmith.metrics.intervals import ratio, ratio_interval
 from vocabsmith.tokenizer.loaded import JsonTokenizer
 

@@ -4,8 +4,8 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
-from vocabsmith.extension.vocabulary import Vocabulary
-from vocabsmith.extension.words import letter_scripts
+from vocabsmith.languages.extension.vocabulary import Vocabulary
+from vocabsmith.languages.extension.words import letter_scripts
 
 _DROPPED, _FOREIGN, _NON_WORD, _WORD, _CHARACTER = range(5)
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from vocabsmith.common.results import Result
 from vocabsmith.metrics.intervals import Interval
-from vocabsmith.results import Result
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.tokenizer import bytelevel
 from vocabsmith.tokenizer.loaded import JsonTokenizer, Loaded
 from vocabsmith.tokenizer.reach import merge_pairs, ordinary_tokens

@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
-from vocabsmith.bpe.count import count_pre_tokens
-from vocabsmith.extension.vocabulary import SPACE_SIGN, Vocabulary
+from vocabsmith.building.bpe.count import count_pre_tokens
 from vocabsmith.inputs.batch import Batch
+from vocabsmith.languages.extension.vocabulary import SPACE_SIGN, Vocabulary
 from vocabsmith.metrics.units import HAN_SCRIPTS, script_of
 from vocabsmith.tokenizer.loaded import JsonTokenizer
 from vocabsmith.tokenizer.scan import AT_SPACES

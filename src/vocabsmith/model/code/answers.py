@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import torch
 
-from vocabsmith import progress
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common import progress
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.sources import PathLike
-from vocabsmith.loading import read_config, read_text
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.code.suites import Answer, Tasks
 from vocabsmith.model.network import quiet
 from vocabsmith.tokenizer.config import chat_templates, special_tokens
-from vocabsmith.workload.template import Template, TemplateFailure
+from vocabsmith.tokenizer.loading import read_config, read_text
+from vocabsmith.traffic.workload.template import Template, TemplateFailure
 
 _BATCH = 20
 _ASK = "Write a complete Python program for this task.\n```python\n{task}\n```"

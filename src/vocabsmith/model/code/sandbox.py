@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
 
 BUBBLEWRAP, NONE = "bubblewrap", "none"
 SECONDS = 600  # For one task. evalplus gives each answer a minute for each of its two sets of tests.

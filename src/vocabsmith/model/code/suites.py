@@ -12,9 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from vocabsmith import progress
-from vocabsmith.errors import VocabsmithError
-from vocabsmith.extras import require
+from vocabsmith.common import progress
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.extras import require
 from vocabsmith.inputs.sources import find_sources
 from vocabsmith.inputs.streams import open_content
 from vocabsmith.model.code import sandbox

@@ -10,16 +10,16 @@ import orjson
 import torch
 import transformers
 
-from vocabsmith import team
+from vocabsmith.common import distributed
+from vocabsmith.common.output import write_folder
+from vocabsmith.common.results import step_json
 from vocabsmith.model.network import quiet
-from vocabsmith.output import write_folder
-from vocabsmith.pretraining.objectives import Predictor, collate
-from vocabsmith.pretraining.settings import DENOISING, END, PAD, SPECIAL_TOKENS, Finetuning, Pretraining, Shape
-from vocabsmith.pretraining.tokens import open_tokenizer
-from vocabsmith.pretraining.trainer import device_name, fit, padded
-from vocabsmith.results import step_json
-from vocabsmith.tasks.scores import score
-from vocabsmith.tasks.task import CLASSES, LABELS, REGRESSION, TRANSLATION, Task
+from vocabsmith.studies.pretraining.objectives import Predictor, collate
+from vocabsmith.studies.pretraining.settings import DENOISING, END, PAD, SPECIAL_TOKENS, Finetuning, Pretraining, Shape
+from vocabsmith.studies.pretraining.tokens import open_tokenizer
+from vocabsmith.studies.pretraining.trainer import device_name, fit, padded
+from vocabsmith.studies.tasks.scores import score
+from vocabsmith.studies.tasks.task import CLASSES, LABELS, REGRESSION, TRANSLATION, Task
 
 _SCORING_BATCH = 64
 _LABEL_SMOOTHING = 0.1
@@ -42,7 +42,7 @@ def finetune(folder: Path, *, checkpoint: Path, task: Task, shape: Shape, settin
         learner = (_Translator if task.type == TRANSLATION else _Classifier)(checkpoint, task, tokenizer)
         examples = list(zip(train, learner.targets, strict=True))
         losses = fit(learner, examples, learner.collate, schedule, seed, f"Fine-tuning on {task.name}")
-        if not team.is_first():
+        if not distributed.is_first():
             return
         predictions: list[Any] = [None] * len(test)
         with torch.no_grad():

@@ -8,14 +8,14 @@ from typing import Any
 import torch
 import transformers
 
-from vocabsmith import progress
+from vocabsmith.common import progress
+from vocabsmith.common.output import write_folder
+from vocabsmith.common.results import step_json
 from vocabsmith.model.network import quiet
-from vocabsmith.output import write_folder
-from vocabsmith.pretraining.objectives import IGNORED
-from vocabsmith.pretraining.settings import END, PAD
-from vocabsmith.pretraining.tokens import open_tokenizer
-from vocabsmith.pretraining.trainer import padded
-from vocabsmith.results import step_json
+from vocabsmith.studies.pretraining.objectives import IGNORED
+from vocabsmith.studies.pretraining.settings import END, PAD
+from vocabsmith.studies.pretraining.tokens import open_tokenizer
+from vocabsmith.studies.pretraining.trainer import padded
 
 _TOKENS_A_PASS = 2048
 

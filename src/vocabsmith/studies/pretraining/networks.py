@@ -10,8 +10,8 @@ from typing import Any
 import transformers
 from tokenizers import Tokenizer, processors
 
-from vocabsmith.output import DRAFT, write_folder
-from vocabsmith.pretraining.settings import CAUSAL, DENOISING, END, MASKED, PAD, SPECIAL_TOKENS, START, Shape
+from vocabsmith.common.output import DRAFT, write_folder
+from vocabsmith.studies.pretraining.settings import CAUSAL, DENOISING, END, MASKED, PAD, SPECIAL_TOKENS, START, Shape
 
 # How a text, and a pair of texts, are framed for fine-tuning. A causal model is read at its last token.
 _FRAMES = {

@@ -5,9 +5,19 @@ from typing import Any
 import numpy as np
 import torch
 
-from vocabsmith.pretraining.settings import CAUSAL, END, MASK, MASKED, MASKED_SHARE, PAD, SPECIAL_TOKENS, START, Shape
-from vocabsmith.pretraining.tokens import Stream
-from vocabsmith.pretraining.trainer import padded
+from vocabsmith.studies.pretraining.settings import (
+    CAUSAL,
+    END,
+    MASK,
+    MASKED,
+    MASKED_SHARE,
+    PAD,
+    SPECIAL_TOKENS,
+    START,
+    Shape,
+)
+from vocabsmith.studies.pretraining.tokens import Stream
+from vocabsmith.studies.pretraining.trainer import padded
 
 IGNORED = -100
 _NOISED_SHARE, _MEAN_SPAN = 0.35, 3.5  # As in mBART (Liu et al., 2020).

@@ -4,14 +4,14 @@ from pathlib import Path
 
 from transformers import set_seed
 
-from vocabsmith import team
+from vocabsmith.common import distributed
+from vocabsmith.common.results import step_json
 from vocabsmith.model.network import quiet
-from vocabsmith.pretraining.networks import build, write_checkpoint
-from vocabsmith.pretraining.objectives import Blocks, Predictor, collate
-from vocabsmith.pretraining.settings import Pretraining, Shape
-from vocabsmith.pretraining.tokens import Stream
-from vocabsmith.pretraining.trainer import device_name, fit
-from vocabsmith.results import step_json
+from vocabsmith.studies.pretraining.networks import build, write_checkpoint
+from vocabsmith.studies.pretraining.objectives import Blocks, Predictor, collate
+from vocabsmith.studies.pretraining.settings import Pretraining, Shape
+from vocabsmith.studies.pretraining.tokens import Stream
+from vocabsmith.studies.pretraining.trainer import device_name, fit
 
 
 def pretrain(
@@ -33,5 +33,5 @@ def pretrain(
             "losses": losses,
             "device": device_name(network),
         }
-        if team.is_first():
+        if distributed.is_first():
             write_checkpoint(folder, network, shape.kind, tokenizer, {"result.json": step_json("pretrained", figures)})

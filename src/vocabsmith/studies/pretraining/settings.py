@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from vocabsmith.errors import VocabsmithError, check_choice, check_number, check_whole
+from vocabsmith.common.errors import VocabsmithError, check_choice, check_number, check_whole
 
 MASKED, CAUSAL, DENOISING = KINDS = ("masked", "causal", "denoising")
 SPECIAL_TOKENS = ("<pad>", "<s>", "</s>", "<mask>", "<unk>")

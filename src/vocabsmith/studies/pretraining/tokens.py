@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 import orjson
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.output import write_folder
+from vocabsmith.common.results import step_json
 from vocabsmith.inputs.batch import Batch
 from vocabsmith.native import Array
-from vocabsmith.output import write_folder
-from vocabsmith.pretraining.settings import END
-from vocabsmith.results import step_json
-from vocabsmith.tasks.splits import shuffled
+from vocabsmith.studies.pretraining.settings import END
+from vocabsmith.studies.tasks.splits import shuffled
 
 _PASSAGE_BYTES = 2048
 _PASSAGE = np.dtype([("tokens", "<i8"), ("bytes", "<i8"), ("part", "<i8")])

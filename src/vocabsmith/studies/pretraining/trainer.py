@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 
-from vocabsmith import progress, team
-from vocabsmith.errors import VocabsmithError
-from vocabsmith.pretraining.settings import Pretraining
+from vocabsmith.common import distributed, progress
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.studies.pretraining.settings import Pretraining
 
 _POINTS = 20
 
@@ -41,11 +41,11 @@ def fit(
     learner: torch.nn.Module, examples: Any, collate: Callable[[Any], Any], schedule: Pretraining, seed: int, label: str
 ) -> list[float]:
     """Return the mean loss over each twentieth of the steps. `learner` returns a batch's mean loss."""
-    each, left_over = divmod(schedule.batch_size, schedule.accumulate * team.size())
+    each, left_over = divmod(schedule.batch_size, schedule.accumulate * distributed.size())
     if left_over:
         raise VocabsmithError(
-            f"a batch of {schedule.batch_size} does not divide among {team.size()} processes. "
-            f"Make `batch_size` a multiple of {schedule.accumulate * team.size()}."
+            f"a batch of {schedule.batch_size} does not divide among {distributed.size()} processes. "
+            f"Make `batch_size` a multiple of {schedule.accumulate * distributed.size()}."
         )
     gpu = torch.cuda.is_available()
     with tempfile.TemporaryDirectory() as unused, progress.task(label, schedule.steps, "steps") as advance:
@@ -69,11 +69,11 @@ def fit(
             dataloader_pin_memory=gpu,
             dataloader_num_workers=2 if gpu and not isinstance(examples, list) else 0,  # They draw the noise.
             ddp_find_unused_parameters=False,
-            ddp_timeout=int(team.LONGEST_WAIT.total_seconds()),
+            ddp_timeout=int(distributed.LONGEST_WAIT.total_seconds()),
         )
-        if arguments.world_size != team.size():
+        if arguments.world_size != distributed.size():
             raise VocabsmithError(
-                f"the {team.size()} processes cannot train together. Start them with `accelerate launch`."
+                f"the {distributed.size()} processes cannot train together. Start them with `accelerate launch`."
             )
         watcher = _Watcher(advance)
         trainer = Trainer(learner, arguments, data_collator=collate, train_dataset=examples, callbacks=[watcher])
@@ -88,7 +88,7 @@ def fit(
 
 def device_name(network: Any) -> str:
     name = torch.cuda.get_device_name(network.device) if network.device.type == "cuda" else network.device.type
-    return f"{team.size()} × {name}" if team.size() > 1 else str(name)
+    return f"{distributed.size()} × {name}" if distributed.size() > 1 else str(name)
 
 
 def padded(rows: list[list[int]], filler: int) -> torch.Tensor:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.batch import Ledger, ReadOptions
 from vocabsmith.inputs.fields import plain_name, whole_characters
 from vocabsmith.inputs.formats import FORMAT_OF_SUFFIX, split_name
@@ -13,7 +13,7 @@ from vocabsmith.inputs.lines import Text, numbered_lines
 from vocabsmith.inputs.reader import format_of, read_records
 from vocabsmith.inputs.sources import Source, find_sources
 from vocabsmith.inputs.streams import open_content
-from vocabsmith.tasks.task import Columns
+from vocabsmith.studies.tasks.task import Columns
 
 _TOTALS = ("total", "totals", "grand total", "sum")
 

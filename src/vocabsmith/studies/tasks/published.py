@@ -2,7 +2,7 @@
 
 import re
 
-from vocabsmith.tasks.task import CLASSES, LABELS, REGRESSION, Columns, Layout
+from vocabsmith.studies.tasks.task import CLASSES, LABELS, REGRESSION, Columns, Layout
 
 _PAIR = ("sentence1", "sentence2")
 

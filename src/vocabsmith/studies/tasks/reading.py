@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.printable import counted
 from vocabsmith.inputs.batch import Ledger, ReadOptions
 from vocabsmith.inputs.fields import is_number
-from vocabsmith.printable import counted
-from vocabsmith.tasks import splits
-from vocabsmith.tasks.files import Row, read_parallel, read_table
-from vocabsmith.tasks.task import CLASSES, LABELS, REGRESSION, TRANSLATION, Columns, Examples, Layout, Task
+from vocabsmith.studies.tasks import splits
+from vocabsmith.studies.tasks.files import Row, read_parallel, read_table
+from vocabsmith.studies.tasks.task import CLASSES, LABELS, REGRESSION, TRANSLATION, Columns, Examples, Layout, Task
 
 _MISSING = ("", "na", "n/a", "nan", "null")
 _FLAGS = {"0": 0.0, "false": 0.0, "no": 0.0, "1": 1.0, "true": 1.0, "yes": 1.0, **dict.fromkeys(_MISSING, math.nan)}

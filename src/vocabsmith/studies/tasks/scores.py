@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from vocabsmith.native import Array
-from vocabsmith.tasks.task import CLASSES, LABELS, REGRESSION, TRANSLATION, Task
+from vocabsmith.studies.tasks.task import CLASSES, LABELS, REGRESSION, TRANSLATION, Task
 
 _YES_AND_NO = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"))
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vocabsmith.extras import require
+from vocabsmith.common.extras import require
 from vocabsmith.native import Array
 
 Places = list[int]

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 from vocabsmith.inputs.batch import Ledger
-from vocabsmith.inputs.traces.messages import parsed, text_of
-from vocabsmith.inputs.traces.model import Conversation, Message
-from vocabsmith.inputs.traces.records import Record
+from vocabsmith.traffic.logs.messages import parsed, text_of
+from vocabsmith.traffic.logs.model import Conversation, Message
+from vocabsmith.traffic.logs.records import Record
 
 CONVERSATION_IDS = ("conversation_id", "session_id", "thread_id", "trajectory_id")
 

@@ -4,8 +4,8 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from vocabsmith import limits
-from vocabsmith.inputs.traces.model import BadRecord, Message
+from vocabsmith.common import limits
+from vocabsmith.traffic.logs.model import BadRecord, Message
 
 Note = Callable[[str], None]  # Told the kind of each part that has no text.
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from vocabsmith import progress
-from vocabsmith.errors import VocabsmithError, check_choice
+from vocabsmith.common import progress
+from vocabsmith.common.errors import VocabsmithError, check_choice
 from vocabsmith.inputs.batch import Ledger
 from vocabsmith.inputs.fields import plain_name
 from vocabsmith.inputs.json_records import read_json, read_json_lines
@@ -16,10 +16,10 @@ from vocabsmith.inputs.lines import Text
 from vocabsmith.inputs.parquet import read_parquet
 from vocabsmith.inputs.sources import PathLike, Source, as_places, find_sources, public_names
 from vocabsmith.inputs.streams import Content, check_encoding, open_content
-from vocabsmith.inputs.traces.linking import CONVERSATION_IDS, Linker
-from vocabsmith.inputs.traces.messages import parsed
-from vocabsmith.inputs.traces.model import BadRecord, Conversation
-from vocabsmith.inputs.traces.records import Record, RecordReader
+from vocabsmith.traffic.logs.linking import CONVERSATION_IDS, Linker
+from vocabsmith.traffic.logs.messages import parsed
+from vocabsmith.traffic.logs.model import BadRecord, Conversation
+from vocabsmith.traffic.logs.records import Record, RecordReader
 
 Traces = PathLike | Iterable[PathLike] | Iterable[Mapping[str, Any]]
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import orjson
 
-from vocabsmith import limits
+from vocabsmith.common import limits
 from vocabsmith.inputs.batch import Ledger
 from vocabsmith.inputs.fields import plain_name, whole_characters
-from vocabsmith.inputs.traces.messages import parsed, read_message, read_tools
-from vocabsmith.inputs.traces.model import MOONCAKE_BLOCK, BadRecord, Message, Request
-from vocabsmith.inputs.traces.times import time_of
+from vocabsmith.traffic.logs.messages import parsed, read_message, read_tools
+from vocabsmith.traffic.logs.model import MOONCAKE_BLOCK, BadRecord, Message, Request
+from vocabsmith.traffic.logs.times import time_of
 
 _LISTS = {"messages": "messages", "history": "swe-agent", "conversations": "sharegpt", "conversation": "messages"}
 _REQUEST_SETTINGS = ("max_tokens", "max_completion_tokens", "temperature", "stream", "top_p")

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from vocabsmith.inputs.traces.model import BadRecord
+from vocabsmith.traffic.logs.model import BadRecord
 
 _NAMES = ("time", "timestamp", "created", "created_at", "start_time", "ts", "@timestamp", "starttime", "createdat")
 _COMPACT = re.compile(r"20\d{12}")  # 20251118225506. As milliseconds it would be in the 27th century.

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from vocabsmith.mining.traffic import BARRIER, Traffic
 from vocabsmith.native import Array, Kernel, inline
+from vocabsmith.traffic.mining.traffic import BARRIER, Traffic
 
 Kept = TypeVar("Kept")
 

@@ -2,22 +2,23 @@
 
 import functools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from vocabsmith.common.printable import counted
 from vocabsmith.metrics.intervals import ratio_interval
-from vocabsmith.mining.result import Arm, CapacityPoint, LiteralUse, Saving
 from vocabsmith.native import Array
 from vocabsmith.native.utf8 import END_BYTE
 from vocabsmith.tokenizer.loaded import JsonTokenizer, Loaded
 from vocabsmith.tokenizer.patch import added_literals
-from vocabsmith.workload.caches import Engine, cached_tokens, fitting
-from vocabsmith.workload.cost import Profile
-from vocabsmith.workload.encoded import Encoded, encode_all, encode_replies
-from vocabsmith.workload.prompts import Prompts
-from vocabsmith.workload.tree import Tree
+from vocabsmith.traffic.mining.result import Arm, CapacityPoint, LiteralUse, Saving
+from vocabsmith.traffic.workload.caches import Engine, cached_tokens, fitting
+from vocabsmith.traffic.workload.cost import Profile
+from vocabsmith.traffic.workload.encoded import Encoded, encode_all, encode_replies
+from vocabsmith.traffic.workload.prompts import Prompts
+from vocabsmith.traffic.workload.tree import Tree
 
 _SWEEP_POINTS = 7
 
@@ -162,3 +163,20 @@ def sweep(trees: Sequence[Tree], engine: Engine, profile: Profile) -> tuple[Capa
             CapacityPoint(capacity, tuple(arm.fresh_tokens for arm in arms), tuple(arm.prefill_ms for arm in arms))
         )
     return tuple(points)
+
+
+def caveats(arms: Sequence[Arm], engine: Engine) -> Iterator[str]:
+    if arms[0].too_long:
+        many = counted(arms[0].too_long, "request")
+        yield f"--capacity is too small for {many}. They were counted as all fresh; an engine would refuse them."
+    for arm in arms[1:]:
+        plain, kept = arm.fresh_saving, arm.saving_with_cached_outputs
+        if plain and plain.share < 0:
+            hint = " Only the `exact` selector allows for cached outputs." * engine.cache_outputs
+            yield f"{arm.name} adds {-plain.share:.1%} to the work.{hint}"
+        if plain and kept and not engine.cache_outputs and kept.share < plain.share - 0.02:
+            yield (
+                f"{arm.name} saves {plain.share:.1%} when only prompts are cached, and {kept.share:.1%} where the "
+                "engine also keeps what the model wrote: the next prompt respells each reply, which then misses. "
+                "See --cache-outputs and --spare-replies."
+            )

@@ -4,21 +4,21 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from vocabsmith import progress
-from vocabsmith.errors import VocabsmithError, check_whole
+from vocabsmith.common import progress
+from vocabsmith.common.errors import VocabsmithError, check_whole
+from vocabsmith.common.printable import counted
+from vocabsmith.common.results import Fingerprint, sign
 from vocabsmith.inputs.sources import PathLike
-from vocabsmith.mining.compare import Comparison
-from vocabsmith.mining.result import BudgetPoint, Literal, MineResult, Training
-from vocabsmith.mining.screen import Screen
-from vocabsmith.mining.selectors import Selector
-from vocabsmith.mining.setting import Chat, Setting, caveats
-from vocabsmith.mining.split import split
-from vocabsmith.mining.traffic import Traffic
-from vocabsmith.printable import counted
-from vocabsmith.results import Fingerprint, sign
 from vocabsmith.tokenizer.loaded import JsonTokenizer, Loaded
 from vocabsmith.tokenizer.patch import patch_files, patched
-from vocabsmith.workload.encoded import Encoded, encode_all, in_batches
+from vocabsmith.traffic.mining.compare import Comparison, caveats
+from vocabsmith.traffic.mining.result import BudgetPoint, Literal, MineResult, Training
+from vocabsmith.traffic.mining.screen import Screen
+from vocabsmith.traffic.mining.selectors import Selector
+from vocabsmith.traffic.mining.traffic import Traffic
+from vocabsmith.traffic.workload.encoded import Encoded, encode_all, in_batches
+from vocabsmith.traffic.workload.setting import Chat, Setting
+from vocabsmith.traffic.workload.split import split
 
 _PATCH = "patched"
 

@@ -3,17 +3,17 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.results import Fingerprint, sign
 from vocabsmith.inputs.sources import PathLike
-from vocabsmith.loading import read_json
-from vocabsmith.mining.compare import Comparison, Served, sweep
-from vocabsmith.mining.result import ReplayResult
-from vocabsmith.mining.setting import Chat, Setting, caveats
-from vocabsmith.results import Fingerprint, sign
 from vocabsmith.tokenizer.loaded import JsonTokenizer, Loaded
-from vocabsmith.workload.encoded import Encoded, encode_all
-from vocabsmith.workload.schedule import schedule
-from vocabsmith.workload.tree import tree_of_blocks
+from vocabsmith.tokenizer.loading import read_json
+from vocabsmith.traffic.mining.compare import Comparison, Served, caveats, sweep
+from vocabsmith.traffic.mining.result import ReplayResult
+from vocabsmith.traffic.workload.encoded import Encoded, encode_all
+from vocabsmith.traffic.workload.schedule import schedule
+from vocabsmith.traffic.workload.setting import Chat, Setting
+from vocabsmith.traffic.workload.tree import tree_of_blocks
 
 
 def run_replay(setting: Setting, tokenizers: Sequence[Loaded], template: PathLike | None) -> ReplayResult:

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from vocabsmith.common.results import Result
 from vocabsmith.metrics.intervals import Interval
-from vocabsmith.results import Result
-from vocabsmith.workload.caches import Engine
-from vocabsmith.workload.cost import Profile
+from vocabsmith.traffic.workload.caches import Engine
+from vocabsmith.traffic.workload.cost import Profile
+from vocabsmith.traffic.workload.split import Split
 
 
 @dataclass(frozen=True)
@@ -67,16 +68,6 @@ class ReplayResult(Result):
     profile: Profile
     arms: tuple[Arm, ...]
     sweep: tuple[CapacityPoint, ...]
-
-
-@dataclass(frozen=True)
-class Split:
-    """A conversation is known by a hash of its longest prompt."""
-
-    by: str
-    holdout: float
-    mined: tuple[str, ...]
-    held_out: tuple[str, ...]
 
 
 @dataclass(frozen=True)

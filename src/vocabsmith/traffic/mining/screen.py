@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from vocabsmith.errors import VocabsmithError
-from vocabsmith.mining.secrets import secret_spans
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.tokenizer.loaded import JsonTokenizer
 from vocabsmith.tokenizer.patch import patched
+from vocabsmith.traffic.mining.secrets import secret_spans
 
 MAX_LITERAL_BYTES = 255
 

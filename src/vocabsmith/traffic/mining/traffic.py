@@ -6,18 +6,18 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from vocabsmith.errors import VocabsmithError
-from vocabsmith.mining.own_selector import Stretch
-from vocabsmith.mining.screen import Screen
-from vocabsmith.mining.search import PADDING, Finder
-from vocabsmith.mining.secrets import secret_spans
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.native import Array
 from vocabsmith.native.utf8 import END_BYTE
 from vocabsmith.tokenizer.loaded import JsonTokenizer
-from vocabsmith.workload.caches import Engine, unrounded
-from vocabsmith.workload.cost import Profile
-from vocabsmith.workload.encoded import Encoded, encode_replies, in_batches
-from vocabsmith.workload.prompts import ROOT, Prompts
+from vocabsmith.traffic.mining.own_selector import Stretch
+from vocabsmith.traffic.mining.screen import Screen
+from vocabsmith.traffic.mining.search import PADDING, Finder
+from vocabsmith.traffic.mining.secrets import secret_spans
+from vocabsmith.traffic.workload.caches import Engine, unrounded
+from vocabsmith.traffic.workload.cost import Profile
+from vocabsmith.traffic.workload.encoded import Encoded, encode_replies, in_batches
+from vocabsmith.traffic.workload.prompts import ROOT, Prompts
 
 BARRIER = -1
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vocabsmith.native import Array, Kernel, inline
-from vocabsmith.workload.tree import Tree
+from vocabsmith.traffic.workload.tree import Tree
 
 NONE = -1
 # Block 0 is the queue's two ends. `twin` is a later block with the same key: vLLM keeps both.

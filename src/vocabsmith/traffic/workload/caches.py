@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vocabsmith.errors import VocabsmithError, check_choice, check_whole
+from vocabsmith.common.errors import VocabsmithError, check_choice, check_whole
 from vocabsmith.native import Array
-from vocabsmith.workload.block_cache import block_hits
-from vocabsmith.workload.radix_cache import radix_hits
-from vocabsmith.workload.tree import Tree
+from vocabsmith.traffic.workload.block_cache import block_hits
+from vocabsmith.traffic.workload.radix_cache import radix_hits
+from vocabsmith.traffic.workload.tree import Tree
 
 BLOCK_SIZES = {"vllm": 16, "sglang": 1, "llama.cpp": 1}
 

@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.sources import PathLike
-from vocabsmith.loading import read_json
 from vocabsmith.native import Array
+from vocabsmith.tokenizer.loading import read_json
 
 _TERMS = ("request_ms", "token_ms", "attention_ms")
 

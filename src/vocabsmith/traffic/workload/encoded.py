@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vocabsmith import progress
+from vocabsmith.common import progress
 from vocabsmith.native import Array
 from vocabsmith.tokenizer.loaded import Loaded
-from vocabsmith.workload.prompts import ROOT, Prompts
-from vocabsmith.workload.tree import Tree, TreeBuilder
+from vocabsmith.traffic.workload.prompts import ROOT, Prompts
+from vocabsmith.traffic.workload.tree import Tree, TreeBuilder
 
 _BATCH_CHARACTERS = 1 << 20
 

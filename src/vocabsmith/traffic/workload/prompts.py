@@ -10,15 +10,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from vocabsmith import progress
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common import progress
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.batch import Ledger
-from vocabsmith.inputs.traces.messages import text_of
-from vocabsmith.inputs.traces.model import Conversation, Request
 from vocabsmith.tokenizer.loaded import JsonTokenizer, Loaded
-from vocabsmith.workload.render import Renderer
-from vocabsmith.workload.schedule import schedule
-from vocabsmith.workload.template import TemplateFailure
+from vocabsmith.traffic.logs.messages import text_of
+from vocabsmith.traffic.logs.model import Conversation, Request
+from vocabsmith.traffic.workload.render import Renderer
+from vocabsmith.traffic.workload.schedule import schedule
+from vocabsmith.traffic.workload.template import TemplateFailure
 
 ROOT = -1
 MARKUP = "markup"  # The role of a stretch that holds no message's text,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vocabsmith.native import Array
-from vocabsmith.workload.tree import Tree
+from vocabsmith.traffic.workload.tree import Tree
 
 
 @dataclass(slots=True, eq=False)

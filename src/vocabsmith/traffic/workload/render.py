@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from vocabsmith.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.batch import Ledger
-from vocabsmith.inputs.traces.messages import parsed, text_of
-from vocabsmith.inputs.traces.model import Message, Request
-from vocabsmith.workload.template import Template, TemplateFailure, Variables
+from vocabsmith.traffic.logs.messages import parsed, text_of
+from vocabsmith.traffic.logs.model import Message, Request
+from vocabsmith.traffic.workload.template import Template, TemplateFailure, Variables
 
 _WORD = "Qzxv"
 _ASK: Message = {"role": "user", "content": "Question"}

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from vocabsmith.inputs.traces.model import Conversation
+from vocabsmith.traffic.logs.model import Conversation
 
 
 class Turn(NamedTuple):

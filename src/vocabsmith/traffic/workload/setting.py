@@ -2,26 +2,24 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from vocabsmith.errors import check_seed, check_whole
+from vocabsmith.common.errors import check_seed, check_whole
+from vocabsmith.common.results import Fingerprint
 from vocabsmith.inputs.sources import PathLike
-from vocabsmith.inputs.traces.model import Conversation
-from vocabsmith.inputs.traces.reader import Trace
-from vocabsmith.loading import read_config, read_text
-from vocabsmith.mining.result import Arm
-from vocabsmith.printable import counted
-from vocabsmith.results import Fingerprint
 from vocabsmith.tokenizer.config import chat_templates, special_tokens
 from vocabsmith.tokenizer.loaded import JsonTokenizer, Loaded
-from vocabsmith.workload.caches import Engine
-from vocabsmith.workload.cost import Profile
-from vocabsmith.workload.prompts import Prompts, collect, stretch_borders
-from vocabsmith.workload.render import Renderer
-from vocabsmith.workload.template import PLAIN, Template
+from vocabsmith.tokenizer.loading import read_config, read_text
+from vocabsmith.traffic.logs.model import Conversation
+from vocabsmith.traffic.logs.reader import Trace
+from vocabsmith.traffic.workload.caches import Engine
+from vocabsmith.traffic.workload.cost import Profile
+from vocabsmith.traffic.workload.prompts import Prompts, collect, stretch_borders
+from vocabsmith.traffic.workload.render import Renderer
+from vocabsmith.traffic.workload.template import PLAIN, Template
 
 
 @dataclass(frozen=True)
@@ -83,20 +81,3 @@ class Chat:
     def prompts(self, conversations: Sequence[Conversation], patches: Sequence[Loaded] = ()) -> Prompts:
         borders = stretch_borders([self._base, *patches])
         return collect(conversations, self.renderer, borders, concurrency=self._concurrency, ledger=self._ledger)
-
-
-def caveats(arms: Sequence[Arm], engine: Engine) -> Iterator[str]:
-    if arms[0].too_long:
-        many = counted(arms[0].too_long, "request")
-        yield f"--capacity is too small for {many}. They were counted as all fresh; an engine would refuse them."
-    for arm in arms[1:]:
-        plain, kept = arm.fresh_saving, arm.saving_with_cached_outputs
-        if plain and plain.share < 0:
-            hint = " Only the `exact` selector allows for cached outputs." * engine.cache_outputs
-            yield f"{arm.name} adds {-plain.share:.1%} to the work.{hint}"
-        if plain and kept and not engine.cache_outputs and kept.share < plain.share - 0.02:
-            yield (
-                f"{arm.name} saves {plain.share:.1%} when only prompts are cached, and {kept.share:.1%} where the "
-                "engine also keeps what the model wrote: the next prompt respells each reply, which then misses. "
-                "See --cache-outputs and --spare-replies."
-            )

@@ -4,12 +4,21 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vocabsmith.errors import VocabsmithError
-from vocabsmith.inputs.traces.model import Conversation
-from vocabsmith.mining.result import Split
-from vocabsmith.workload.schedule import start_time
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.traffic.logs.model import Conversation
+from vocabsmith.traffic.workload.schedule import start_time
 
 TIME = "time"
+
+
+@dataclass(frozen=True)
+class Split:
+    """A conversation is known by a hash of its longest prompt."""
+
+    by: str
+    holdout: float
+    mined: tuple[str, ...]
+    held_out: tuple[str, ...]
 
 
 @dataclass(frozen=True)

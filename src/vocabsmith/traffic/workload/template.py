@@ -9,9 +9,9 @@ import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from vocabsmith import limits
-from vocabsmith.errors import VocabsmithError
-from vocabsmith.inputs.traces.model import Message
+from vocabsmith.common import limits
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.traffic.logs.model import Message
 
 Variables = Mapping[str, Any] | None
 
@@ -34,7 +34,10 @@ class Template:
     def __init__(self, name: str, sources: Mapping[str, str], special_tokens: Mapping[str, Any]) -> None:
         """`sources` has the template called "default", and perhaps one called "tool_use"."""
         self.name = name
-        start = "import sys; sys.path[:] = sys.argv[1:]; from vocabsmith.workload.template_runner import serve; serve()"
+        start = (
+            "import sys; sys.path[:] = sys.argv[1:]; "
+            "from vocabsmith.traffic.workload.template_runner import serve; serve()"
+        )
         pipe = subprocess.PIPE
         self._process: Any = subprocess.Popen(
             [sys.executable, "-c", start, *sys.path], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL

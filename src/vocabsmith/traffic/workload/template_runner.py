@@ -14,8 +14,8 @@ import jinja2
 import jinja2.ext
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from vocabsmith.limits import over
-from vocabsmith.workload.template import DONE, FAILED, REFUSED, TemplateFailure
+from vocabsmith.common.limits import over
+from vocabsmith.traffic.workload.template import DONE, FAILED, REFUSED, TemplateFailure
 
 _MEMORY = 1 << 30
 # The time that a template has left grows back by this much with each request, and with each byte of it.

@@ -6,9 +6,9 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 
-from vocabsmith.errors import VocabsmithError, check_choice, check_whole
-from vocabsmith.mining.selectors import exact, greedy, merging
-from vocabsmith.mining.traffic import Traffic
+from vocabsmith.common.errors import VocabsmithError, check_choice, check_whole
+from vocabsmith.traffic.mining.selectors import exact, greedy, merging
+from vocabsmith.traffic.mining.traffic import Traffic
 
 Selector = Callable[[Traffic, int], Iterable[str]]
 

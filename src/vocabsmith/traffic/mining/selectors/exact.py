@@ -12,12 +12,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from vocabsmith.mining.candidates import candidates, lazy_greedy
-from vocabsmith.mining.screen import MAX_LITERAL_BYTES
-from vocabsmith.mining.selectors import matching
-from vocabsmith.mining.traffic import Traffic
 from vocabsmith.native import Array
-from vocabsmith.workload.encoded import encode_all
+from vocabsmith.traffic.mining.candidates import candidates, lazy_greedy
+from vocabsmith.traffic.mining.screen import MAX_LITERAL_BYTES
+from vocabsmith.traffic.mining.selectors import matching
+from vocabsmith.traffic.mining.traffic import Traffic
+from vocabsmith.traffic.workload.encoded import encode_all
 
 CAUTION = 2.0  # A gain is lowered by this many standard errors, taken over conversations.
 _LONGEST_CUT = 256

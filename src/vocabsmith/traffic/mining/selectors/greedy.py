@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from vocabsmith.mining.candidates import Candidate, candidates, lazy_greedy
-from vocabsmith.mining.traffic import Traffic
 from vocabsmith.native import Array, Kernel
+from vocabsmith.traffic.mining.candidates import Candidate, candidates, lazy_greedy
+from vocabsmith.traffic.mining.traffic import Traffic
 
 
 def frequency(traffic: Traffic, budget: int, max_pieces: int = 32) -> Iterator[str]:

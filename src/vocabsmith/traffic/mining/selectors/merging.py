@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from vocabsmith.bpe.continued import NewToken, continue_merging
-from vocabsmith.bpe.merge import Words
-from vocabsmith.mining.traffic import BARRIER, Traffic
+from vocabsmith.building.bpe.continued import NewToken, continue_merging
+from vocabsmith.building.bpe.merge import Words
 from vocabsmith.native import Array
-from vocabsmith.workload.encoded import in_batches
+from vocabsmith.traffic.mining.traffic import BARRIER, Traffic
+from vocabsmith.traffic.workload.encoded import in_batches
 
 Scorer = Callable[[Sequence[tuple[Array, int, int]]], list[float]]
 

@@ -1,0 +1,1 @@
+"""What every package needs: errors, options, limits, progress, results, whole output, and Ray."""

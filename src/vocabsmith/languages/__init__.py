@@ -1,0 +1,1 @@
+"""Find what a tokenizer cannot do for a language, and mend it."""
