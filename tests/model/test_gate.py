@@ -47,13 +47,13 @@ def test_a_model_against_itself_differs_by_exactly_nothing(model):
 
 def test_both_measures_equal_those_of_a_plain_loop(model, adapted):
     texts = [message["content"] for message in read_records(AGENT)[-1]["messages"]]
-    old, new, lead = load(model), load(adapted), load(model).encode("\n").ids
+    old, new, bos_prefix = load(model), load(adapted), load(model).encode("\n").ids
     whole = gate(model, adapted, on=texts, window=1024).checks[0]
     for folder, tokenizer, found in (
         (model, old, whole.base_bits_per_byte),
         (adapted, new, whole.adapted_bits_per_byte),
     ):
-        batches = [torch.tensor([lead + tokenizer.encode(text).ids]) for text in texts]
+        batches = [torch.tensor([bos_prefix + tokenizer.encode(text).ids]) for text in texts]
         loaded = network(folder)
         nats = sum(loaded(ids, labels=ids).loss.item() * (ids.shape[1] - 1) for ids in batches)
         assert found == pytest.approx(nats / math.log(2) / sum(len(text.encode()) for text in texts), rel=1e-5)
@@ -62,7 +62,7 @@ def test_both_measures_equal_those_of_a_plain_loop(model, adapted):
     prompt, reply = f"<|im_start|>user\n{texts[3]}<|im_end|>\n<|im_start|>assistant\n", f"{texts[2]}<|im_end|>\n"
     check = gate(model, adapted, on=[{"messages": chat}], window=1024).checks[1]
     written = old.encode(reply).ids
-    ids = torch.tensor([lead + new.encode(prompt).ids + written])
+    ids = torch.tensor([bos_prefix + new.encode(prompt).ids + written])
     logits = network(adapted)(ids).logits[0, -len(written) - 1 : -1, :500]
     nats = torch.nn.functional.cross_entropy(logits, torch.tensor(written), reduction="sum").item()
     assert check.bytes == len(reply.encode()) and max(ids[0]) >= 500

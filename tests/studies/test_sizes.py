@@ -142,7 +142,7 @@ def test_every_key_of_the_example_files_is_valid(tmp_path, monkeypatch, file):
     """Their data is not here, so each path is taken on trust."""
     from vocabsmith.studies import compute_file, selectors_file, sizes_file, study_file, tasks_file
 
-    monkeypatch.setattr(study_file.Section, "path", lambda _, name, **__: name if "." in name else str(tmp_path))
+    monkeypatch.setattr(study_file.StudyTable, "path", lambda _, name, **__: name if "." in name else str(tmp_path))
     monkeypatch.setattr(tasks_file, "find_split", lambda _, names: list(names))
     monkeypatch.setattr(sizes_file, "read_task", lambda files: files)
     study, text = read_study(shutil.copy(file, tmp_path)), file.read_text()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.common.output import Content, check_folder, write_folder
+from vocabsmith.common.output import FileContent, check_folder, write_folder
 from vocabsmith.common.progress import showing
 from vocabsmith.common.results import Result
 from vocabsmith.inputs.batch import ReadOptions
@@ -78,7 +78,7 @@ def result_files(result: Result, *, report: bool) -> dict[str, bytes]:
 
 
 def save(
-    result: AnyResult, output: PathLike | None, files: Mapping[str, Content] | None = None, *, report: bool
+    result: AnyResult, output: PathLike | None, files: Mapping[str, FileContent] | None = None, *, report: bool
 ) -> AnyResult:
     if output is not None:
         write_folder(output, {**(files or {}), **result_files(result, report=report)})

@@ -14,7 +14,7 @@ from vocabsmith.traffic.mining.own_selector import Traffic
 from vocabsmith.traffic.mining.replay import run_replay
 from vocabsmith.traffic.mining.result import MineResult, ReplayResult
 from vocabsmith.traffic.mining.selectors import find_selector
-from vocabsmith.traffic.workload.caches import Engine
+from vocabsmith.traffic.workload.caches import CacheSettings
 from vocabsmith.traffic.workload.cost import load_profile
 from vocabsmith.traffic.workload.setting import Setting
 from vocabsmith.traffic.workload.split import TIME
@@ -95,7 +95,7 @@ def mine(
             spare_replies,
             listed=len(given),
         )
-    cache, cost = Engine.of(engine, block_size, capacity, warm, cache_outputs), load_profile(profile)
+    cache, cost = CacheSettings.of(engine, block_size, capacity, warm, cache_outputs), load_profile(profile)
     options = TraceOptions(unit, tenant_field, None if split_by == TIME else split_by, encoding, skip_bad)
     with job("mine", output, progress):
         base = base or load_tokenizer(tokenizer)
@@ -128,7 +128,7 @@ def replay(
     progress: bool = True,
 ) -> ReplayResult:
     """Count the prompt, cached and fresh tokens of some traffic under a tokenizer and under each patch."""
-    cache, cost = Engine.of(engine, block_size, capacity, warm, cache_outputs), load_profile(profile)
+    cache, cost = CacheSettings.of(engine, block_size, capacity, warm, cache_outputs), load_profile(profile)
     others = listed(patches)
     if tokenizer is None and others:
         raise VocabsmithError("--patch needs the tokenizer that it was made from. Name it with -t.")

@@ -12,10 +12,10 @@ from vocabsmith.common.extras import require
 from vocabsmith.common.output import resume_file
 from vocabsmith.inputs.batch import ReadOptions
 from vocabsmith.inputs.sources import PathLike, public_name
-from vocabsmith.model.change import Change
+from vocabsmith.model.change import TokenChanges
 from vocabsmith.model.checkpoint import Checkpoint, load_json_tokenizer
 from vocabsmith.model.code.suites import read_suites
-from vocabsmith.model.passages import Data, Passages, read_passages
+from vocabsmith.model.passages import Data, PassageSet, read_passages
 from vocabsmith.model.result import AdaptResult, GateResult
 from vocabsmith.model.settings import Adapting, Gating
 
@@ -61,7 +61,7 @@ def adapt(
         base = Checkpoint.of(model)
         if base.folder.resolve() == Path(output).resolve():
             raise VocabsmithError(f"{output}: holds the model itself, which would be lost. Give -o another folder.")
-        change = Change.of(base.tokenizer, load_json_tokenizer(patch))
+        change = TokenChanges.of(base.tokenizer, load_json_tokenizer(patch))
         if gguf:
             from vocabsmith.engines.gguf_file import check_convertible, write_gguf
 
@@ -116,7 +116,7 @@ def gate(
 
 def _read(
     target: Data | None, external: External, model: Checkpoint, template: PathLike | None, options: ReadOptions
-) -> list[Passages]:
+) -> list[PassageSet]:
     read = partial(read_passages, tokenizer=model.tokenizer, template=template)
     sets = [] if target is None else [read(target, "target", options=options)]
     has_names = isinstance(external, Mapping)

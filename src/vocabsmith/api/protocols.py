@@ -29,7 +29,7 @@ from vocabsmith.studies.selectors_file import read_protocol
 from vocabsmith.studies.sizes import SizesStudy
 from vocabsmith.studies.sizes_file import read_sizes_design
 from vocabsmith.studies.sizes_result import SizesResult
-from vocabsmith.studies.study_file import Section, read_study, spelled_as_keys
+from vocabsmith.studies.study_file import StudyTable, read_study, spelled_as_keys
 
 __all__ = [
     "ComputeResult",
@@ -60,7 +60,7 @@ def study_sizes(
 ) -> SizesResult | StudyPlan:
     """Pre-train and fine-tune a model at each vocabulary size. Steps that `output` already holds are kept."""
 
-    def prepare(file: Section, runner: Runner) -> SizesStudy:
+    def prepare(file: StudyTable, runner: Runner) -> SizesStudy:
         return SizesStudy(read_sizes_design(file), runner, partial(train, progress=progress), resize)
 
     return _conduct("sizes", prepare, study, output, dry_run, ray, report, progress)
@@ -77,7 +77,7 @@ def study_compute(
 ) -> ComputeResult | StudyPlan:
     """Pre-train causal models that differ only in tokenizer. Steps that `output` already holds are kept."""
 
-    def prepare(file: Section, runner: Runner) -> ComputeStudy:
+    def prepare(file: StudyTable, runner: Runner) -> ComputeStudy:
         return ComputeStudy(read_compute_design(file), runner, partial(train, progress=progress))
 
     return _conduct("compute", prepare, study, output, dry_run, ray, report, progress)
@@ -97,7 +97,7 @@ def study_selectors(
     if distributed.size() > 1:
         raise VocabsmithError("`study selectors` runs as one process. Start it without a launcher, or pass --ray.")
 
-    def prepare(file: Section, runner: Runner) -> SelectorsStudy:
+    def prepare(file: StudyTable, runner: Runner) -> SelectorsStudy:
         commands = Commands(mine, adapt, gate, abtest)
         return SelectorsStudy(
             read_protocol(file), runner, commands, run_code or dry_run, report=report, progress=progress
@@ -108,7 +108,7 @@ def study_selectors(
 
 def _conduct(
     kind: str,
-    prepare: Callable[[Section, Runner], _Study[Outcome]],
+    prepare: Callable[[StudyTable, Runner], _Study[Outcome]],
     study: PathLike,
     output: PathLike,
     dry_run: bool,

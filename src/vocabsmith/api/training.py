@@ -16,7 +16,7 @@ from vocabsmith.building.counting.stored import StoredCounts, write_counts
 from vocabsmith.building.training.job import Plan, Training, check_size
 from vocabsmith.building.training.outcome import conclude, files_at
 from vocabsmith.building.training.result import TrainResult
-from vocabsmith.building.training.run import Run, load_run
+from vocabsmith.building.training.run import TrainingRun, load_run
 from vocabsmith.building.training.sizing import Rules, scaling_law_size
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.output import write_file
@@ -154,6 +154,6 @@ def count(
     return result
 
 
-def _finish(run: Run, size: int | None, output: PathLike | None, *, kind: str, report: bool) -> TrainResult:
+def _finish(run: TrainingRun, size: int | None, output: PathLike | None, *, kind: str, report: bool) -> TrainResult:
     result = conclude(run, size, kind=kind, samples=report)
     return result if output is None else save(result, output, files_at(run, result.vocab_size), report=report)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from vocabsmith.common.errors import VocabsmithError
 
-Content = bytes | Callable[[Path], object]  # A file's bytes, or a function that writes it at the path given.
+FileContent = bytes | Callable[[Path], object]  # A file's bytes, or a function that writes it at the path given.
 
 MANIFEST = ".vocabsmith"
 DRAFT = ".vocabsmith-draft-"
@@ -35,7 +35,7 @@ def check_folder(folder: str | os.PathLike[str]) -> None:
         raise VocabsmithError(f"{folder}: {error.strerror}. Give -o another folder.") from None
 
 
-def write_folder(folder: str | os.PathLike[str], files: Mapping[str, Content]) -> None:
+def write_folder(folder: str | os.PathLike[str], files: Mapping[str, FileContent]) -> None:
     check_folder(folder)
     path = Path(folder).resolve()
     # A mount point cannot be renamed, and renaming the working directory would leave the user's shell in the old one.
@@ -58,7 +58,7 @@ def write_folder(folder: str | os.PathLike[str], files: Mapping[str, Content]) -
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def write_file(path: str | os.PathLike[str], content: Content) -> None:
+def write_file(path: str | os.PathLike[str], content: FileContent) -> None:
     path = Path(path)
     draft = path.with_name(f"{DRAFT}{os.urandom(6).hex()}")
     try:
@@ -79,7 +79,7 @@ def resume_file(folder: str | os.PathLike[str]) -> Path:
     return Path(folder, f"{DRAFT}resume")
 
 
-def _write(path: Path, content: Content) -> None:
+def _write(path: Path, content: FileContent) -> None:
     if isinstance(content, bytes):
         path.write_bytes(content)
     else:

@@ -68,7 +68,7 @@ def step_json(kind: str, figures: Mapping[str, Any]) -> bytes:
     return orjson.dumps(content, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
 
 
-def thaw(kind: type[Thawed], stored: Mapping[str, Any]) -> Thawed:
+def deserialize(kind: type[Thawed], stored: Mapping[str, Any]) -> Thawed:
     """Build a dataclass from its JSON, or raise TypeError. Keys that it has no field for are passed over."""
     if not isinstance(stored, Mapping):
         raise TypeError(f"{kind.__name__} cannot be {stored!r:.40}")
@@ -79,7 +79,7 @@ def _thawed(hint: Any, value: Any) -> Any:
     if isinstance(hint, UnionType):
         return None if value is None else _thawed(get_args(hint)[0], value)
     if is_dataclass(hint) and isinstance(hint, type):
-        return thaw(hint, value)
+        return deserialize(hint, value)
     outer = get_origin(hint) or hint
     outer = get_origin(getattr(outer, "__value__", outer)) or outer  # NumPy's array type is an alias.
     if not isinstance(value, {tuple: list, float: int | float}.get(outer, outer)):

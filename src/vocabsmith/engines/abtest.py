@@ -9,7 +9,7 @@ import numpy as np
 
 from vocabsmith.common import progress
 from vocabsmith.common.errors import check_whole
-from vocabsmith.common.printable import counted
+from vocabsmith.common.printable import count_of
 from vocabsmith.common.results import Fingerprint, sign
 from vocabsmith.engines.clients import CLIENTS, Client, Reply, ServerError
 from vocabsmith.engines.requests import Choosing, Requests, choose_requests
@@ -17,17 +17,17 @@ from vocabsmith.engines.result import AbtestResult, Agreement, Estimate, Pass, S
 from vocabsmith.engines.servers import Serving, new_salt, probe_block
 from vocabsmith.inputs.sources import PathLike
 from vocabsmith.metrics.intervals import mean_interval
-from vocabsmith.model.change import Change
+from vocabsmith.model.change import TokenChanges
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.native import Array
 from vocabsmith.traffic.logs.reader import Trace
-from vocabsmith.traffic.workload.caches import Engine
+from vocabsmith.traffic.workload.caches import CacheSettings
 
 _WARM_UP_TOKENS = 64
 _UNLIKE = 0.05
 
 
-class Run(NamedTuple):
+class TrialRun(NamedTuple):
     """One model's part of one trial."""
 
     passes: list[list[Reply]]  # Cold, then warm.
@@ -46,10 +46,10 @@ def run_abtest(
     """The first model is the base. If a server fails after a whole trial, return those that finished, and the error."""
     check_whole("--trials", trials, 1)
     for model in models[1:]:
-        Change.of(models[0].tokenizer, model.tokenizer)
+        TokenChanges.of(models[0].tokenizer, model.tokenizer)
     room = serving.room(models)
     requests = choose_requests(trace, models, template, choosing, room)
-    finished: list[list[Run]] = []
+    finished: list[list[TrialRun]] = []
     failure = None
     total = trials * len(models) * 2 * len(requests.texts)
     with serving.openers(models) as openers, progress.task("Serving", total, "requests") as advance:
@@ -73,7 +73,7 @@ def run_abtest(
     stopped = [f"Only {len(finished)} of {trials} trials finished: {failure}"] * bool(failure)
     result = AbtestResult(
         kind="abtest",
-        warnings=(*stopped, *trace.warnings(), *requests.doubts, *_doubts(arms, serving.engine)),
+        warnings=(*stopped, *trace.warnings(), *requests.warnings, *_warnings(arms, serving.engine)),
         signature=sign({**settings, **asdict(choosing)}, [*inputs, Fingerprint(trace.name, "traces", trace.sha256)]),
         engine=serving.engine,
         requests=len(requests.texts),
@@ -90,7 +90,9 @@ def run_abtest(
     return result, failure
 
 
-def _run(client: Client, requests: Requests, model: int, room: int, advance: progress.Advance, *, first: bool) -> Run:
+def _run(
+    client: Client, requests: Requests, model: int, room: int, advance: progress.Advance, *, first: bool
+) -> TrialRun:
     prompts, salt = requests.ids[model], new_salt()
     # No request starts with this token. So these prompts load the weights, and empty a slot, without warming the cache.
     other = min(set(range(len(prompts) + 1)) - {int(ids[0]) for ids in prompts})
@@ -106,7 +108,7 @@ def _run(client: Client, requests: Requests, model: int, room: int, advance: pro
                     f"{client.cold_advice}."
                 )
             advance(1)
-    return Run(passes, block_size, _agreement(client, requests.texts, prompts) if first else None)
+    return TrialRun(passes, block_size, _agreement(client, requests.texts, prompts) if first else None)
 
 
 def _agreement(client: Client, texts: Sequence[str], ours: Sequence[Array]) -> Agreement | None:
@@ -119,17 +121,17 @@ def _agreement(client: Client, texts: Sequence[str], ours: Sequence[Array]) -> A
     return Agreement(len(texts), differing, sum(map(len, ours)), sum(map(len, theirs)))
 
 
-def _arm(name: str, model: int, trials: Sequence[Sequence[Run]], requests: Requests, engine: str) -> ServedArm:
+def _arm(name: str, model: int, trials: Sequence[Sequence[TrialRun]], requests: Requests, engine: str) -> ServedArm:
     opening = trials[0][model]
     passes = []
     for warm in (False, True):
-        cache = Engine(engine, opening.block_size, warm=warm)
+        cache = CacheSettings(engine, opening.block_size, warm=warm)
         predicted = requests.predicted(model, cache, salted=CLIENTS[engine].takes_salt)
         mine, base = ([trial[at].passes[warm] for trial in trials] for at in (model, 0))
         passes.append(_pass(mine, base if model else None, predicted))
     computed, base_computed = (sum(reply.computed for reply in trials[0][at].passes[0]) for at in (model, 0))
     for_all, base_for_all = (
-        requests.predicted_for_all(at, Engine(engine, trials[0][at].block_size)) for at in (model, 0)
+        requests.predicted_for_all(at, CacheSettings(engine, trials[0][at].block_size)) for at in (model, 0)
     )
     return ServedArm(
         name=name,
@@ -167,7 +169,7 @@ def _pass(trials: Sequence[list[Reply]], base: Sequence[list[Reply]] | None, pre
     )
 
 
-def _doubts(arms: Sequence[ServedArm], engine: str) -> Iterator[str]:
+def _warnings(arms: Sequence[ServedArm], engine: str) -> Iterator[str]:
     for arm in arms:
         if arm.mismatches:
             cause = (
@@ -176,7 +178,7 @@ def _doubts(arms: Sequence[ServedArm], engine: str) -> Iterator[str]:
                 else "Its cache may be too small"
             )
             yield (
-                f"{arm.name}: the engine's count is not the predicted one for {counted(arm.mismatches, 'request')}. "
+                f"{arm.name}: the engine's count is not the predicted one for {count_of(arm.mismatches, 'request')}. "
                 f"{cause}, or it has other traffic."
             )
         if arm.saving is not None and abs(arm.saving - (overall := arm.predicted_saving_on_all or 0)) > _UNLIKE:
@@ -187,5 +189,5 @@ def _doubts(arms: Sequence[ServedArm], engine: str) -> Iterator[str]:
         if arm.tokenizer and arm.tokenizer.differing:
             yield (
                 f"{arm.name}: the engine's own tokenizer gives other ids to {arm.tokenizer.differing:,} of "
-                f"{counted(arm.tokenizer.checked, 'prompt')}. These figures hold only if you send token ids too."
+                f"{count_of(arm.tokenizer.checked, 'prompt')}. These figures hold only if you send token ids too."
             )

@@ -29,10 +29,10 @@ def vocabulary_kind(tokenizer: JsonTokenizer) -> str | None:
 
 def add_vocabulary(writer: gguf.GGUFWriter, model: Checkpoint, size: int) -> None:
     tokenizer, kind = model.tokenizer, vocabulary_kind(model.tokenizer)
-    added = tokenizer.engine.get_added_tokens_decoder()
+    added = tokenizer.backend.get_added_tokens_decoder()
     names, types = [], []
     for index in range(size):
-        name = added[index].content if index in added else tokenizer.engine.id_to_token(index)
+        name = added[index].content if index in added else tokenizer.backend.id_to_token(index)
         names.append(f"[unused {index}]" if name is None else name)
         if name is None:
             types.append(gguf.TokenType.UNUSED)
@@ -51,10 +51,10 @@ def add_vocabulary(writer: gguf.GGUFWriter, model: Checkpoint, size: int) -> Non
         ranks = {"".join(pair): rank for rank, pair in reversed(list(enumerate(merges)))}
         writer.add_token_scores([-float(ranks.get(name, len(merges))) for name in names])
     config = read_config(tokenizer)
-    roles = {role: tokenizer.engine.token_to_id(text) for role, text in special_tokens(config).items()}
+    roles = {role: tokenizer.backend.token_to_id(text) for role, text in special_tokens(config).items()}
     for role, add in (("bos_token", writer.add_bos_token_id), ("eos_token", writer.add_eos_token_id)):
         if roles.get(role) is not None:
             add(roles[role])
-    writer.add_add_bos_token(model.lead == [roles.get("bos_token")])
+    writer.add_add_bos_token(model.bos_prefix == [roles.get("bos_token")])
     if template := chat_templates(config).get("default"):
         writer.add_chat_template(template)

@@ -9,7 +9,7 @@ import numpy as np
 from vocabsmith.common import progress
 from vocabsmith.common.errors import check_seed, check_whole
 from vocabsmith.common.results import Fingerprint, sign
-from vocabsmith.engines.result import Point, ProfileResult
+from vocabsmith.engines.result import ProfileResult, TimingPoint
 from vocabsmith.engines.servers import Serving, new_salt, probe_block
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.native import Array
@@ -25,7 +25,7 @@ def run_profile(model: Checkpoint, serving: Serving, trials: int, seed: int) -> 
     check_seed(seed)
     room, random = serving.room([model]), np.random.default_rng(seed)
     tokenizer = model.tokenizer
-    usable = random.permutation(sorted(set(tokenizer.engine.get_vocab().values()) - set(tokenizer.special_ids)))
+    usable = random.permutation(sorted(set(tokenizer.backend.get_vocab().values()) - set(tokenizer.special_ids)))
     openings = itertools.cycle(usable[1:].tolist())  # No two tails start alike, so none is found in the cache.
     prefix = [int(usable[0]), *random.choice(usable, room).tolist()]
     times = defaultdict(list)
@@ -58,7 +58,8 @@ def run_profile(model: Checkpoint, serving: Serving, trials: int, seed: int) -> 
         engine=serving.engine,
         error=error,
         points=tuple(
-            Point(*key, ms, fit) for key, ms, fit in zip(sorted(times), measured.tolist(), fitted.tolist(), strict=True)
+            TimingPoint(*key, ms, fit)
+            for key, ms, fit in zip(sorted(times), measured.tolist(), fitted.tolist(), strict=True)
         ),
         **vars(cost),
     )

@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vocabsmith.common.errors import VocabsmithError, check_choice, check_whole
-from vocabsmith.common.printable import counted
+from vocabsmith.common.printable import count_of
 from vocabsmith.inputs.sources import PathLike
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.seen import Seen, unrecorded
 from vocabsmith.native import Array
 from vocabsmith.traffic.logs.reader import Trace
-from vocabsmith.traffic.mining.compare import Served
-from vocabsmith.traffic.workload.caches import Engine
+from vocabsmith.traffic.mining.compare import CacheOutcome
+from vocabsmith.traffic.workload.caches import CacheSettings
 from vocabsmith.traffic.workload.encoded import Encoded, encode_all
 from vocabsmith.traffic.workload.prompts import ROOT, Prompts, Sent
-from vocabsmith.traffic.workload.setting import Chat
+from vocabsmith.traffic.workload.setting import ChatTokenizer
 from vocabsmith.traffic.workload.tree import Tree, TreeBuilder
 
 
@@ -45,19 +45,19 @@ class Requests:
     too_long: int
     everything: list[Tree]  # By model: all the requests that these were chosen from.
     template: str
-    doubts: list[str]
+    warnings: list[str]
 
-    def predicted_for_all(self, model: int, engine: Engine) -> int:
-        return int(Served.of(self.everything[model], engine).fresh.sum())
+    def predicted_for_all(self, model: int, engine: CacheSettings) -> int:
+        return int(CacheOutcome.of(self.everything[model], engine).fresh.sum())
 
-    def predicted(self, model: int, engine: Engine, *, salted: bool) -> list[int]:
+    def predicted(self, model: int, engine: CacheSettings, *, salted: bool) -> list[int]:
         """Each request's fresh tokens, by the same simulation as `replay`."""
         builder = TreeBuilder()
         ends = [
             builder.extend(0, ids, tenant if salted else None)
             for ids, tenant in zip(self.ids[model], self.tenants, strict=True)
         ]
-        return list(Served.of(builder.finish(ends, ends), engine).fresh.tolist())
+        return list(CacheOutcome.of(builder.finish(ends, ends), engine).fresh.tolist())
 
 
 def choose_requests(
@@ -68,17 +68,17 @@ def choose_requests(
         raise VocabsmithError(f"{trace.name}: has hashes and no text, so there is nothing to send. It suits `replay`.")
     seen = Seen.of(models)
     conversations = seen.unused(trace.conversations)
-    chat = Chat(models[0].tokenizer, template, trace)
+    chat = ChatTokenizer(models[0].tokenizer, template, trace)
     prompts = chat.prompts(conversations, [model.tokenizer for model in models[1:]])
-    stretches = [encode_all(prompts.stretches, model.tokenizer) for model in models]
+    segments = [encode_all(prompts.segments, model.tokenizer) for model in models]
     waiting = prompts.requests
     if choosing.order == "conversation":
         rank = {number: at for at, number in enumerate(dict.fromkeys(one.conversation for one in waiting))}
         waiting = sorted(waiting, key=lambda one: rank[one.conversation])
     chosen, taken, too_long = list[tuple[Sent, list[int]]](), Counter[int](), 0
     for request in waiting:
-        path = _stretches(prompts, request.node)
-        if max(sum(len(ids[at]) for at in path) for ids in stretches) > room:
+        path = _segments(prompts, request.node)
+        if max(sum(len(ids[at]) for at in path) for ids in segments) > room:
             too_long += 1
         elif len(chosen) < choosing.requests and taken[request.conversation] != choosing.turns:
             chosen.append((request, path))
@@ -86,30 +86,32 @@ def choose_requests(
     if not chosen:
         raise VocabsmithError(f"{trace.name}: no request fits in {room:,} tokens. Give a longer --context or model.")
     used = sum(seen.was_used(conversations[number].digest) for number in taken)
-    doubts = [f"{counted(used, 'conversation')} of these made the patch, so its saving is not held out."] * bool(used)
-    doubts += unrecorded(models[0], models[1:])
-    held_out = not doubts
+    warnings = [f"{count_of(used, 'conversation')} of these made the patch, so its saving is not held out."] * bool(
+        used
+    )
+    warnings += unrecorded(models[0], models[1:])
+    held_out = not warnings
     if len(chosen) < choosing.requests and too_long:
-        doubts.append(
-            f"Only {counted(len(chosen), 'request')} fit in {room:,} tokens. Give a longer --context for more."
+        warnings.append(
+            f"Only {count_of(len(chosen), 'request')} fit in {room:,} tokens. Give a longer --context for more."
         )
     return Requests(
-        texts=["".join(prompts.stretches[at] for at in path) for _, path in chosen],
+        texts=["".join(prompts.segments[at] for at in path) for _, path in chosen],
         tenants=[request.tenant for request, _ in chosen],
-        ids=[[np.concatenate([ids[at] for at in path]) for _, path in chosen] for ids in stretches],
+        ids=[[np.concatenate([ids[at] for at in path]) for _, path in chosen] for ids in segments],
         conversations=len(taken),
         held_out=held_out,
         order="one conversation after another" if choosing.order == "conversation" else prompts.order,
         too_long=too_long,
-        everything=[Encoded(replace(prompts, requests=waiting), ids).tree() for ids in stretches],
+        everything=[Encoded(replace(prompts, requests=waiting), ids).tree() for ids in segments],
         template=chat.digest,
-        doubts=doubts,
+        warnings=warnings,
     )
 
 
-def _stretches(prompts: Prompts, node: int) -> list[int]:
+def _segments(prompts: Prompts, node: int) -> list[int]:
     path = []
     while node != ROOT:
-        path.append(prompts.stretch_of[node])
+        path.append(prompts.segment_of[node])
         node = prompts.parents[node]
     return path[::-1]

@@ -70,7 +70,7 @@ class AbtestResult(Result):
 
 
 @dataclass(frozen=True)
-class Point:
+class TimingPoint:
     cached: int
     fresh: int
     ms: float  # The median of the trials.
@@ -87,4 +87,4 @@ class ProfileResult(Result):
     token_ms: float
     attention_ms: float
     error: float  # The root mean square of the fit's relative errors.
-    points: tuple[Point, ...]
+    points: tuple[TimingPoint, ...]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from vocabsmith.common import limits
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.common.printable import counted
+from vocabsmith.common.printable import count_of
 from vocabsmith.native.utf8 import END_BYTE
 
 BATCH_BYTES = 1 << 19
@@ -78,7 +78,7 @@ class Ledger:
 
     def warnings(self) -> list[str]:
         return [
-            f"{counted(number, noun)} {what} ({'the first: ' * (number > 1)}{self._firsts[noun, what]})."
+            f"{count_of(number, noun)} {what} ({'the first: ' * (number > 1)}{self._firsts[noun, what]})."
             for (noun, what), number in self._counts.items()
         ]
 

@@ -11,7 +11,7 @@ from vocabsmith.common import progress
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.batch import Batch, Ledger, ReadOptions, batched, whole_documents
 from vocabsmith.inputs.domains import declared_domains, guess_domain
-from vocabsmith.inputs.fields import Picker
+from vocabsmith.inputs.fields import FieldPicker
 from vocabsmith.inputs.reader import check_options, format_of, read_source
 from vocabsmith.inputs.sources import PathLike, Source, as_places, find_sources, public_names
 from vocabsmith.inputs.spool import Spool
@@ -132,7 +132,7 @@ class Corpus:
     def _read_items(self, account: Account) -> Iterator[Batch]:
         ledger = account.ledger
         if not isinstance(self._items, Sequence):
-            picker = Picker(self.name, "item", self.options, ledger)
+            picker = FieldPicker(self.name, "item", self.options, ledger)
             for batch in batched(picker.documents(enumerate(self._items, 1)), ledger):
                 self._advance(len(batch.text))
                 yield batch

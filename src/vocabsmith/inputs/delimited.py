@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from vocabsmith.common import limits
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.fields import USUAL_NAMES, is_number, plain_name
-from vocabsmith.inputs.lines import Text, numbered_lines
+from vocabsmith.inputs.lines import TextStream, numbered_lines
 
 _SAMPLE_LINES = 400
 _LONGEST_NAME = 64
@@ -18,10 +18,10 @@ _NEEDS_QUOTES = re.compile(r'(?:^|\t)"[^"\t,;\r\n]*(?:""|[\t,;\r\n])')
 _BARE_QUOTE = re.compile(r'^(?:(?:"(?:[^"]|"")*+"|[^"\t]*+)\t)*+[^"\t]++"')  # In a cell that does not open with one.
 
 Lines = Iterable[tuple[int, str]]
-Row = tuple[int, list[str]]
+NumberedCells = tuple[int, list[str]]
 
 
-def read_delimited(text: Text, *, tabs: bool) -> Iterator[tuple[int, dict[str, str]]]:
+def read_delimited(text: TextStream, *, tabs: bool) -> Iterator[tuple[int, dict[str, str]]]:
     """Yield each row under its column names. Without a header, the names are "1", "2" and so on."""
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     lines = ((number, line.decode()) for number, line in numbered_lines(text, keep_ends=True))
@@ -57,7 +57,7 @@ def read_delimited(text: Text, *, tabs: bool) -> Iterator[tuple[int, dict[str, s
             yield number, dict(zip(names, cells, strict=False))
 
 
-def _rows(lines: Lines, separator: str, quoted: bool, text: Text | None = None) -> Iterator[Row]:
+def _rows(lines: Lines, separator: str, quoted: bool, text: TextStream | None = None) -> Iterator[NumberedCells]:
     """Yield the rows that are not empty. Without `text` to report to, stop at the first broken one."""
     lines = iter(lines)
     first = list(itertools.islice(lines, 1))

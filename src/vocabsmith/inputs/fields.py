@@ -28,7 +28,7 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell.strip()))
 
 
-class Picker:
+class FieldPicker:
     """Takes the documents out of one source's records. `counter` is what numbers them: "line", "row" or "item"."""
 
     def __init__(

@@ -9,7 +9,7 @@ import orjson
 
 from vocabsmith.common import limits
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.inputs.lines import Text, line_ends, numbered_lines, pieces
+from vocabsmith.inputs.lines import TextStream, line_ends, numbered_lines, pieces
 from vocabsmith.native.utf8 import valid_length
 
 _SPACE = re.compile(r"\s*")
@@ -20,7 +20,7 @@ def _reason(error: Exception) -> str:
     return f"not valid JSON ({message.removesuffix(' at').removesuffix(' starting').lower()})"
 
 
-def read_json_lines(text: Text) -> Iterator[tuple[int, Any]]:
+def read_json_lines(text: TextStream) -> Iterator[tuple[int, Any]]:
     for number, line in numbered_lines(text):
         try:
             yield number, orjson.loads(line)
@@ -33,7 +33,7 @@ def read_json_lines(text: Text) -> Iterator[tuple[int, Any]]:
                 text.ledger.bad(text.place(number), _reason(error), "Mend the line")
 
 
-def read_json(text: Text) -> Iterator[tuple[int, Any]]:
+def read_json(text: TextStream) -> Iterator[tuple[int, Any]]:
     """Yield the items of a top-level array, which is streamed, or each top-level value."""
     cursor = _Cursor(text)
     try:
@@ -69,7 +69,7 @@ def unwrap(records: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
 
 
 class _Cursor:
-    def __init__(self, text: Text) -> None:
+    def __init__(self, text: TextStream) -> None:
         self._text, self._pieces = text, pieces(text.blocks)
         self._decode = json.JSONDecoder().raw_decode
         self._lines_read = 0

@@ -13,7 +13,7 @@ LINE_END = re.compile(rb"\r\n?|\n")
 
 
 @dataclass(frozen=True)
-class Text:
+class TextStream:
     """The content of a source in UTF-8, with what a reader needs to report on it."""
 
     name: str
@@ -59,7 +59,9 @@ def pieces(blocks: Iterable[bytes]) -> Iterator[bytes]:
         yield rest
 
 
-def numbered_lines(text: Text, *, keep_ends: bool = False, longest: int | None = None) -> Iterator[tuple[int, bytes]]:
+def numbered_lines(
+    text: TextStream, *, keep_ends: bool = False, longest: int | None = None
+) -> Iterator[tuple[int, bytes]]:
     """Yield each whole line with its number. Files joined by `cat` may have a byte-order mark on any line."""
     number, longest = 0, longest or limits.RECORD_BYTES
     for piece in _whole_lines(text.blocks, longest):

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.batch import Ledger
 from vocabsmith.inputs.json_records import read_json
-from vocabsmith.inputs.lines import Text, numbered_lines
+from vocabsmith.inputs.lines import TextStream, numbered_lines
 from vocabsmith.inputs.sources import PathLike, find_sources
 from vocabsmith.inputs.streams import open_content
 
@@ -16,7 +16,7 @@ def read_literals(literals: PathLike | Iterable[str]) -> list[str]:
     if isinstance(literals, str | os.PathLike):
         source = find_sources([literals], [])[0]
         with open_content(source) as content:
-            text = Text(source.name, content.text_blocks(None), Ledger(skip_bad=False))
+            text = TextStream(source.name, content.text_blocks(None), Ledger(skip_bad=False))
             lines = ((number, line.decode()) for number, line in numbered_lines(text) if line)
             found = [
                 (text.place(number), value)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from vocabsmith.common import limits
 from vocabsmith.inputs.batch import Batch
 from vocabsmith.inputs.framing import frame_lines
-from vocabsmith.inputs.lines import LINE_END, Text, line_ends, pieces, split_lines
+from vocabsmith.inputs.lines import LINE_END, TextStream, line_ends, pieces, split_lines
 from vocabsmith.native.utf8 import valid_length
 
 HELD_BYTES = 1 << 22
@@ -14,7 +14,7 @@ HELD_BYTES = 1 << 22
 class _LongDocument:
     """A document that arrives in pieces. Unless it is very long, it is checked whole before any of it is used."""
 
-    def __init__(self, text: Text) -> None:
+    def __init__(self, text: TextStream) -> None:
         self._text = text
         self._held: list[bytes] = []
         self._size = 0
@@ -42,7 +42,7 @@ class _LongDocument:
             yield Batch.of(self._text.ledger.drop_blank([b"".join(self._held)]))
 
 
-def read_whole(text: Text) -> Iterator[Batch]:
+def read_whole(text: TextStream) -> Iterator[Batch]:
     document, line = _LongDocument(text), 1
     for piece in pieces(text.blocks):
         yield from document.add(piece, line)
@@ -50,7 +50,7 @@ def read_whole(text: Text) -> Iterator[Batch]:
     yield from document.finish()
 
 
-def read_lines(text: Text) -> Iterator[Batch]:
+def read_lines(text: TextStream) -> Iterator[Batch]:
     number = 1
     long_line: _LongDocument | None = None
     for piece in pieces(text.blocks):
@@ -76,7 +76,7 @@ def read_lines(text: Text) -> Iterator[Batch]:
         yield from long_line.finish()
 
 
-def _valid_lines(text: Text, lines: list[bytes], first: int) -> Iterator[bytes]:
+def _valid_lines(text: TextStream, lines: list[bytes], first: int) -> Iterator[bytes]:
     for number, line in enumerate(lines, first):
         if valid_length(line) == len(line):
             yield line

@@ -6,10 +6,10 @@ from typing import Any
 from vocabsmith.common.errors import VocabsmithError, check_choice
 from vocabsmith.inputs.batch import Batch, Ledger, ReadOptions, batched
 from vocabsmith.inputs.delimited import read_delimited
-from vocabsmith.inputs.fields import Picker
+from vocabsmith.inputs.fields import FieldPicker
 from vocabsmith.inputs.formats import CODE_SUFFIXES, FORMAT_OF_SUFFIX, FORMATS, PROSE_SUFFIXES, recognise
 from vocabsmith.inputs.json_records import read_json, read_json_lines, unwrap
-from vocabsmith.inputs.lines import Text
+from vocabsmith.inputs.lines import TextStream
 from vocabsmith.inputs.parquet import Columns, read_parquet
 from vocabsmith.inputs.plain import read_lines, read_whole
 from vocabsmith.inputs.sequences import read_fasta, read_fastq, read_smiles
@@ -61,17 +61,17 @@ def read_source(
         ledger.note("binary file", "not read", source.name)
         return iter(())
     surely_utf8 = options.borrowed and not content.head.isascii() and valid_length(content.head) > len(content.head) - 4
-    text = Text(source.name, content.text_blocks(None if surely_utf8 else options.encoding), ledger)
+    text = TextStream(source.name, content.text_blocks(None if surely_utf8 else options.encoding), ledger)
     if form == "text":
         return read_lines(text) if unit_of(source, options) == "line" else read_whole(text)
     if form in _SEQUENCE_READERS:
         return batched(_SEQUENCE_READERS[form](text), ledger)
-    picker = Picker(source.name, "row" if form == "parquet" else "line", options, ledger)
+    picker = FieldPicker(source.name, "row" if form == "parquet" else "line", options, ledger)
     return batched(picker.documents(read_records(content, text, form, picker.columns)), ledger)
 
 
 def read_records(
-    content: Content, text: Text, form: str, columns: Columns = lambda _: None
+    content: Content, text: TextStream, form: str, columns: Columns = lambda _: None
 ) -> Iterator[tuple[int, Any]]:
     """Numbered rows, from any of the formats that have fields."""
     if form == "parquet":

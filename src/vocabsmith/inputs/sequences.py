@@ -6,14 +6,14 @@ from collections.abc import Iterator
 
 from vocabsmith.common import limits
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.inputs.lines import Text, numbered_lines
+from vocabsmith.inputs.lines import TextStream, numbered_lines
 
 _SPACES = string.whitespace.encode()
 _SMILES_HEADER = re.compile(rb"\w*smiles\w*|mol|molecule|structure", re.IGNORECASE)
 _SMILES_END = re.compile(rb"\s*[,;]\s*|\s+")
 
 
-def read_fasta(text: Text) -> Iterator[bytes]:
+def read_fasta(text: TextStream) -> Iterator[bytes]:
     sequence: bytearray | None = None
     for number, line in numbered_lines(text, longest=limits.SEQUENCE_BYTES):
         line = line.strip()
@@ -32,7 +32,7 @@ def read_fasta(text: Text) -> Iterator[bytes]:
         yield bytes(sequence.translate(None, _SPACES))
 
 
-def read_fastq(text: Text) -> Iterator[bytes]:
+def read_fastq(text: TextStream) -> Iterator[bytes]:
     """A quality line may start with `@` or `+`, so only its length says where a record ends."""
     lines = ((number, line.strip()) for number, line in numbered_lines(text))
     lost = False
@@ -57,12 +57,12 @@ def read_fastq(text: Text) -> Iterator[bytes]:
             yield bytes(sequence)
 
 
-def _check_length(length: int, limit: int, text: Text, line: int) -> None:
+def _check_length(length: int, limit: int, text: TextStream, line: int) -> None:
     if length > limit:
         raise VocabsmithError(f"{text.place(line)}: the sequence is {limits.over(limit)}. Cut it into several records.")
 
 
-def read_smiles(text: Text) -> Iterator[bytes]:
+def read_smiles(text: TextStream) -> Iterator[bytes]:
     """A line is a molecule and then, after a space, a tab or a comma, its name."""
     column: int | None = None
     for number, line in numbered_lines(text):

@@ -7,17 +7,17 @@ from dataclasses import asdict
 from pathlib import Path
 
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.common.output import Content
-from vocabsmith.common.printable import counted
+from vocabsmith.common.output import FileContent
+from vocabsmith.common.printable import count_of
 from vocabsmith.common.results import Fingerprint, sign
 from vocabsmith.model import seen as record
 from vocabsmith.model import writing
-from vocabsmith.model.change import Change
+from vocabsmith.model.change import TokenChanges
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.network import accelerator, load_network, quiet
-from vocabsmith.model.passages import Passages
+from vocabsmith.model.passages import PassageSet
 from vocabsmith.model.plan import make_plan
-from vocabsmith.model.result import AdaptResult, Row, TrainingData
+from vocabsmith.model.result import AdaptResult, NewRow, TrainingData
 from vocabsmith.model.rows import NewRows
 from vocabsmith.model.settings import Adapting, fitted_window
 from vocabsmith.model.training import train_rows
@@ -25,8 +25,8 @@ from vocabsmith.tokenizer.auto import disagreements, load_auto
 
 
 def run_adapt(
-    base: Checkpoint, change: Change, data: Sequence[Passages], settings: Adapting, resume: Path
-) -> tuple[AdaptResult, dict[str, Content] | None]:
+    base: Checkpoint, change: TokenChanges, data: Sequence[PassageSet], settings: Adapting, resume: Path
+) -> tuple[AdaptResult, dict[str, FileContent] | None]:
     """`data` is the target and then the external sets. Of several processes, only the first is given the files."""
     if not change.ids:
         raise VocabsmithError(f"{change.patched.name}: has no token that {base.name} lacks. Give --patch a patch.")
@@ -51,18 +51,19 @@ def run_adapt(
         seeking=settings.recipe == "distill",
         seed=settings.seed,
     )
-    losses = train_rows(network, rows, base.lead, plan.windows, settings, machine, (resume, signature.id))
+    losses = train_rows(network, rows, base.bos_prefix, plan.windows, settings, machine, (resume, signature.id))
     seen.trained |= plan.documents
     light = writing.light_files(base, change, writing.size_after(change, rows))
     listed = tuple(
-        Row(index, change.text(index), tuple(pieces), int(plan.seen[index])) for index, pieces in change.pieces.items()
+        NewRow(index, change.text(index), tuple(pieces), int(plan.seen[index]))
+        for index, pieces in change.pieces.items()
     )
     samples = [*(row.text for row in listed), *(one.text[-4000:] for texts in sets for one in texts[:20])]
     result = AdaptResult(
         kind="adapt",
         warnings=(
             *(warning for one in data for warning in one.warnings),
-            *_doubts(listed, settings, others),
+            *_warnings(listed, settings, others),
             *_overridden(light, base, change, samples),
         ),
         signature=signature,
@@ -87,18 +88,20 @@ def run_adapt(
     return result, files if machine.is_main_process else None
 
 
-def _doubts(rows: Sequence[Row], settings: Adapting, external: int) -> Iterator[str]:
+def _warnings(rows: Sequence[NewRow], settings: Adapting, external: int) -> Iterator[str]:
     if not external:
         yield "Without --external the rows learn from the target alone, and may misfire on other text."
     if unseen := [row for row in rows if not row.trained]:
         yield (
-            f"{counted(len(unseen), 'new token')} of {len(rows):,}, such as {unseen[0].text[:40]!r}, stood in no "
+            f"{count_of(len(unseen), 'new token')} of {len(rows):,}, such as {unseen[0].text[:40]!r}, stood in no "
             f"training window. Give more --steps{' or --recipe distill' * (settings.recipe != 'distill')}, "
             "or data that holds them."
         )
 
 
-def _overridden(files: Mapping[str, bytes], base: Checkpoint, change: Change, samples: list[str]) -> Iterator[str]:
+def _overridden(
+    files: Mapping[str, bytes], base: Checkpoint, change: TokenChanges, samples: list[str]
+) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder, quiet():
         for name, content in files.items():
             Path(folder, name).write_bytes(content)

@@ -11,9 +11,9 @@ import numpy as np
 
 from vocabsmith.common import progress
 from vocabsmith.metrics.intervals import Interval, ratio_interval
-from vocabsmith.model.change import Change
-from vocabsmith.model.passages import Passage, Passages
-from vocabsmith.model.result import FAIL, INCONCLUSIVE, PASS, Check, Harm
+from vocabsmith.model.change import TokenChanges
+from vocabsmith.model.passages import Passage, PassageSet
+from vocabsmith.model.result import FAIL, INCONCLUSIVE, PASS, GateCheck, Harm
 from vocabsmith.model.scoring import Bits, score
 from vocabsmith.model.windows import Aligned
 
@@ -30,8 +30,8 @@ class Probe(NamedTuple):
 
 
 @dataclass
-class Sample:
-    passages: Passages
+class ProbeSet:
+    passages: PassageSet
     measure: str
     probes: list[Probe]
     unequal: int  # Windows left out because the tokenizers do not spell the same text there.
@@ -41,13 +41,13 @@ class Sample:
         return [self.passages.items[at] for at in sorted({probe.text for probe in self.probes})]
 
 
-def draw(passages: Passages, measure: str, change: Change, count: int, tokens: int, seed: int) -> Sample:
+def draw(passages: PassageSet, measure: str, change: TokenChanges, count: int, tokens: int, seed: int) -> ProbeSet:
     """Take a window from each text in turn, so that the interval rests on as many texts as it can."""
     chance = random.Random(seed)
     order = chance.sample(range(len(passages.items)), len(passages.items))
     maker = _whole if measure == WHOLE else _continuations
     waiting = [maker(passages, at, change, tokens, chance) for at in order[: 4 * count]]
-    sample = Sample(passages, measure, [], 0)
+    sample = ProbeSet(passages, measure, [], 0)
     while waiting and len(sample.probes) < count:
         source = waiting.pop(0)
         if (probe := next(source, None)) is None:
@@ -60,7 +60,7 @@ def draw(passages: Passages, measure: str, change: Change, count: int, tokens: i
     return sample
 
 
-def _whole(passages: Passages, at: int, change: Change, tokens: int, chance: random.Random) -> Iterator[Probe]:
+def _whole(passages: PassageSet, at: int, change: TokenChanges, tokens: int, chance: random.Random) -> Iterator[Probe]:
     text = Aligned.of(passages.items[at].text, change)
     tiles = text.tiles(tokens)
     for first, last in chance.sample(tiles, len(tiles)):
@@ -69,7 +69,9 @@ def _whole(passages: Passages, at: int, change: Change, tokens: int, chance: ran
             yield Probe(at, window)
 
 
-def _continuations(passages: Passages, at: int, change: Change, tokens: int, chance: random.Random) -> Iterator[Probe]:
+def _continuations(
+    passages: PassageSet, at: int, change: TokenChanges, tokens: int, chance: random.Random
+) -> Iterator[Probe]:
     """In a conversation, the start of a reply. In other text, the end of a window."""
     text, length = Aligned.of(passages.items[at].text, change), tokens // _CONTINUED
     spans = np.searchsorted(text.characters, passages.replies(passages.items[at])).tolist() or [
@@ -83,7 +85,9 @@ def _continuations(passages: Passages, at: int, change: Change, tokens: int, cha
             yield Probe(at, window, text.cut(text.back(border, tokens - length), border))
 
 
-def measure(network: Any, lead: list[int], sample: Sample, change: Change, *, adapted: bool) -> list[Bits]:
+def measure(
+    network: Any, bos_prefix: list[int], sample: ProbeSet, change: TokenChanges, *, adapted: bool
+) -> list[Bits]:
     def spelling(window: Aligned) -> list[int]:
         return list((window.new if adapted else window.old).tolist())
 
@@ -92,14 +96,14 @@ def measure(network: Any, lead: list[int], sample: Sample, change: Change, *, ad
     with progress.task(label, len(sample.probes), "windows") as advance:
         for _, window, prompt in sample.probes:
             if prompt is None:
-                found.append(score(network, lead, spelling(window), change.ids))
+                found.append(score(network, bos_prefix, spelling(window), change.ids))
             else:
-                found.append(score(network, lead + spelling(prompt), window.old.tolist(), change.ids))
+                found.append(score(network, bos_prefix + spelling(prompt), window.old.tolist(), change.ids))
             advance(1)
     return found
 
 
-def check(sample: Sample, base: Sequence[Bits], adapted: Sequence[Bits], margin: float, seed: int) -> Check:
+def check(sample: ProbeSet, base: Sequence[Bits], adapted: Sequence[Bits], margin: float, seed: int) -> GateCheck:
     texts = np.unique([probe.text for probe in sample.probes], return_inverse=True)[1]
     old, new = (
         np.bincount(texts, [(one.plain if sample.measure == WHOLE else one.shared).sum() for one in bits])
@@ -108,7 +112,7 @@ def check(sample: Sample, base: Sequence[Bits], adapted: Sequence[Bits], margin:
     size = sum(probe.window.text_bytes for probe in sample.probes)
     interval = ratio_interval(new - old, old, seed)
     plain = sum(one.plain.sum() for one in adapted) / sum(one.plain.sum() for one in base) - 1
-    return Check(
+    return GateCheck(
         sample.passages.name,
         sample.passages.role,
         sample.measure,
@@ -130,7 +134,7 @@ def verdict(interval: Interval | None, margin: float) -> str:
     return PASS if interval[1] <= margin else FAIL if interval[0] > margin else INCONCLUSIVE
 
 
-def harm(scored: Sequence[tuple[Probe, Bits, Bits]], change: Change) -> list[Harm]:
+def harm(scored: Sequence[tuple[Probe, Bits, Bits]], change: TokenChanges) -> list[Harm]:
     """Charge each new token its own segment's extra bits, and those of the segments up to the next new token.
 
     What a new token takes by being predicted where it does not belong is charged to it, and not to its victim.

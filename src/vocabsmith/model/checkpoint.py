@@ -74,17 +74,17 @@ class Checkpoint:
     def rowless_tokens(self) -> dict[int, str]:
         """Special tokens beyond the matrices. A text-only model may keep those of its kin that see images."""
         rows = self._text_config.get("vocab_size") or math.inf
-        added = self.tokenizer.engine.get_added_tokens_decoder()
+        added = self.tokenizer.backend.get_added_tokens_decoder()
         return {index: token.content for index, token in added.items() if token.special and index >= rows}
 
     @functools.cached_property
-    def lead(self) -> list[int]:
+    def bos_prefix(self) -> list[int]:
         """What stands before a window: the start token if the model expects one, or else a line end."""
         config = read_config(self.tokenizer)
         start = special_tokens(config).get("bos_token", "")
         added = (self.tokenizer.spec.get("post_processor"), *chat_templates(config).values())
         expected = config.get("add_bos_token") or repr(start) in repr(added[0]) or "bos_token" in repr(added[1:])
-        index = self.tokenizer.engine.token_to_id(start) if start and expected else None
+        index = self.tokenizer.backend.token_to_id(start) if start and expected else None
         return [index] if index is not None else self.tokenizer.ids(["\n"])[0][-1:] or [0]
 
     @functools.cached_property

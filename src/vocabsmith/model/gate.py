@@ -7,16 +7,16 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.common.printable import counted
+from vocabsmith.common.printable import count_of
 from vocabsmith.common.results import Fingerprint, sign
 from vocabsmith.inputs.sources import PathLike
 from vocabsmith.model import bits
-from vocabsmith.model.change import Change
+from vocabsmith.model.change import TokenChanges
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.code.answers import answer, pose
 from vocabsmith.model.code.suites import Answer, Tasks, grade
 from vocabsmith.model.network import accelerator, load_network
-from vocabsmith.model.passages import Passages
+from vocabsmith.model.passages import PassageSet
 from vocabsmith.model.result import GateResult, worst
 from vocabsmith.model.scoring import Bits
 from vocabsmith.model.seen import Seen, unrecorded
@@ -28,12 +28,12 @@ _NAMED, _FEW_TEXTS = 20, 10
 def run_gate(
     base: Checkpoint,
     adapted: Checkpoint,
-    data: Sequence[Passages],
+    data: Sequence[PassageSet],
     code: Sequence[Tasks],
     template: PathLike | None,
     settings: Gating,
 ) -> GateResult:
-    change, seen = Change.of(base.tokenizer, adapted.tokenizer), Seen.of([base, adapted])
+    change, seen = TokenChanges.of(base.tokenizer, adapted.tokenizer), Seen.of([base, adapted])
     questions = [pose(one, base, template) for one in code]
     tokens = min(fitted_window(settings.window, one) for one in (base, adapted))
     inputs = [
@@ -52,7 +52,7 @@ def run_gate(
 
     def run(model: Checkpoint, is_adapted: bool) -> tuple[list[list[Bits]], list[list[Answer]]]:
         network = load_network(model, accelerator().device)  # One model is in memory at a time.
-        scores = [bits.measure(network, base.lead, one, change, adapted=is_adapted) for one in samples]
+        scores = [bits.measure(network, base.bos_prefix, one, change, adapted=is_adapted) for one in samples]
         if not all(np.isfinite(one.plain).all() for some in scores for one in some):
             raise VocabsmithError(f"{model.name}: gives probabilities that are not numbers. Check its weights.")
         return scores, [answer(network, model, one, settings.max_new_tokens) for one in questions]
@@ -72,8 +72,8 @@ def run_gate(
         kind="gate",
         warnings=(
             *unrecorded(base, [adapted] * bool(data)),
-            *dict.fromkeys(_doubts(samples, seen, change)),
-            *(doubt for one in code for doubt in one.doubts),
+            *dict.fromkeys(_warnings(samples, seen, change)),
+            *(warning for one in code for warning in one.warnings),
             *(f"{name} was not graded: {why}." for one in suites for name, why in one.ungraded.items()),
         ),
         signature=sign({**asdict(settings), "texts": [one.rendering for one in data], "prompts": asked}, inputs),
@@ -87,18 +87,18 @@ def run_gate(
     )
 
 
-def _doubts(samples: Sequence[bits.Sample], seen: Seen, change: Change) -> Iterator[str]:
+def _warnings(samples: Sequence[bits.ProbeSet], seen: Seen, change: TokenChanges) -> Iterator[str]:
     if samples and all(one.passages.role == "target" for one in samples):
         yield "Without --external only the target was judged. Harm to other traffic would not show."
     for sample in samples:
         name, judged = sample.passages.name, sample.judged
         yield from sample.passages.warnings
         if sample.unequal:
-            yield f"{name}: {counted(sample.unequal, 'window')} left out, where only one tokenizer loses text."
+            yield f"{name}: {count_of(sample.unequal, 'window')} left out, where only one tokenizer loses text."
         if sample.measure == bits.WHOLE:
-            yield from seen.doubts(sample.passages, judged)
+            yield from seen.warnings(sample.passages, judged)
         if len(judged) < _FEW_TEXTS:
-            yield f"{name}: only {counted(len(judged), 'text')} judged, which is too few for an interval to be trusted."
+            yield f"{name}: only {count_of(len(judged), 'text')} judged, which is too few for an interval to be trusted."
         met = any(np.isin((probe.prompt or probe.window).new, change.ids).any() for probe in sample.probes)
         if change.ids and not met and sample.passages.role == "target":
             yield f"{name}: no new token was read in the {sample.measure} check. Give --on the patch's own traffic."

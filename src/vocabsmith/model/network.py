@@ -60,7 +60,7 @@ def load_network(checkpoint: Checkpoint, device: torch.device) -> Any:
     if missing := sorted(found["missing_keys"]):
         raise VocabsmithError(f"{checkpoint.name}: has no weights for {missing[0]}. Give a whole causal model.")
     rows = network.get_input_embeddings().weight.shape[0]
-    needed = max(set(checkpoint.tokenizer.engine.get_vocab().values()) - checkpoint.rowless_tokens.keys())
+    needed = max(set(checkpoint.tokenizer.backend.get_vocab().values()) - checkpoint.rowless_tokens.keys())
     if needed >= rows:
         raise VocabsmithError(
             f"{checkpoint.name}: its tokenizer has id {needed:,}, and its weights only {rows:,} rows. "

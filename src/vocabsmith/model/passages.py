@@ -14,10 +14,10 @@ from vocabsmith.inputs.batch import ReadOptions, whole_documents
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.inputs.formats import split_name
 from vocabsmith.inputs.sources import PathLike, as_places, public_name
-from vocabsmith.tokenizer.loaded import Loaded
+from vocabsmith.tokenizer.loaded import LoadedTokenizer
 from vocabsmith.traffic.logs.model import Conversation
 from vocabsmith.traffic.logs.reader import Trace, TraceOptions, is_trace, read_trace
-from vocabsmith.traffic.workload.setting import Chat
+from vocabsmith.traffic.workload.setting import ChatTokenizer
 from vocabsmith.traffic.workload.template import TemplateFailure
 
 Data = PathLike | Iterable[PathLike] | Iterable[Mapping[str, Any]]
@@ -41,13 +41,13 @@ class Passage:
 
 
 @dataclass
-class Passages:
+class PassageSet:
     name: str
     role: str  # "target" or "external".
     sha256: str
     items: list[Passage]
     warnings: list[str] = field(default_factory=list)
-    chat: Chat | None = None
+    chat: ChatTokenizer | None = None
 
     @property
     def rendering(self) -> str:
@@ -69,8 +69,8 @@ class Passages:
 
 
 def read_passages(
-    data: Data, role: str, tokenizer: Loaded, template: PathLike | None, options: ReadOptions
-) -> Passages:
+    data: Data, role: str, tokenizer: LoadedTokenizer, template: PathLike | None, options: ReadOptions
+) -> PassageSet:
     given: Any = as_places(data)
     if isinstance(given, list) and "-" in given:
         raise VocabsmithError("a model's data cannot come from standard input. Give a file.")
@@ -80,14 +80,14 @@ def read_passages(
     del first
     if found:
         trace = read_trace(given, TraceOptions(encoding=options.encoding, skip_bad=options.skip_bad))
-        passages = _of_trace(trace, role, Chat(tokenizer, template, trace))
+        passages = _of_trace(trace, role, ChatTokenizer(tokenizer, template, trace))
     else:
         passages = _of_corpus(Corpus.of(given, options), role)
     passages.name = single if single and single.strip(".*") else passages.name
     return passages
 
 
-def _of_trace(trace: Trace, role: str, chat: Chat) -> Passages:
+def _of_trace(trace: Trace, role: str, chat: ChatTokenizer) -> PassageSet:
     if trace.hashes_only:
         raise VocabsmithError(f"{trace.name}: has hashes and no text, so a model cannot read it. Give conversations.")
     items = []
@@ -101,10 +101,10 @@ def _of_trace(trace: Trace, role: str, chat: Chat) -> Passages:
         items.append(Passage(text, conversation.digest, [(0, conversation.digest)], conversation))
     if not items:
         raise VocabsmithError(f"{trace.name}: no conversation could be rendered. Give another --chat-template.")
-    return Passages(trace.name, role, trace.sha256, items, trace.warnings(), chat)
+    return PassageSet(trace.name, role, trace.sha256, items, trace.warnings(), chat)
 
 
-def _of_corpus(corpus: Corpus, role: str) -> Passages:
+def _of_corpus(corpus: Corpus, role: str) -> PassageSet:
     """Of a large corpus, keep the passages with the lowest digests. That is a fair sample, and the same each time."""
     documents = whole_documents(corpus.batches("Reading"))
     opening, size = [], 0
@@ -121,7 +121,7 @@ def _of_corpus(corpus: Corpus, role: str) -> Passages:
             held, sampled = held - sum(map(len, heapq.heappop(kept)[2])), True
     items = [_joined(group) for *_, group in sorted(kept, key=lambda entry: entry[1])]
     sample = [f"Of {corpus.name}, a sample of {byte_size(held)} was used."] * sampled
-    return Passages(corpus.name, role, corpus.account.sha256, items, [*corpus.warnings(), *sample])
+    return PassageSet(corpus.name, role, corpus.account.sha256, items, [*corpus.warnings(), *sample])
 
 
 def _grouped(documents: Iterable[bytes], least: int) -> Iterator[list[bytes]]:

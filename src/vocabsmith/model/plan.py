@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vocabsmith.common import progress
-from vocabsmith.model.change import Change
+from vocabsmith.model.change import TokenChanges
 from vocabsmith.model.passages import Passage
 from vocabsmith.model.windows import Aligned
 from vocabsmith.native import Array
@@ -19,7 +19,7 @@ _BEFORE = 0.4  # The share of a window that comes before the token that it was c
 
 
 @dataclass(frozen=True)
-class Plan:
+class WindowPlan:
     windows: list[Aligned]
     by_set: list[int]  # How many came from each set.
     seen: Array  # By id: how often it stands in them.
@@ -29,7 +29,7 @@ class Plan:
 class _Source:
     """One set's passages, as one run of tokens."""
 
-    def __init__(self, passages: Sequence[Passage], change: Change, random: np.random.Generator) -> None:
+    def __init__(self, passages: Sequence[Passage], change: TokenChanges, random: np.random.Generator) -> None:
         self.passages, self._random = passages, random
         ids = encode_all([passage.text for passage in passages], change.patched)
         self._firsts = np.cumsum([0, *map(len, ids)])
@@ -66,19 +66,19 @@ class _Source:
 def make_plan(
     sets: Sequence[Sequence[Passage]],
     shares: Sequence[float],
-    change: Change,
+    change: TokenChanges,
     *,
     count: int,
     tokens: int,
     most: int,
     seeking: bool,
     seed: int,
-) -> Plan:
+) -> WindowPlan:
     """With `seeking`, a window is laid over the token that has been seen least. Without, it falls anywhere."""
     random = np.random.default_rng(seed)
     sources = [_Source(passages, change, random) for passages in sets]
-    seen = np.zeros(max(change.patched.engine.get_vocab().values()) + 1, np.int64)
-    plan = Plan([], [0] * len(sets), seen, set())
+    seen = np.zeros(max(change.patched.backend.get_vocab().values()) + 1, np.int64)
+    plan = WindowPlan([], [0] * len(sets), seen, set())
     with progress.task("Choosing windows", count, "windows") as advance:
         for which in _in_proportion(shares, count):
             source = sources[which]

@@ -23,8 +23,8 @@ class Recipe(ABC):
     learning_rate: float
     epsilon: float  # Adam's.
 
-    def __init__(self, network: Any, rows: NewRows, lead: Sequence[int]) -> None:
-        self.network, self.rows, self._lead = network, rows, lead
+    def __init__(self, network: Any, rows: NewRows, bos_prefix: Sequence[int]) -> None:
+        self.network, self.rows, self._bos_prefix = network, rows, bos_prefix
 
     @abstractmethod
     def loss(self, windows: Sequence[Aligned]) -> Tensor:
@@ -41,9 +41,9 @@ class Recipe(ABC):
 
     def _batch(self, sequences: Sequence[Array]) -> Tensor:
         """Padding is on the right, where a causal model never looks, so it needs no mask."""
-        ids = np.full((len(sequences), len(self._lead) + max(map(len, sequences))), _PADDING)
+        ids = np.full((len(sequences), len(self._bos_prefix) + max(map(len, sequences))), _PADDING)
         for row, sequence in zip(ids, sequences, strict=True):
-            row[: len(self._lead) + len(sequence)] = [*self._lead, *sequence]
+            row[: len(self._bos_prefix) + len(sequence)] = [*self._bos_prefix, *sequence]
         return torch.tensor(ids, device=self.network.device)
 
 
@@ -71,22 +71,22 @@ class Distill(Recipe):
 
     learning_rate, epsilon = 0.08, 1e-6
 
-    def __init__(self, network: Any, rows: NewRows, lead: Sequence[int]) -> None:
-        super().__init__(network, rows, lead)
+    def __init__(self, network: Any, rows: NewRows, bos_prefix: Sequence[int]) -> None:
+        super().__init__(network, rows, bos_prefix)
         self._fit, self._met = OutputFit(network, rows), list[Positions]()
 
     def loss(self, windows: Sequence[Aligned]) -> Tensor:
-        rows, lead = self.rows, len(self._lead)
+        rows, bos_prefix = self.rows, len(self._bos_prefix)
         spelled = [rows.columns(window.new) for window in windows]
         # One entry for each shared border: its window, and the last position before it in each spelling.
         which = np.repeat(np.arange(len(windows)), [window.segments + 1 for window in windows])
-        old_at = np.concatenate([window.old_at for window in windows]) + lead - 1
-        new_at = np.concatenate([window.new_at for window in windows]) + lead - 1
+        old_at = np.concatenate([window.old_at for window in windows]) + bos_prefix - 1
+        new_at = np.concatenate([window.new_at for window in windows]) + bos_prefix - 1
         with torch.no_grad():
             teacher = self._run([window.old for window in windows], which, old_at)
         following = np.concatenate([np.append(ids, -1)[one.new_at] for ids, one in zip(spelled, windows, strict=True)])
         first_new = np.array([np.append(ids >= rows.old, True).argmax() for ids in spelled])
-        affected = new_at >= first_new[which] + lead
+        affected = new_at >= first_new[which] + bos_prefix
         self._met.append(self._fit.positions(rows.states, teacher.logits[0], np.where(affected, -1, following)))
         if not affected.any():
             return rows.inputs.sum() * 0

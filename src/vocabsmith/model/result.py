@@ -15,7 +15,7 @@ def worst(verdicts: Iterable[str]) -> str:
 
 
 @dataclass(frozen=True)
-class Row:
+class NewRow:
     id: int
     text: str
     pieces: tuple[int, ...]
@@ -46,12 +46,12 @@ class AdaptResult(Result):
     base_size: int
     vocab_size: int
     data: tuple[TrainingData, ...]
-    rows: tuple[Row, ...]
+    rows: tuple[NewRow, ...]
     losses: tuple[float, ...]
 
 
 @dataclass(frozen=True)
-class Check:
+class GateCheck:
     """One set of texts, measured one way: `measure` is "whole" or "continuation"."""
 
     data: str
@@ -104,6 +104,6 @@ class GateResult(Result):
     model: str
     adapted: str
     margin: float
-    checks: tuple[Check, ...]
+    checks: tuple[GateCheck, ...]
     harm: tuple[Harm, ...]
     suites: tuple[Suite, ...]

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.model.change import Change
+from vocabsmith.model.change import TokenChanges
 from vocabsmith.native import Array
 
 
@@ -32,7 +32,7 @@ class NewRows(nn.Module):
     The model's own rows are untouched, replaced ones too. So given the old spelling, it is still the base model.
     """
 
-    def __init__(self, network: Any, change: Change, start: str) -> None:
+    def __init__(self, network: Any, change: TokenChanges, start: str) -> None:
         super().__init__()
         embedding, head = network.get_input_embeddings(), network.get_output_embeddings()
         self.old, pieces = int(embedding.weight.shape[0]), list(change.pieces.values())

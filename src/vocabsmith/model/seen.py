@@ -9,9 +9,9 @@ from typing import TypeVar
 import orjson
 
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.common.printable import counted
+from vocabsmith.common.printable import count_of
 from vocabsmith.model.checkpoint import Checkpoint
-from vocabsmith.model.passages import Passage, Passages
+from vocabsmith.model.passages import Passage, PassageSet
 from vocabsmith.tokenizer.loading import read_json
 from vocabsmith.traffic.logs.model import Conversation
 from vocabsmith.traffic.workload.split import split
@@ -60,7 +60,7 @@ class Seen:
     def to_json(self) -> bytes:
         return orjson.dumps({"format_version": 1, **{name: sorted(one) for name, one in asdict(self).items()}})
 
-    def for_training(self, passages: Passages, holdout: float) -> list[Passage]:
+    def for_training(self, passages: PassageSet, holdout: float) -> list[Passage]:
         """Keep to the split for the texts that it knows. Of the others, hold out the last part, and record that."""
         items = passages.items
         unknown = [one for one in items if not (self.was_used(one.digest) or one.digest in self.held_out)]
@@ -88,8 +88,8 @@ class Seen:
             return texts
         return [one for one in texts if not self.was_used(one.digest)] or texts
 
-    def doubts(self, passages: Passages, judged: list[Passage]) -> Iterator[str]:
-        of_all = f"of the {counted(len(judged), 'text')} judged in {passages.name}"
+    def warnings(self, passages: PassageSet, judged: list[Passage]) -> Iterator[str]:
+        of_all = f"of the {count_of(len(judged), 'text')} judged in {passages.name}"
         if mined := sum(one.digest in self.mined for one in judged):
             yield f"{mined:,} {of_all} were used in mining, so the figures are not held out."
         if trained := sum(
@@ -102,5 +102,5 @@ class Seen:
 
 def unrecorded(base: Checkpoint, models: Sequence[Checkpoint]) -> Iterator[str]:
     for model in models:
-        if not model.find(FILE) and model.tokenizer.engine.get_vocab() != base.tokenizer.engine.get_vocab():
+        if not model.find(FILE) and model.tokenizer.backend.get_vocab() != base.tokenizer.backend.get_vocab():
             yield f"{model.name} has no {FILE}, so it is not known whether these texts are held out from it."

@@ -52,7 +52,7 @@ class Gating:
 
 def fitted_window(window: int, model: Checkpoint) -> int:
     """A window is cut down to what the model can read."""
-    room = window if model.context is None else min(window, model.context - len(model.lead))
+    room = window if model.context is None else min(window, model.context - len(model.bos_prefix))
     if room < 4:
         raise VocabsmithError(f"{model.name}: reads only {model.context} tokens at a time. Give a longer model.")
     return room

@@ -26,7 +26,7 @@ _TOKENS_A_PASS = 2048  # A larger batch goes through in parts, which bounds the 
 def train_rows(
     network: Any,
     rows: NewRows,
-    lead: Sequence[int],
+    bos_prefix: Sequence[int],
     windows: Sequence[Aligned],
     settings: Adapting,
     accelerator: Any,
@@ -39,7 +39,7 @@ def train_rows(
         id(rows.inputs): _root_mean_square(network.get_input_embeddings().weight),
     }
     groups = [{"params": [one], "usual": usual.get(id(one), 1.0)} for one in rows.parameters()]
-    recipe = RECIPES[settings.recipe](network, rows, lead)
+    recipe = RECIPES[settings.recipe](network, rows, bos_prefix)
     optimiser = torch.optim.Adam(groups, betas=(0.8, 0.99), eps=recipe.epsilon)
     rate = recipe.learning_rate if settings.learning_rate is None else settings.learning_rate
     losses = _resume(*state, recipe, optimiser)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vocabsmith.model.change import Change
+from vocabsmith.model.change import TokenChanges
 from vocabsmith.native import Array
 from vocabsmith.tokenizer.loaded import JsonTokenizer
 
@@ -25,7 +25,7 @@ class Aligned:
     characters: Array  # and how many characters.
 
     @classmethod
-    def of(cls, text: str, change: Change) -> "Aligned":
+    def of(cls, text: str, change: TokenChanges) -> "Aligned":
         (old, old_starts, old_at), (new, new_starts, new_at) = (
             _borders(text, tokenizer) for tokenizer in (change.base, change.patched)
         )

@@ -14,8 +14,8 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.common.output import Content
-from vocabsmith.model.change import Change
+from vocabsmith.common.output import FileContent
+from vocabsmith.model.change import TokenChanges
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.network import read_tensors
 from vocabsmith.model.rows import NewRows
@@ -24,7 +24,7 @@ from vocabsmith.tokenizer.loading import read_config
 from vocabsmith.tokenizer.patch import patch_files
 
 
-def size_after(change: Change, rows: NewRows) -> int:
+def size_after(change: TokenChanges, rows: NewRows) -> int:
     """Spare rows are used first, and a matrix never shrinks."""
     return max(rows.old, max(change.ids) + 1)
 
@@ -55,7 +55,7 @@ def stored_names(base: Checkpoint, network: Any) -> dict[str, str]:
     return names
 
 
-def light_files(base: Checkpoint, change: Change, size: int) -> dict[str, bytes]:
+def light_files(base: Checkpoint, change: TokenChanges, size: int) -> dict[str, bytes]:
     """All that `AutoTokenizer` reads."""
     config = copy.deepcopy(base.config)
     inner = config.get("text_config")
@@ -66,7 +66,9 @@ def light_files(base: Checkpoint, change: Change, size: int) -> dict[str, bytes]
     return {"config.json": as_json(config), **patch_files(change.patched, settings)}
 
 
-def weight_files(base: Checkpoint, change: Change, rows: NewRows, names: Mapping[str, str]) -> dict[str, Content]:
+def weight_files(
+    base: Checkpoint, change: TokenChanges, rows: NewRows, names: Mapping[str, str]
+) -> dict[str, FileContent]:
     count = len(base.weight_files)
     shards = {
         "model.safetensors" if count == 1 else f"model-{number:05d}-of-{count:05d}.safetensors": path
@@ -86,7 +88,7 @@ def weight_files(base: Checkpoint, change: Change, rows: NewRows, names: Mapping
             raise OSError(errno.EIO, str(error)) from None
         shutil.copymode(path.with_name("config.json"), path)  # safetensors leaves it unreadable to others.
 
-    files: dict[str, Content] = {name: partial(write_shard, source) for name, source in shards.items()}
+    files: dict[str, FileContent] = {name: partial(write_shard, source) for name, source in shards.items()}
     if count > 1:
         files["model.safetensors.index.json"] = lambda path: path.write_bytes(as_json(index))
     if (generation := base.folder / "generation_config.json").is_file():

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from vocabsmith.common.printable import counted, printable
+from vocabsmith.common.printable import count_of, printable
 from vocabsmith.engines.result import AbtestResult, Estimate, ServedArm
 from vocabsmith.report.blocks import Chart, Section, Table, View, figure, with_interval
 
@@ -19,9 +19,9 @@ def view(result: AbtestResult) -> View:
     ]
     wrong = max(arm.mismatches for arm in result.arms)
     findings += [
-        f"Each model was sent {counted(result.requests, 'request')} from "
-        f"{counted(result.conversations, 'held-out ' * result.held_out + 'conversation')}, {result.order}, in "
-        f"{counted(result.trials, 'trial')}. "
+        f"Each model was sent {count_of(result.requests, 'request')} from "
+        f"{count_of(result.conversations, 'held-out ' * result.held_out + 'conversation')}, {result.order}, in "
+        f"{count_of(result.trials, 'trial')}. "
         + (
             f"Our prediction was wrong for up to {wrong:,} of them."
             if wrong

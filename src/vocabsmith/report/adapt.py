@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from vocabsmith.common.printable import counted
+from vocabsmith.common.printable import count_of
 from vocabsmith.model.result import AdaptResult
 from vocabsmith.report.blocks import Chart, Section, Table, View
 
@@ -19,8 +19,8 @@ _LISTED = 1000
 def view(result: AdaptResult) -> View:
     counts = [row.trained for row in result.rows]
     findings = [
-        f"{result.model} has {counted(len(counts), 'new token')}. Their {result.trained_parameters:,} parameters were "
-        f"trained by {result.recipe} for {counted(result.steps, 'step')} on {counted(result.tokens, 'token')}, and "
+        f"{result.model} has {count_of(len(counts), 'new token')}. Their {result.trained_parameters:,} parameters were "
+        f"trained by {result.recipe} for {count_of(result.steps, 'step')} on {count_of(result.tokens, 'token')}, and "
         "every other weight is the base's.",
         f"A row was trained {statistics.median_low(counts):,} times at the median, {min(counts):,} at the least and "
         f"{max(counts):,} at the most. Run `vocabsmith gate` to see whether the model is still good.",

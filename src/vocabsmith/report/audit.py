@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from vocabsmith.languages.auditing.diagnosis import DATA, FINE, LOSSY, PATTERN
-from vocabsmith.languages.auditing.result import AuditResult, Row
+from vocabsmith.languages.auditing.result import AuditResult, AuditRow
 from vocabsmith.metrics.units import per_unit
 from vocabsmith.report.blocks import PALETTE, Block, Chart, Section, Table, View, figure, label, with_interval
 
@@ -91,7 +91,7 @@ def _tokenizers(result: AuditResult) -> Table:
     return Table(("tokenizer", "model", "word class", "size", "checks"), rows, left=3, prose=1)
 
 
-def _diagnosis(row: Row) -> str:
+def _diagnosis(row: AuditRow) -> str:
     lost = f" ({row.lost_characters:,} lost, {row.unknown_tokens:,} unknown)" * (not row.lossless)
     return ", ".join(_WORDS[problem] + lost * (problem == LOSSY) for problem in row.problems or (FINE,))
 

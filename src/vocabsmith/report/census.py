@@ -1,6 +1,6 @@
 """The view of `census`."""
 
-from vocabsmith.common.printable import counted
+from vocabsmith.common.printable import count_of
 from vocabsmith.languages.auditing.census import CensusResult
 from vocabsmith.report.blocks import Block, Section, Table, View, figure
 from vocabsmith.tokenizer.word_class import LETTERS_ONLY, WORD_CLASSES
@@ -45,7 +45,7 @@ def view(result: CensusResult) -> View:
         Section("Every repository", [Table(("repository", "downloads", "word class"), members, prose=1)], folded=True),
     ]
     everyone = result.populations[0]
-    classified = counted(everyone.repositories, "classified repository", "classified repositories")
+    classified = count_of(everyone.repositories, "classified repository", "classified repositories")
     share = (everyone.by_repository or {})[LETTERS_ONLY]
     finding = f"{share:.1%} of {classified} have a letters-only pattern, which cuts words at their vowel signs."
     return View("Word classes in use", [finding], summary, sections)

@@ -1,15 +1,15 @@
 """The view of `count`."""
 
 from vocabsmith.building.counting.result import CountResult
-from vocabsmith.common.printable import byte_size, counted
+from vocabsmith.common.printable import byte_size, count_of
 from vocabsmith.report.blocks import View
 
 
 def view(result: CountResult) -> View:
     corpus = result.corpus
     finding = (
-        f"{counted(result.documents, 'document')} of {result.domain} ({byte_size(corpus.bytes)}) hold "
-        f"{counted(result.pre_tokens, 'pre-token')}, {corpus.distinct_pre_tokens:,} of them distinct"
+        f"{count_of(result.documents, 'document')} of {result.domain} ({byte_size(corpus.bytes)}) hold "
+        f"{count_of(result.pre_tokens, 'pre-token')}, {corpus.distinct_pre_tokens:,} of them distinct"
         + f", under the pattern {result.pattern}"
         * bool(result.pattern)
     )

@@ -4,7 +4,7 @@ import json
 from functools import partial
 from typing import TYPE_CHECKING
 
-from vocabsmith.common.printable import counted
+from vocabsmith.common.printable import count_of
 from vocabsmith.languages.extension.result import ExtendResult, TextChange
 from vocabsmith.metrics.units import per_unit
 from vocabsmith.report.blocks import PALETTE, Chart, Section, Table, View, label, with_interval
@@ -20,7 +20,7 @@ def view(result: ExtendResult) -> View:
     findings = [
         f"{_name(best)}: {result.base} went from {best.fertility_before:.2f} to {best.fertility_after:.2f} tokens "
         f"{per_unit(best.per)}. Its floor is {best.floor_after:.2f}.",
-        f"It has {counted(len(result.tokens), 'new token')} ({size}){', and a repaired pattern' * result.repaired}. "
+        f"It has {count_of(len(result.tokens), 'new token')} ({size}){', and a repaired pattern' * result.repaired}. "
         + f"{result.restored_bytes:,} of them are bytes that it lacked. " * bool(result.restored_bytes)
         + "A model has to learn them before it can use this tokenizer.",
     ]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from vocabsmith.common.printable import counted, printable
-from vocabsmith.model.result import FAIL, INCONCLUSIVE, PASS, VERDICTS, Check, GateResult, Harm, Suite
+from vocabsmith.common.printable import count_of, printable
+from vocabsmith.model.result import FAIL, INCONCLUSIVE, PASS, VERDICTS, GateCheck, GateResult, Harm, Suite
 from vocabsmith.report.blocks import PALETTE, Block, Chart, Section, Table, View, figure, with_interval
 
 if TYPE_CHECKING:
@@ -58,13 +58,13 @@ def _findings(result: GateResult) -> list[str]:
             findings.append("Adapt for more --steps. A mined patch is easier to learn with --spare-replies.")
     for suite in result.suites:
         findings.append(
-            f"{suite.name}: {suite.adapted_passed:,} of {counted(len(suite.tasks), 'task')} pass, against the base's "
+            f"{suite.name}: {suite.adapted_passed:,} of {count_of(len(suite.tasks), 'task')} pass, against the base's "
             f"{suite.base_passed:,}." + f" Regressions: {', '.join(suite.regressions[:10])}." * bool(suite.regressions)
         )
     return findings
 
 
-def checks_table(checks: Sequence[Check]) -> Table:
+def checks_table(checks: Sequence[GateCheck]) -> Table:
     return Table(
         ("data", "measure", "texts", "bytes", "base", "adapted", "change", "verdict"),
         [

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from vocabsmith.common.printable import counted
+from vocabsmith.common.printable import count_of
 from vocabsmith.report import replay
 from vocabsmith.report.blocks import Block, Chart, Section, Table, View
 from vocabsmith.traffic.mining.result import MineResult
@@ -14,11 +14,11 @@ if TYPE_CHECKING:
 
 def view(result: MineResult) -> View:
     patch, training = result.arms[1], result.training
-    name = f"A patch of {counted(len(result.literals), 'token')}"
+    name = f"A patch of {count_of(len(result.literals), 'token')}"
     forecast = "" if training.forecast is None else f", against the selector's forecast of {training.forecast:.1%}"
     findings = [
         replay.finding(result, patch, name, "held-out " * result.held_out),
-        f"It was mined by {result.selector} on {counted(training.conversations, 'conversation')}"
+        f"It was mined by {result.selector} on {count_of(training.conversations, 'conversation')}"
         + f", split by {result.split.by}" * result.held_out
         + f". There it removes {training.saving:.1%}{forecast}.",
     ]

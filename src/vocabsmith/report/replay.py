@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
-from vocabsmith.common.printable import counted, printable
+from vocabsmith.common.printable import count_of, printable
 from vocabsmith.report.blocks import Block, Chart, Section, Table, View, figure, short, with_interval
 from vocabsmith.traffic.mining.result import Arm, ReplayResult, Saving
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def view(result: ReplayResult) -> View:
     base, *patches = result.arms
     findings = [finding(result, arm, arm.name) for arm in patches] or [
-        f"{counted(result.requests, 'request')} hold {base.prompt_tokens:,} prompt tokens, and the engine computes "
+        f"{count_of(result.requests, 'request')} hold {base.prompt_tokens:,} prompt tokens, and the engine computes "
         f"{base.fresh_tokens:,} of them ({base.fresh_tokens / max(base.prompt_tokens, 1):.1%})."
     ]
     lists = [
@@ -33,7 +33,7 @@ def finding(result: ReplayResult, arm: Arm, name: str, kind: str = "") -> str:
     prompts = figure(arm.prompt_saving.share if arm.prompt_saving else None, ".1%")
     return (
         f"{name} removes {percent(arm.fresh_saving)} of the tokens that the engine computes, over "
-        f"{counted(result.requests, 'request')} in {counted(result.conversations, kind + 'conversation')}. "
+        f"{count_of(result.requests, 'request')} in {count_of(result.conversations, kind + 'conversation')}. "
         f"It shortens prompts by {prompts}."
     )
 

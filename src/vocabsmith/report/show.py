@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-from vocabsmith.common.printable import counted
+from vocabsmith.common.printable import count_of
 from vocabsmith.languages.auditing.show import Cutting, ShowResult
 from vocabsmith.report.blocks import Block, Table, Tokens, View
 
@@ -11,9 +11,9 @@ from vocabsmith.report.blocks import Block, Table, Tokens, View
 def view(result: ShowResult) -> View:
     summary: list[Block] = []
     for one in result.tokenizers:
-        label = f"{one.name} ({one.word_class}): {counted(len(one.pre_tokens), 'pre-token')}"
+        label = f"{one.name} ({one.word_class}): {count_of(len(one.pre_tokens), 'pre-token')}"
         summary.append(Tokens(label, one.pre_tokens, [1] * len(one.pre_tokens)))
-        summary.append(Tokens(f"{one.name}: {counted(len(one.ids), 'token')}", one.pieces, one.piece_tokens))
+        summary.append(Tokens(f"{one.name}: {count_of(len(one.ids), 'token')}", one.pieces, one.piece_tokens))
     columns = [list(_cuts(one, len(result.text))) for one in result.tokenizers]
     rows = [
         ("◌" * point.category.startswith("M") + point.character, point.code, point.category, *cuts, point.name.lower())
@@ -26,7 +26,7 @@ def view(result: ShowResult) -> View:
     ]
     counts = ", ".join(f"{len(one.ids):,} under {one.name}" for one in result.tokenizers)
     return View(
-        "Where the cuts fall", [f"Tokens for these {counted(len(result.text), 'character')}: {counts}."], summary
+        "Where the cuts fall", [f"Tokens for these {count_of(len(result.text), 'character')}: {counts}."], summary
     )
 
 

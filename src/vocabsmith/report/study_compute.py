@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from vocabsmith.common.printable import byte_size, counted
+from vocabsmith.common.printable import byte_size, count_of
 from vocabsmith.report.blocks import PALETTE, Chart, Section, Table, View, label, with_interval
 from vocabsmith.report.study_sizes import spread
 from vocabsmith.studies.compute_result import ComputeResult, Contrast
@@ -40,7 +40,7 @@ def view(result: ComputeResult) -> View:
         left=2,
     )
     note = (
-        f"Held-out bits per byte, ± the standard deviation over {counted(len(result.seeds), 'seed')}. Lower is better."
+        f"Held-out bits per byte, ± the standard deviation over {count_of(len(result.seeds), 'seed')}. Lower is better."
     )
     chart = Chart("Bits per byte against compute", partial(_draw, result))
     title = f"Two tokenizers, on causal models of {result.arms[0].parameters:,} parameters"

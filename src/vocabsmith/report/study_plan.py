@@ -3,7 +3,7 @@
 import itertools
 import re
 
-from vocabsmith.common.printable import counted
+from vocabsmith.common.printable import count_of
 from vocabsmith.report.blocks import Table, View
 from vocabsmith.studies.runner import StudyPlan
 
@@ -12,7 +12,7 @@ _SPEEDS = {"two CPU cores": 3e10, "one large GPU": 1e14}  # Rough rates, in FLOP
 
 def view(result: StudyPlan) -> View:
     left = [one for one in result.steps if not one.finished]
-    steps = counted(len(result.steps), "step")
+    steps = count_of(len(result.steps), "step")
     findings = [f"`study {result.study}` has {steps}, with {len(left):,} still to run. Nothing was run."]
     if flops := sum(one.flops for one in left):
         times = (f"{_duration(flops / speed)} on {name} at {speed:.0e} a second" for name, speed in _SPEEDS.items())
@@ -34,4 +34,4 @@ def _unseeded(name: str) -> str:
 def _duration(seconds: float) -> str:
     units = (("year", 365 * 86400), ("day", 86400), ("hour", 3600), ("minute", 60))
     unit, length = next((one for one in units if seconds >= 2 * one[1]), ("second", 1))
-    return counted(max(round(seconds / length), 1), unit)
+    return count_of(max(round(seconds / length), 1), unit)

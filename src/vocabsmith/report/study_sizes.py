@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from vocabsmith.common.printable import byte_size, counted
+from vocabsmith.common.printable import byte_size, count_of
 from vocabsmith.report.blocks import PALETTE, Chart, Section, Table, View, figure, label, short
 from vocabsmith.studies.sizes_result import Score, SizesResult
 
@@ -57,7 +57,7 @@ def view(result: SizesResult) -> View:
         ],
         left=0,
     )
-    seeds = f"Scores are out of 100, ± the standard deviation over {counted(len(result.seeds), 'seed')}."
+    seeds = f"Scores are out of 100, ± the standard deviation over {count_of(len(result.seeds), 'seed')}."
     first, last = result.arms[0], result.arms[-1]
     seeds += (
         f" Every model saw the same number of tokens. For the largest size that is "

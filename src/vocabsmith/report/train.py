@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from vocabsmith.building.training.result import RARE, Point, TrainResult
-from vocabsmith.common.printable import byte_size, counted, printable
+from vocabsmith.building.training.result import RARE, SizePoint, TrainResult
+from vocabsmith.common.printable import byte_size, count_of, printable
 from vocabsmith.metrics.units import per_unit
 from vocabsmith.report.blocks import PALETTE, Block, Chart, Section, Table, Tokens, View, figure, short
 
@@ -46,11 +46,11 @@ def _finding(result: TrainResult) -> str:
     kind = {"dna": "DNA", "smiles": "SMILES"}.get(result.domain, f"text, pattern {result.pattern}")
     sample = f", sampled from {byte_size(corpus.sampled_from_bytes)}" if corpus.sampled_from_bytes else ""
     return (
-        f"{finding} Trained on {counted(corpus.documents, 'document')} ({byte_size(corpus.bytes)} of {kind}{sample})."
+        f"{finding} Trained on {count_of(corpus.documents, 'document')} ({byte_size(corpus.bytes)} of {kind}{sample})."
     )
 
 
-def _figures(point: Point) -> list[str]:
+def _figures(point: SizePoint) -> list[str]:
     numbers = figure(point.r2, ".4f"), figure(point.slope), figure(point.bytes_per_token), figure(point.renyi, ".3f")
     return [f"{point.size:,}", *numbers, f"{point.rare_share:.0%}"]
 
@@ -96,7 +96,7 @@ def _sections(result: TrainResult) -> Iterator[Section]:
         samples = []
         for one in result.samples:
             label = f"{one.size:,} entries" + " (written)" * (one.size == result.vocab_size)
-            samples.append(Tokens(f"{label}: {counted(sum(one.tokens), 'token')}", one.pieces, one.tokens))
+            samples.append(Tokens(f"{label}: {count_of(sum(one.tokens), 'token')}", one.pieces, one.tokens))
         yield Section("One text at several sizes", samples)
     costs = [Chart("Bytes per token, Rényi efficiency and rare entries", partial(_draw_costs, result), height=2.6)]
     if result.evals:

@@ -8,7 +8,7 @@ from vocabsmith.inputs.batch import ReadOptions
 from vocabsmith.studies.mixture import ARMS
 from vocabsmith.studies.pretraining.settings import SPECIAL_TOKENS, Pretraining, Shape
 from vocabsmith.studies.recipe_file import read_preset, read_reading, read_seeds
-from vocabsmith.studies.study_file import Section
+from vocabsmith.studies.study_file import StudyTable
 from vocabsmith.tokenizer.scheme import make_scheme
 
 
@@ -28,7 +28,7 @@ class ComputeDesign:
     pretraining: Pretraining
 
 
-def read_compute_design(study: Section) -> ComputeDesign:
+def read_compute_design(study: StudyTable) -> ComputeDesign:
     if study.has("sizes") and not study.has("base"):
         raise study.error("has `sizes` and no `base`, so it is for `vocabsmith study sizes`. Run that.")
     corpus, base, evals = (list(map(study.path, study.values(key, str))) for key in ("corpus", "base", "evals"))

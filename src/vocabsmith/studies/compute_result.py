@@ -84,7 +84,7 @@ def summarise(
     devices = tuple(sorted({run["device"] for some in runs.values() for run in some}))
     return ComputeResult(
         kind="study_compute",
-        warnings=(*warnings, *mixed_devices(devices), *_doubts(design, arms)),
+        warnings=(*warnings, *mixed_devices(devices), *_warnings(design, arms)),
         signature=signature,
         model=design.shape,
         seeds=design.seeds,
@@ -108,7 +108,7 @@ def _contrast(text: str, against: str, treated: Array, control: Array) -> Contra
     return Contrast(text, against, float(gain.sum() / control.sum()), by_document, by_seed, within_noise)
 
 
-def _doubts(design: ComputeDesign, arms: Sequence[Condition]) -> Iterator[str]:
+def _warnings(design: ComputeDesign, arms: Sequence[Condition]) -> Iterator[str]:
     for arm in arms[:2]:
         if arm.vocab_size < design.vocab_size:
             yield (

@@ -11,7 +11,7 @@ import orjson
 from vocabsmith.building.bpe.count import count_pre_tokens
 from vocabsmith.building.bpe.merge import learn_merges, spell_out
 from vocabsmith.building.bpe.sample import Sampler
-from vocabsmith.building.bpe.table import Table, added
+from vocabsmith.building.bpe.table import CountTable, added
 from vocabsmith.building.training.job import check_size
 from vocabsmith.common.errors import VocabsmithError, check_choice, check_seed
 from vocabsmith.common.printable import byte_size
@@ -49,7 +49,7 @@ class ArmRow:
 
 
 @dataclass(frozen=True)
-class Change:
+class TokenCountChange:
     """The treatment's tokens over the control's, less 1."""
 
     share: float
@@ -77,7 +77,7 @@ class MixtureResult(Result):
     target: str  # The held-out text whose floor the word class moves most.
     mixes: tuple[Mix, ...]
     rows: tuple[ArmRow, ...]
-    changes: tuple[Change, ...]
+    changes: tuple[TokenCountChange, ...]
     spreads: tuple[ArmSpread, ...]
 
 
@@ -167,7 +167,7 @@ def mix_size(samplers: Sequence[Sampler], shares: Sequence[float], wanted: int |
     return wanted or most
 
 
-def _train(tables: Sequence[Table], scheme: Scheme, size: int) -> dict[str, bytes]:
+def _train(tables: Sequence[CountTable], scheme: Scheme, size: int) -> dict[str, bytes]:
     words = spell_out(added(tables), scheme)
     merges = learn_merges(
         words, (), base_size=scheme.base_size, limit=size - scheme.base_size, max_length=MAX_TOKEN_BYTES
@@ -177,7 +177,7 @@ def _train(tables: Sequence[Table], scheme: Scheme, size: int) -> dict[str, byte
 
 def _evaluate(
     evals: Sequence[Corpus], tokenizers: Sequence[JsonTokenizer], design: Design
-) -> tuple[list[ArmRow], list[Change]]:
+) -> tuple[list[ArmRow], list[TokenCountChange]]:
     rows, changes = [], []
     for text in evals:
         measured = measure(text, tokenizers)
@@ -190,7 +190,9 @@ def _evaluate(
         ):
             before, gain = control.tokens.values, treatment.tokens.values - control.tokens.values
             changes.append(
-                Change(share, text.name, float(gain.sum() / before.sum()), ratio_interval(gain, before, design.seed))
+                TokenCountChange(
+                    share, text.name, float(gain.sum() / before.sum()), ratio_interval(gain, before, design.seed)
+                )
             )
     return rows, changes
 

@@ -6,10 +6,10 @@ from vocabsmith.common.errors import check_whole
 from vocabsmith.inputs.batch import ReadOptions
 from vocabsmith.inputs.reader import check_options
 from vocabsmith.studies.pretraining.settings import CAUSAL, MASKED, Finetuning, Preset, preset
-from vocabsmith.studies.study_file import Section
+from vocabsmith.studies.study_file import StudyTable
 
 
-def read_preset(study: Section, *, causal: bool = False) -> Preset:
+def read_preset(study: StudyTable, *, causal: bool = False) -> Preset:
     """A preset, with whatever [model] and [pretrain] change in it."""
     model, pretrain = study.section("model"), study.section("pretrain")
     name, kind = model.value("preset", str, "tiny"), CAUSAL if causal else model.value("kind", str, MASKED)
@@ -22,13 +22,13 @@ def read_preset(study: Section, *, causal: bool = False) -> Preset:
         return found._replace(pretraining=replace(found.pretraining, **schedule))
 
 
-def read_finetuning(section: Section, before: Finetuning) -> Finetuning:
+def read_finetuning(section: StudyTable, before: Finetuning) -> Finetuning:
     given = section.given(epochs=float, batch_size=int, learning_rate=float, max_examples=int)
     with section.checking():
         return replace(before, **given)
 
 
-def read_seeds(study: Section) -> tuple[int, ...]:
+def read_seeds(study: StudyTable) -> tuple[int, ...]:
     first, count = study.value("seed", int, 0), study.value("seeds", int, 3)
     with study.checking():
         check_whole("--seed", first, 0, 2**31)
@@ -36,7 +36,7 @@ def read_seeds(study: Section) -> tuple[int, ...]:
     return tuple(range(first, first + count))
 
 
-def read_reading(section: Section, *, corpus: bool) -> ReadOptions:
+def read_reading(section: StudyTable, *, corpus: bool) -> ReadOptions:
     given = section.given(format=str, encoding=str, skip_bad=bool)
     if corpus:
         given |= {**section.given(unit=str), "fields": tuple(section.values("field", str, []))}

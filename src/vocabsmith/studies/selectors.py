@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from vocabsmith.common.results import Fingerprint, Result, Signature, sign, thaw
+from vocabsmith.common.results import Fingerprint, Result, Signature, deserialize, sign
 from vocabsmith.engines.requests import Choosing
 from vocabsmith.engines.result import Estimate
 from vocabsmith.engines.servers import Serving
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.code.suites import read_suites
-from vocabsmith.model.result import INCONCLUSIVE, VERDICTS, Check, Suite, worst
+from vocabsmith.model.result import INCONCLUSIVE, VERDICTS, GateCheck, Suite, worst
 from vocabsmith.model.settings import Adapting, Gating
 from vocabsmith.studies.runner import PlannedStep, Runner, Step, StudyPlan, fingerprint_of
-from vocabsmith.studies.selectors_file import Protocol
+from vocabsmith.studies.selectors_file import SelectorsDesign
 from vocabsmith.traffic.mining.result import Saving
 
 _ALWAYS_READ = ("model", "traces", "chat_template")
@@ -30,7 +30,7 @@ class Commands(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Served:
+class ServedSummary:
     computed_tokens: int
     saving: float
     mismatches: int
@@ -46,9 +46,9 @@ class Entry:
     time_saving: Saving
     saving_with_cached_outputs: Saving | None
     verdict: str | None  # Of all its gates. None if it was not adapted.
-    checks: tuple[Check, ...]
+    checks: tuple[GateCheck, ...]
     suites: tuple[Suite, ...]
-    served: Served | None
+    served: ServedSummary | None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -62,7 +62,9 @@ class SelectorsResult(Result):
 
 
 class SelectorsStudy:
-    def __init__(self, protocol: Protocol, runner: Runner, commands: Commands, run_code: bool, **shown: bool) -> None:
+    def __init__(
+        self, protocol: SelectorsDesign, runner: Runner, commands: Commands, run_code: bool, **shown: bool
+    ) -> None:
         """`shown` is `report` and `progress`, which change no figure."""
         self._protocol, self._runner, self._commands = protocol, runner, commands
         self._model = Checkpoint.of(protocol.model)
@@ -225,7 +227,7 @@ def _entry(arm: str, results: Mapping[str, Any], finalists: list[str]) -> Entry:
         "suites": [suite for one in gates for suite in one["suites"]],
         "served": served and {**served, **served["cold"], "computed_tokens": served["computed_tokens"]},
     }
-    return thaw(Entry, fields)
+    return deserialize(Entry, fields)
 
 
 def _warnings(results: Mapping[str, Any]) -> Iterator[str]:

@@ -7,16 +7,16 @@ from vocabsmith.common.errors import check_choice, check_number, check_seed, che
 from vocabsmith.engines.requests import Choosing
 from vocabsmith.engines.servers import Serving
 from vocabsmith.model.settings import Adapting, Gating
-from vocabsmith.studies.study_file import Section
+from vocabsmith.studies.study_file import StudyTable
 from vocabsmith.traffic.mining.mine import Choice
 from vocabsmith.traffic.mining.selectors import SELECTORS, find_selector
-from vocabsmith.traffic.workload.caches import Engine
+from vocabsmith.traffic.workload.caches import CacheSettings
 
 Options = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Protocol:
+class SelectorsDesign:
     model: str
     traces: str
     external: list[str]
@@ -33,7 +33,7 @@ class Protocol:
     abtest: Options
 
 
-def read_protocol(study: Section) -> Protocol:
+def read_protocol(study: StudyTable) -> SelectorsDesign:
     model, traces = study.path(study.value("model", str), or_name=True), study.path(study.value("traces", str))
     external = list(map(study.path, study.values("external", str, [])))
     template, seed = study.value("chat_template", str, None), study.value("seed", int, 0)
@@ -64,7 +64,7 @@ def read_protocol(study: Section) -> Protocol:
         Choosing(**choosing), Serving(**server)
         check_whole("trials", trials, 1)
     adapted = list(dict.fromkeys(adapted))
-    return Protocol(
+    return SelectorsDesign(
         model,
         traces,
         external,
@@ -82,14 +82,14 @@ def read_protocol(study: Section) -> Protocol:
     )
 
 
-def _arms(study: Section, mining: Section) -> dict[str, Options]:
+def _arms(study: StudyTable, mining: StudyTable) -> dict[str, Options]:
     """Every arm has the same traffic, split, budget and cache. A variant may differ in which literals it allows."""
     shared = mining.given(budget=int, min_conversations=int, holdout=float, split_by=str, concurrency=int)
     shared |= mining.given(engine=str, block_size=int, capacity=int, cache_outputs=bool)
     with mining.checking():
-        Engine.of(shared.get("engine", "vllm"), shared.get("block_size"), shared.get("capacity"), False, False)
+        CacheSettings.of(shared.get("engine", "vllm"), shared.get("block_size"), shared.get("capacity"), False, False)
         check_number("holdout", shared.get("holdout", 0.2), 0.01, 0.9, "0.2")
-    arms: dict[str, tuple[Section, Options]] = {
+    arms: dict[str, tuple[StudyTable, Options]] = {
         name: (study, {"selector": name}) for name in study.choices("selectors", SELECTORS)
     }
     for name, variant in study.section("variants").named_sections(list(arms)).items():

@@ -10,7 +10,7 @@ from vocabsmith.common.errors import check_whole
 from vocabsmith.inputs.batch import ReadOptions
 from vocabsmith.studies.pretraining.settings import SPECIAL_TOKENS, Finetuning, Pretraining, Shape
 from vocabsmith.studies.recipe_file import read_finetuning, read_preset, read_reading, read_seeds
-from vocabsmith.studies.study_file import Section
+from vocabsmith.studies.study_file import StudyTable
 from vocabsmith.studies.tasks.reading import read_task
 from vocabsmith.studies.tasks.task import Task
 from vocabsmith.studies.tasks_file import read_task_table
@@ -32,7 +32,7 @@ class SizesDesign:
     tasks: list[tuple[Task, Finetuning]]
 
 
-def read_sizes_design(study: Section) -> SizesDesign:
+def read_sizes_design(study: StudyTable) -> SizesDesign:
     """The tasks are read too, so that a bad label stops the study before any training."""
     if study.has("base") and not study.has("sizes"):
         raise study.error("has `base` and no `sizes`, so it is for `vocabsmith study compute`. Run that.")

@@ -104,7 +104,7 @@ def summarise(
     devices = tuple(sorted({step["device"] for step in steps}))
     return SizesResult(
         kind="study_sizes",
-        warnings=(*warnings, *mixed_devices(devices), *_doubts(design, stored, arms, tasks)),
+        warnings=(*warnings, *mixed_devices(devices), *_warnings(design, stored, arms, tasks)),
         signature=signature,
         model=design.shape,
         seeds=design.seeds,
@@ -150,7 +150,7 @@ def _task(task: Task, stored: Sequence[Stored], scores: Array) -> TaskSummary:
     )
 
 
-def _doubts(
+def _warnings(
     design: SizesDesign, stored: Sequence[Stored], arms: Sequence[SizeArm], tasks: Sequence[TaskSummary]
 ) -> Iterator[str]:
     if (passes := max(one.model["passes"] for one in stored)) > _MOST_PASSES:

@@ -33,13 +33,13 @@ def spelled_as_keys() -> Iterator[None]:
         raise VocabsmithError(_as_keys(error)) from None
 
 
-class Section:
+class StudyTable:
     """One table of the file. Ask it for each key that it may have, then call `finish`."""
 
     def __init__(self, file: Path, title: str, values: Mapping[str, Any]) -> None:
         self.file, self._title, self._values = file, title, values
         self._asked: list[str] = []
-        self._inner: list[Section] = []
+        self._inner: list[StudyTable] = []
 
     def has(self, key: str) -> bool:
         return key in self._values
@@ -94,16 +94,16 @@ class Section:
             raise self.error(f"{joined}: no such file or folder. A path starts at the study file's own folder.")
         return joined
 
-    def section(self, key: str) -> "Section":
+    def section(self, key: str) -> "StudyTable":
         self._asked.append(key)
         if not isinstance(values := self._values.get(key, {}), dict):
             raise self.error(f"`{key}` should be a table. Write it as [{key}], with its keys below.")
-        self._inner.append(Section(self.file, f"{self._title}.{key}".lstrip("."), values))
+        self._inner.append(StudyTable(self.file, f"{self._title}.{key}".lstrip("."), values))
         return self._inner[-1]
 
-    def named_sections(self, taken: Collection[str] = ()) -> dict[str, "Section"]:
+    def named_sections(self, taken: Collection[str] = ()) -> dict[str, "StudyTable"]:
         """The tables inside this one. Each name becomes a folder's, so it must be plain and distinct in any case."""
-        found: dict[str, Section] = {}
+        found: dict[str, StudyTable] = {}
         for name in self._values:
             section = self.section(name)
             if not re.fullmatch(r"\w[\w-]{0,63}", name, re.ASCII) or name.lower() in map(str.lower, (*taken, *found)):
@@ -126,7 +126,7 @@ class Section:
         return value
 
 
-def read_study(place: PathLike) -> Section:
+def read_study(place: PathLike) -> StudyTable:
     file = Path(place)
     if not file.is_file():
         raise VocabsmithError(f"{file}: no such file. Give a study file; examples/studies has some.")
@@ -135,6 +135,6 @@ def read_study(place: PathLike) -> Section:
     with open_content(find_sources([file], [])[0]) as content:
         data = b"".join(content.text_blocks(None))
     try:
-        return Section(file, "", tomllib.loads(data.decode().replace("\r\n", "\n").replace("\r", "\n")))
+        return StudyTable(file, "", tomllib.loads(data.decode().replace("\r\n", "\n").replace("\r", "\n")))
     except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
         raise VocabsmithError(f"{file}: is not valid TOML: {error}. Mend it, and save it as UTF-8.") from None

@@ -6,7 +6,7 @@ from dataclasses import replace
 from vocabsmith.common.errors import check_choice
 from vocabsmith.studies.pretraining.settings import DENOISING, Finetuning
 from vocabsmith.studies.recipe_file import read_finetuning, read_reading
-from vocabsmith.studies.study_file import Section
+from vocabsmith.studies.study_file import StudyTable
 from vocabsmith.studies.tasks.files import find_split
 from vocabsmith.studies.tasks.published import PUBLISHED, find_published
 from vocabsmith.studies.tasks.reading import TaskFiles
@@ -15,7 +15,7 @@ from vocabsmith.studies.tasks.task import CLASSES, LABELS, METRICS, SPLITS, TRAN
 _BLEU_TOKENIZERS = ("13a", "intl", "zh", "char", "none")  # The others need a download or another package.
 
 
-def read_task_table(task: Section, name: str, kind: str, usual: Finetuning) -> tuple[TaskFiles, Finetuning]:
+def read_task_table(task: StudyTable, name: str, kind: str, usual: Finetuning) -> tuple[TaskFiles, Finetuning]:
     layout, finetuning = _layout(task, name), read_finetuning(task, usual)
     if (layout.type == TRANSLATION) != (kind == DENOISING):
         wanted = DENOISING if layout.type == TRANSLATION else 'masked" or "causal'
@@ -30,7 +30,7 @@ def read_task_table(task: Section, name: str, kind: str, usual: Finetuning) -> t
     return TaskFiles(name, layout, train, test, options, finetuning.max_examples, bleu_tokenizer), finetuning
 
 
-def _layout(task: Section, name: str) -> Layout:
+def _layout(task: StudyTable, name: str) -> Layout:
     """A published task is known by `benchmark`, or by its own name. Any key overrides what is known."""
     benchmark = task.value("benchmark", str, None)
     known = find_published(benchmark or name)
@@ -57,7 +57,7 @@ def _layout(task: Section, name: str) -> Layout:
     return replace(layout, test_names=known.test_names) if known else layout
 
 
-def _places(task: Section, layout: Layout) -> tuple[list[str], list[str]]:
+def _places(task: StudyTable, layout: Layout) -> tuple[list[str], list[str]]:
     path = task.value("path", str, None)
     train, test = (list(map(task.path, task.values(key, str, []))) for key in ("train", "test"))
     if not layout.columns:

@@ -37,7 +37,7 @@ class Token(NamedTuple):
 
 
 @dataclass
-class Loaded(ABC):
+class LoadedTokenizer(ABC):
     name: str
     sha256: str
     folder: Path | None  # Where `AutoTokenizer` would find it, if it can.
@@ -104,7 +104,7 @@ def number_by_sign(tokens: list[Token]) -> list[Token]:
 
 
 @dataclass
-class JsonTokenizer(Loaded):
+class JsonTokenizer(LoadedTokenizer):
     """One that `tokenizers` runs. `spec` is its `tokenizer.json` as stored."""
 
     spec: dict[str, Any]
@@ -117,10 +117,10 @@ class JsonTokenizer(Loaded):
             plain = {**self.spec, "padding": None, "truncation": None, "post_processor": None}
             plain["model"] = {key: value for key, value in self.spec["model"].items() if key != "dropout"}
             with guarded(self.name):
-                self.engine = Tokenizer.from_buffer(orjson.dumps(plain))
-            for part in _PIPELINE:  # Old files leave out a stage's type, which the engine has now worked out.
+                self.backend = Tokenizer.from_buffer(orjson.dumps(plain))
+            for part in _PIPELINE:  # Old files leave out a stage's type, which the backend has now worked out.
                 if any("type" not in stage for stage in stages(self.spec.get(part))):
-                    self.spec = {**self.spec, part: orjson.loads(getattr(self.engine, part).__getstate__())}
+                    self.spec = {**self.spec, part: orjson.loads(getattr(self.backend, part).__getstate__())}
         except (VocabsmithError, ValueError, LookupError, TypeError, AttributeError) as error:
             message = f"{self.name}: is not a tokenizer.json that loads ({error}). Fetch it again."
             raise Unavailable("unreadable", message) from None
@@ -145,32 +145,32 @@ class JsonTokenizer(Loaded):
             return in_time(self.name, texts, call) if self._has_own_regex else call()
 
     def encodings(self, texts: Sequence[str]) -> list[Any]:
-        return list(self._run(self.engine.encode_batch, texts, add_special_tokens=False))
+        return list(self._run(self.backend.encode_batch, texts, add_special_tokens=False))
 
     def vet(self, texts: Sequence[str]) -> None:
-        """Call this before running one of the engine's stages directly, which has no time limit."""
+        """Call this before running one of the backend's stages directly, which has no time limit."""
         if self._has_own_regex:
             self.ids(texts)
 
     @property
     def model_type(self) -> str:
-        return type(self.engine.model).__name__
+        return type(self.backend.model).__name__
 
     @property
     def vocab_size(self) -> int:
-        return int(self.engine.get_vocab_size())
+        return int(self.backend.get_vocab_size())
 
     @functools.cached_property
     def unknown_id(self) -> int | None:
         model = self.spec["model"]
         found: int | None = (
-            self.engine.token_to_id(model["unk_token"]) if model.get("unk_token") else model.get("unk_id")
+            self.backend.token_to_id(model["unk_token"]) if model.get("unk_token") else model.get("unk_id")
         )
         return found
 
     @property
     def special_ids(self) -> list[int]:
-        return [index for index, token in self.engine.get_added_tokens_decoder().items() if token.special]
+        return [index for index, token in self.backend.get_added_tokens_decoder().items() if token.special]
 
     @property
     def byte_level(self) -> bool:
@@ -192,9 +192,9 @@ class JsonTokenizer(Loaded):
     @functools.cached_property
     def _cuts_at_sign(self) -> bool:
         unsplit = all(stage.get("split") is False for stage in stages(self.spec.get("pre_tokenizer")))
-        if not unsplit or self.engine.token_to_id("▁") is None:
+        if not unsplit or self.backend.token_to_id("▁") is None:
             return False
-        return not any(map(INNER_SIGN.search, self.engine.get_vocab()))
+        return not any(map(INNER_SIGN.search, self.backend.get_vocab()))
 
     def encode(self, texts: Sequence[str], spans: list[Spans] | None = None) -> tuple[list[list[int]], list[int]]:
         encodings = self.encodings(texts)
@@ -207,17 +207,17 @@ class JsonTokenizer(Loaded):
         return [encoding.ids for encoding in encodings], pre_tokens
 
     def ids(self, texts: Sequence[str]) -> list[list[int]]:
-        return [one.ids for one in self._run(self.engine.encode_batch_fast, texts, add_special_tokens=False)]
+        return [one.ids for one in self._run(self.backend.encode_batch_fast, texts, add_special_tokens=False)]
 
     def decode(self, ids: Sequence[list[int]]) -> list[str]:
-        return list(self._run(self.engine.decode_batch, ids, skip_special_tokens=False))
+        return list(self._run(self.backend.decode_batch, ids, skip_special_tokens=False))
 
     def pre_tokens(self, text: str) -> list[str]:
         self.vet([text])
         return self._pre_tokens(text)
 
     def _pre_tokens(self, text: str) -> list[str]:
-        normalizer, pre_tokenizer = self.engine.normalizer, self.engine.pre_tokenizer
+        normalizer, pre_tokenizer = self.backend.normalizer, self.backend.pre_tokenizer
         with guarded(self.name):
             text = normalizer.normalize_str(text) if normalizer else text
             pieces = [piece for piece, _ in pre_tokenizer.pre_tokenize_str(text)] if pre_tokenizer else [text]
@@ -226,5 +226,7 @@ class JsonTokenizer(Loaded):
     def tokens(self, text: str) -> list[Token]:
         (found,) = self.encodings([text])
         columns = zip(found.ids, found.offsets, found.word_ids, strict=True)
-        tokens = [Token(index, self.engine.id_to_token(index), span[0], span[1], word) for index, span, word in columns]
+        tokens = [
+            Token(index, self.backend.id_to_token(index), span[0], span[1], word) for index, span, word in columns
+        ]
         return number_by_sign(tokens) if self._cuts_at_sign else tokens

@@ -18,13 +18,13 @@ from vocabsmith.inputs.streams import open_content
 from vocabsmith.tokenizer import hub, ranks
 from vocabsmith.tokenizer.auto import load_auto
 from vocabsmith.tokenizer.hub import Unavailable
-from vocabsmith.tokenizer.loaded import JsonTokenizer, Loaded
+from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
 from vocabsmith.tokenizer.sentence_piece import SentencePieceTokenizer
 
 _OWN_RANKS = "tiktoken.json"
 
 
-def load_tokenizers(places: Sequence[str]) -> dict[str, Loaded]:
+def load_tokenizers(places: Sequence[str]) -> dict[str, LoadedTokenizer]:
     """Load several, under names that differ. Each is keyed by its place."""
     if not places:
         raise VocabsmithError("no tokenizer was given. Name one with -t.")
@@ -36,7 +36,7 @@ def load_tokenizers(places: Sequence[str]) -> dict[str, Loaded]:
     return tokenizers
 
 
-def load_tokenizer(place: PathLike) -> Loaded:
+def load_tokenizer(place: PathLike) -> LoadedTokenizer:
     place = os.fsdecode(place)
     path, pattern = _split_pattern(os.path.expanduser(place))
     if os.path.isdir(path):
@@ -55,7 +55,7 @@ def main_file(folder: Path) -> Path | None:
     return next((path for path in (*named, *sorted(folder.glob("*.tiktoken"))) if path.is_file()), None)
 
 
-def load_folder(folder: Path, name: str) -> Loaded:
+def load_folder(folder: Path, name: str) -> LoadedTokenizer:
     main = main_file(folder)
     if main is None:
         raise Unavailable("no tokenizer", f"{folder}: holds no tokenizer files. Give a folder with a tokenizer.json.")
@@ -77,7 +77,7 @@ def _split_pattern(place: str) -> tuple[str, str | None]:
     return (place, None) if at is None else (place[:at], place[at + 1 :])
 
 
-def _load_file(path: Path, name: str, pattern: str | None) -> Loaded:
+def _load_file(path: Path, name: str, pattern: str | None) -> LoadedTokenizer:
     with open_content(find_sources([path], [])[0]) as content:
         data = _unmarked(content.whole(limits.TOKENIZER_BYTES, "a tokenizer"))
     digest = hashlib.sha256(data).hexdigest()
@@ -96,7 +96,7 @@ def _load_file(path: Path, name: str, pattern: str | None) -> Loaded:
     return SentencePieceTokenizer(name, digest, folder, data)
 
 
-def read_config(tokenizer: Loaded) -> dict[str, Any]:
+def read_config(tokenizer: LoadedTokenizer) -> dict[str, Any]:
     """The tokenizer's config, with what other files of its folder add to it."""
     config: dict[str, Any] = {}
     if folder := tokenizer.folder:

@@ -23,7 +23,7 @@ _DROPPED_SETTINGS = (
 
 def patched(base: JsonTokenizer, literals: Sequence[str], name: str) -> JsonTokenizer:
     """No literal may be a token already: `tokenizers` would give it no new id."""
-    first = max(base.engine.get_vocab().values()) + 1
+    first = max(base.backend.get_vocab().values()) + 1
     added = [added_token(first + at, literal, special=False) for at, literal in enumerate(literals)]
     spec = {**base.spec, "added_tokens": [*(base.spec.get("added_tokens") or ()), *added]}
     spec["decoder"] = bytelevel.guarded_decoder(list(stages(spec.get("decoder"))), literals)
@@ -42,7 +42,7 @@ def patched(base: JsonTokenizer, literals: Sequence[str], name: str) -> JsonToke
 
 def _moved(tokenizer: JsonTokenizer) -> bool:
     return any(
-        tokenizer.engine.token_to_id(token["content"]) != token["id"] for token in tokenizer.spec["added_tokens"]
+        tokenizer.backend.token_to_id(token["content"]) != token["id"] for token in tokenizer.spec["added_tokens"]
     )
 
 
@@ -59,9 +59,9 @@ def patch_files(tokenizer: JsonTokenizer, base_config: Mapping[str, Any]) -> dic
 
 def added_literals(base: JsonTokenizer, other: JsonTokenizer) -> dict[str, int]:
     """The added tokens that one tokenizer has beyond another's."""
-    tokens = other.engine.get_added_tokens_decoder().items()
+    tokens = other.backend.get_added_tokens_decoder().items()
     return {
         token.content: index
         for index, token in sorted(tokens, key=lambda item: item[0])
-        if base.engine.token_to_id(token.content) is None
+        if base.backend.token_to_id(token.content) is None
     }

@@ -29,7 +29,7 @@ def merge_pairs(tokenizer: JsonTokenizer) -> list[tuple[str, str]]:
 
 def not_reached_by_merges(tokenizer: JsonTokenizer) -> list[str]:
     """Tokens that the model does not return when it is given their own string and has to merge it."""
-    spec, model = tokenizer.spec["model"], tokenizer.engine.model
+    spec, model = tokenizer.spec["model"], tokenizer.backend.model
     prefix, suffix = spec.get("continuing_subword_prefix") or "", spec.get("end_of_word_suffix") or ""
     if prefix or suffix:  # The model would add these to a token's string, so we ask only that some merge makes it.
         made = {left + right.removeprefix(prefix) for left, right in merge_pairs(tokenizer)}
@@ -46,7 +46,7 @@ def not_reached_by_merges(tokenizer: JsonTokenizer) -> list[str]:
 
 def always_cut(tokenizer: JsonTokenizer, tokens: Iterable[str]) -> list[str]:
     """Byte-level tokens that the pre-tokenizer cuts in every context that we try."""
-    pre_tokenizer = tokenizer.engine.pre_tokenizer
+    pre_tokenizer = tokenizer.backend.pre_tokenizer
     if not tokenizer.byte_level or pre_tokenizer is None or tokenizer.spec["model"].get("end_of_word_suffix"):
         return []
 

@@ -1,6 +1,6 @@
 """Find a tokenizer's word class by running its pipeline. Its regex proves nothing: a later stage may cut again."""
 
-from vocabsmith.tokenizer.loaded import Loaded
+from vocabsmith.tokenizer.loaded import LoadedTokenizer
 
 LETTERS_ONLY, MARK_AWARE, NOT_LETTER_BASED = WORD_CLASSES = ("letters-only", "mark-aware", "not-letter-based")
 
@@ -10,7 +10,7 @@ _MARKED = (("नेपाली", "नपल"), ("தமிழ்", "தமழ")
 _SYMBOLS = "→©😀"
 
 
-def word_class(tokenizer: Loaded) -> str:
+def word_class(tokenizer: LoadedTokenizer) -> str:
     def cuts_more(word: str, plain: str) -> bool:
         return len(tokenizer.pre_tokens(word)) > len(tokenizer.pre_tokens(plain))
 

@@ -7,7 +7,7 @@ from support import AWKWARD, prose
 from tokenizers import AddedToken, Tokenizer, models, normalizers
 
 from vocabsmith.building.bpe.count import count_pre_tokens
-from vocabsmith.building.bpe.table import _SALT, Table, Tally, _key
+from vocabsmith.building.bpe.table import _SALT, CountTable, Tally, _key
 from vocabsmith.inputs.batch import Batch, ReadOptions
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.tokenizer.patterns import PATTERNS, splitter
@@ -77,7 +77,7 @@ def test_equal_hashes_are_not_taken_for_equal_words():
     assert len({_key(np.frombuffer(word, np.uint8), 0, 16) for word in words}) == 1
     tally = Tally()
     for _ in range(2):
-        tally.add_table(Table.of({words[0]: 3, words[1]: 5}))
+        tally.add_table(CountTable.of({words[0]: 3, words[1]: 5}))
     assert tally.table().to_dict() == {words[0]: 6, words[1]: 10}
 
 

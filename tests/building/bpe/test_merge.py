@@ -10,7 +10,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 import vocabsmith
 from vocabsmith.building.bpe.merge import learn_merges, spell_out
-from vocabsmith.building.bpe.table import Table
+from vocabsmith.building.bpe.table import CountTable
 from vocabsmith.tokenizer.scheme import Scheme
 
 SCHEME = Scheme()
@@ -56,7 +56,7 @@ def merge_slowly(table, held_out, limit, max_length):
 
 
 def merge_quickly(table, held_out, limit, max_length):
-    words, other = (spell_out(Table.of(one), SCHEME) for one in (table, held_out))
+    words, other = (spell_out(CountTable.of(one), SCHEME) for one in (table, held_out))
     merges = learn_merges(words, [other], base_size=256, limit=limit, max_length=max_length)
     return list(
         zip(*merges.pairs.T.tolist(), merges.applied.tolist(), merges.held_out_applied[0].tolist(), strict=True)

@@ -13,7 +13,7 @@ from tokenizers import Regex, pre_tokenizers
 import vocabsmith
 from vocabsmith import VocabsmithError
 from vocabsmith.building.bpe.collector import Collector
-from vocabsmith.building.bpe.table import Table
+from vocabsmith.building.bpe.table import CountTable
 from vocabsmith.tokenizer.patterns import PATTERNS
 
 
@@ -209,8 +209,8 @@ tables = strategies.lists(
 def test_what_is_kept_is_the_commonest_that_fit_however_the_work_is_shared(some, room):
     total, collector = sum(map(Counter, some), Counter()), Collector(room)
     for one in some:
-        collector.add(Table.of(one))
-    whole, expected, left = Table.of(total), {}, room
+        collector.add(CountTable.of(one))
+    whole, expected, left = CountTable.of(total), {}, room
     for _, _, word in sorted(zip(-whole.counts, whole.hashes(), total, strict=True)):
         if (cost := 56 * len(word) + 64) <= room and (left := left - cost) >= 0:
             expected[word] = total[word]
@@ -221,7 +221,7 @@ def test_what_is_kept_is_the_commonest_that_fit_however_the_work_is_shared(some,
 
 def test_the_table_kernels_stay_in_bounds(checked_kernels):
     counts = {b"a": 1, b"x" * 15: 2, b"y" * 16: 3, b"z" * 41: 4}
-    assert Table.joined(Table.of(counts).parts(3)).to_dict() == counts
+    assert CountTable.joined(CountTable.of(counts).parts(3)).to_dict() == counts
 
 
 def test_under_a_memory_limit_the_rarest_go_and_are_reported(tmp_path, monkeypatch):

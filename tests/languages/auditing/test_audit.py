@@ -106,7 +106,7 @@ def test_no_lossless_tokenizer_goes_under_its_floor(lossless_tokenizers, documen
         usage.add(documents)
         assert usage.changed_documents == 0
         assert usage.pre_tokens.values.tolist() == [
-            len(tokenizer.engine.pre_tokenizer.pre_tokenize_str(one)) for one in documents
+            len(tokenizer.backend.pre_tokenizer.pre_tokenize_str(one)) for one in documents
         ]
         assert (usage.tokens.values >= usage.pre_tokens.values).all()
 

@@ -81,7 +81,7 @@ def test_what_every_extension_keeps(seed, kind, mode, tmp_path):
         **{mode: 40},
     )
     base, mended = load_tokenizer(path), load_tokenizer(tmp_path / "out")
-    old, new = base.engine.get_vocab(), mended.engine.get_vocab()
+    old, new = base.backend.get_vocab(), mended.backend.get_vocab()
     replaced = {one.replaces for one in result.tokens}
     assert new == {token: index for token, index in old.items() if token not in replaced} | {
         one.token: one.id for one in result.tokens

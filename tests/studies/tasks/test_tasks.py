@@ -11,7 +11,7 @@ from support import shared, shared_lines, write_lines
 
 from vocabsmith import VocabsmithError
 from vocabsmith.studies.pretraining.settings import preset
-from vocabsmith.studies.study_file import Section
+from vocabsmith.studies.study_file import StudyTable
 from vocabsmith.studies.tasks.reading import read_task
 from vocabsmith.studies.tasks.scores import chance, score
 from vocabsmith.studies.tasks.splits import scaffolds
@@ -23,7 +23,7 @@ ROWS = [(f"Fähre number {at}, late", at % 2) for at in range(8)]
 
 def task(folder, name="mine", **keys):
     keys = {key: str(value) if hasattr(value, "parent") else value for key, value in keys.items()}
-    section = Section(folder / "study.toml", name, keys)
+    section = StudyTable(folder / "study.toml", name, keys)
     kind = "denoising" if keys.get("type") == "translation" else "masked"
     files, _ = read_task_table(section, name, kind, preset("tiny", kind).finetuning)
     section.finish()

@@ -37,7 +37,7 @@ def screen(request, tmp_path_factory):
 def test_random_literals(screen, wanted, rng):
     base, literals = screen.base, [literal for literal in wanted if not screen.objection(literal)]
     patch = patched(base, literals, "p")
-    assert patch.engine.get_vocab() == base.engine.get_vocab() | {
+    assert patch.backend.get_vocab() == base.backend.get_vocab() | {
         one: base.vocab_size + at for at, one in enumerate(literals)
     }
     assert patch.ids(literals) == [[base.vocab_size + at] for at in range(len(literals))]
@@ -82,7 +82,7 @@ def test_ids_stay_put_after_a_gap(tmp_path):
     base = load_tokenizer(shared("tokenizers/cl100k_base.tiktoken.xz"))
     result = patch_with(["one two three", "größe x"], shared("tokenizers/cl100k_base.tiktoken.xz"), tmp_path / "out")
     assert [one.id for one in result.literals] == [100_277, 100_278]
-    assert load(tmp_path / "out").get_vocab() == base.engine.get_vocab() | {
+    assert load(tmp_path / "out").get_vocab() == base.backend.get_vocab() | {
         one.literal: one.id for one in result.literals
     }
     assert "has no chat template" in result.warnings[0]

@@ -6,7 +6,7 @@ from slow_caches import SLOW
 from support import ROOT
 
 from vocabsmith import VocabsmithError
-from vocabsmith.traffic.workload.caches import Engine, cached_tokens
+from vocabsmith.traffic.workload.caches import CacheSettings, cached_tokens
 from vocabsmith.traffic.workload.cost import DEFAULT_PROFILE, load_profile
 from vocabsmith.traffic.workload.tree import TreeBuilder
 
@@ -17,7 +17,7 @@ def hits(requests, name, size=None, capacity=None, warm=False):
         half = builder.extend(0, np.array(prompt[: len(prompt) // 2]), tenant)
         prompts.append(builder.extend(half, np.array(prompt[len(prompt) // 2 :]), tenant))
         stored.append(builder.extend(prompts[-1], np.array(output), tenant))
-    return cached_tokens(builder.finish(prompts, stored), Engine.of(name, size, capacity, warm, False)).tolist()
+    return cached_tokens(builder.finish(prompts, stored), CacheSettings.of(name, size, capacity, warm, False)).tolist()
 
 
 def plain(*prompts):

@@ -15,7 +15,7 @@ from typing import IO
 
 import numpy as np
 
-from vocabsmith.building.bpe.table import Table, added
+from vocabsmith.building.bpe.table import CountTable, added
 from vocabsmith.common.errors import VocabsmithError, check_whole
 from vocabsmith.native import Array
 
@@ -39,7 +39,7 @@ def room_in(memory_limit: int | None) -> int | None:
 class Kept:
     """The pre-tokens that fit, by falling count and then by hash, and an account of the rest."""
 
-    table: Table = field(default_factory=lambda: Table.of({}))
+    table: CountTable = field(default_factory=lambda: CountTable.of({}))
     dropped_pre_tokens: int = 0  # Distinct ones.
     dropped_bytes: int = 0  # Of the corpus.
     edge: tuple[int, int] | None = None  # The negated count and the hash of the first that did not fit.
@@ -59,17 +59,17 @@ class Kept:
         return Kept(kept, self.dropped_pre_tokens + dropped[0], self.dropped_bytes + dropped[1], edge)
 
 
-def _costs(table: Table) -> Array:
+def _costs(table: CountTable) -> Array:
     costs: Array = _BYTE_COST * np.diff(table.borders) + _WORD_COST
     return costs
 
 
-def _commonest(parts: Iterable[Table], room: int) -> Kept:
-    kept, waiting, cost = Kept(), list[Table](), 0
+def _commonest(parts: Iterable[CountTable], room: int) -> Kept:
+    kept, waiting, cost = Kept(), list[CountTable](), 0
     for part in itertools.chain(parts, [None]):
         waiting += [part] if part else []
         if part is None or (cost := cost + int(_costs(part).sum())) > room:
-            kept, waiting, cost = replace(kept, table=Table.joined([kept.table, *waiting])).within(room), [], 0
+            kept, waiting, cost = replace(kept, table=CountTable.joined([kept.table, *waiting])).within(room), [], 0
     return kept
 
 
@@ -78,11 +78,11 @@ class Collector:
 
     def __init__(self, room: int | None) -> None:
         self.room, self._lock = room, threading.Lock()
-        self._held: list[Table] = []
+        self._held: list[CountTable] = []
         self._file: IO[bytes] | None = None
         self._places: list[list[int]] = [[] for _ in range(_PARTS)]
 
-    def add(self, table: Table) -> None:
+    def add(self, table: CountTable) -> None:
         with self._lock:
             self._held.append(table)
             if self.room is not None and sum(one.memory for one in self._held) > self.room // 32:
@@ -90,7 +90,7 @@ class Collector:
             elif len(self._held) > 2 and sum(len(one.counts) for one in self._held) > 4 * len(self._held[0].counts):
                 self._held = [added(self._held)]
 
-    def parts(self) -> Iterator[Table]:
+    def parts(self) -> Iterator[CountTable]:
         """The whole sum, in tables that share no pre-token."""
         if self._file is None:
             yield self._held.pop() if len(self._held) == 1 else added(self._held)
@@ -111,7 +111,7 @@ class Collector:
                     pickle.dump(part, self._file)
 
 
-def _read(file: IO[bytes], places: Iterable[int]) -> Iterator[Table]:
+def _read(file: IO[bytes], places: Iterable[int]) -> Iterator[CountTable]:
     for place in places:
         file.seek(place)
         yield pickle.load(file)

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 import numpy as np
 
 from vocabsmith.building.bpe.collector import Collector
-from vocabsmith.building.bpe.table import PADDING, Table, Tally
+from vocabsmith.building.bpe.table import PADDING, CountTable, Tally
 from vocabsmith.common import limits
 from vocabsmith.common.errors import VocabsmithError, check_whole
 from vocabsmith.inputs.batch import Batch
@@ -31,7 +31,7 @@ def thread_count(threads: int | None) -> int:
     return threads
 
 
-def count_pre_tokens(batches: Iterable[Batch], scheme: Scheme, *, line_ends: bool, threads: int = 1) -> Table:
+def count_pre_tokens(batches: Iterable[Batch], scheme: Scheme, *, line_ends: bool, threads: int = 1) -> CountTable:
     count_into(collector := Collector(None), batches, scheme, line_ends=line_ends, threads=threads)
     return collector.finish().table
 
@@ -113,7 +113,7 @@ class _Counter:
         self._scanner = scheme.scanner()
         self._borders = np.empty(CHUNK_BYTES // 2, np.int64)  # Most chunks in one call: each must win back the GIL.
 
-    def take(self) -> Table:
+    def take(self) -> CountTable:
         tally, self.tally = self.tally, Tally()
         return tally.table()
 
@@ -131,8 +131,8 @@ class _Counter:
             at = borders[pieces]
 
 
-def _count_by_regex(chunk: bytes, regex: str) -> Table:
+def _count_by_regex(chunk: bytes, regex: str) -> CountTable:
     counts: Counter[str] = Counter()
     for pieces in cut_by(regex, [document.decode() for document in chunk.split(END_BYTE)]):
         counts.update(pieces)
-    return Table.of({piece.encode(): count for piece, count in counts.items() if piece})
+    return CountTable.of({piece.encode(): count for piece, count in counts.items() if piece})

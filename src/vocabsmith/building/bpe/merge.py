@@ -7,7 +7,7 @@ import numpy as np
 
 from vocabsmith.building.bpe import merge_kernel as kernel
 from vocabsmith.building.bpe.heap import ENTRY
-from vocabsmith.building.bpe.table import Table
+from vocabsmith.building.bpe.table import CountTable
 from vocabsmith.common import progress
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.native import Array, grown
@@ -41,7 +41,7 @@ class Merges:
     out_of_pairs: bool
 
 
-def spell_out(table: Table, scheme: Scheme) -> Words:
+def spell_out(table: CountTable, scheme: Scheme) -> Words:
     ids = np.full(256, -1, np.int32)
     ids[list(scheme.alphabet)] = np.arange(len(scheme.special_tokens), scheme.base_size)
     symbols, lengths = ids[table.text[: table.borders[-1]]], np.diff(table.borders)
@@ -88,7 +88,7 @@ def learn_stage(
     return replace(merges, pairs=merges.pairs - (merges.pairs > mark)), respelled
 
 
-def _learn(state: kernel.State, words: Words, held_out: Sequence[Words]) -> tuple[Merges, kernel.State]:
+def _learn(state: kernel.MergeState, words: Words, held_out: Sequence[Words]) -> tuple[Merges, kernel.State]:
     limit = len(state.merges)
     used, status = state.used[0], kernel.DONE
     with progress.task("Merging", limit, "merges") as advance:
@@ -115,7 +115,7 @@ def _start(
     max_length: int,
     lengths: Array | None,
     min_count: int,
-) -> kernel.State:
+) -> kernel.MergeState:
     everything = [words, *held_out]
     borders = np.cumsum(np.concatenate([[0], *(part.lengths for part in everything)]), dtype=np.int64)
     size = int(borders[-1])
@@ -138,7 +138,7 @@ def _start(
         )
         kinds = len(distinct)
     # Pages that are never touched cost nothing, so generous first sizes only spare us some copying.
-    state = kernel.State(
+    state = kernel.MergeState(
         cells=cells,
         pairs=np.empty(max(size, 1), kernel.PAIR),
         places=np.empty(2 * size, np.int32),
@@ -158,7 +158,7 @@ def _start(
     return state
 
 
-def _with_room(state: kernel.State) -> kernel.State:
+def _with_room(state: kernel.MergeState) -> kernel.State:
     used = state.used[0]
     places = 2 * int(used["wanted"])
     pairs = min(places, 2 * len(state.tokens))

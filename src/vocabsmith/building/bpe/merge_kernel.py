@@ -35,7 +35,7 @@ HELD_OUT_WORD = np.dtype([("text", "i8"), ("count", "i8")])
 USED = np.dtype([(name, "i8") for name in ("pairs", "places", "heap", "births", "merges", "wanted")])
 
 
-class State(NamedTuple):
+class MergeState(NamedTuple):
     cells: Array
     pairs: Array
     places: Array
@@ -52,7 +52,7 @@ class State(NamedTuple):
 
 
 @inline
-def _new_pair(state: State, left: int, right: int) -> int:
+def _new_pair(state: MergeState, left: int, right: int) -> int:
     index: int = state.used[0].pairs
     pair = state.pairs[index]
     pair.count, pair.start, pair.left, pair.right, pair.size = 0, 0, left, right, 0
@@ -61,14 +61,14 @@ def _new_pair(state: State, left: int, right: int) -> int:
 
 
 @inline
-def _put(state: State, pair: int, cell: int, weight: int) -> None:
+def _put(state: MergeState, pair: int, cell: int, weight: int) -> None:
     state.cells[cell].pair = pair
     state.pairs[pair].count += weight
     state.pairs[pair].size += 1
 
 
 @inline
-def _put_newborn(state: State, pair: int, cell: int, weight: int) -> None:
+def _put_newborn(state: MergeState, pair: int, cell: int, weight: int) -> None:
     _put(state, pair, cell, weight)
     birth = state.births[state.used[0].births]
     birth.pair, birth.cell = pair, cell
@@ -76,7 +76,7 @@ def _put_newborn(state: State, pair: int, cell: int, weight: int) -> None:
 
 
 @inline
-def _enqueue_pairs(state: State, first: int) -> None:
+def _enqueue_pairs(state: MergeState, first: int) -> None:
     """Give each pair from `first` on that could ever be merged a stretch of `places` and a heap entry."""
     used = state.used[0]
     for index in range(first, used.pairs):
@@ -92,7 +92,7 @@ def _enqueue_pairs(state: State, first: int) -> None:
 
 
 @inline
-def _file_place(state: State, index: int, cell: int) -> None:
+def _file_place(state: MergeState, index: int, cell: int) -> None:
     pair = state.pairs[index]
     if pair.start >= 0:
         state.places[pair.start + pair.size] = cell
@@ -100,7 +100,7 @@ def _file_place(state: State, index: int, cell: int) -> None:
 
 
 @Kernel
-def lay_out(state: State, first_pairs: Array, keys: Array, borders: Array, weights: Array) -> int:
+def lay_out(state: MergeState, first_pairs: Array, keys: Array, borders: Array, weights: Array) -> int:
     """Fill the cells. On entry each cell's `pair` holds its symbol, and `first_pairs` holds only NO_PAIR.
 
     `first_pairs` is a square table, or for an alphabet too large for that, `keys` gives each cell's place in it.
@@ -125,7 +125,7 @@ def lay_out(state: State, first_pairs: Array, keys: Array, borders: Array, weigh
 
 
 @inline
-def _best_pair(state: State) -> int:
+def _best_pair(state: MergeState) -> int:
     """Mend the top of the heap until its count is true, and return that pair."""
     used, heap = state.used[0], state.heap
     while used.heap > 0:
@@ -141,7 +141,7 @@ def _best_pair(state: State) -> int:
 
 
 @inline
-def _has_room(state: State, places: int) -> bool:
+def _has_room(state: MergeState, places: int) -> bool:
     used = state.used[0]
     used.wanted = places
     pairs = 2 * min(places, len(state.tokens))
@@ -154,7 +154,7 @@ def _has_room(state: State, places: int) -> bool:
 
 
 @inline
-def _rejoin_left(state: State, at: int, token: int, weight: int, first_new: int) -> None:
+def _rejoin_left(state: MergeState, at: int, token: int, weight: int, first_new: int) -> None:
     old = state.pairs[state.cells[at].pair]
     old.count -= weight
     neighbour = state.tokens[old.left]
@@ -164,7 +164,7 @@ def _rejoin_left(state: State, at: int, token: int, weight: int, first_new: int)
 
 
 @inline
-def _rejoin_right(state: State, at: int, old_pair: int, token: int, weight: int, first_new: int) -> None:
+def _rejoin_right(state: MergeState, at: int, old_pair: int, token: int, weight: int, first_new: int) -> None:
     old = state.pairs[old_pair]
     old.count -= weight
     neighbour = state.tokens[old.right]
@@ -175,7 +175,7 @@ def _rejoin_right(state: State, at: int, old_pair: int, token: int, weight: int,
 
 
 @inline
-def _vote(state: State, weight: int) -> int:
+def _vote(state: MergeState, weight: int) -> int:
     """Return what an occurrence counts for. A held-out one is noted, and counts for nothing."""
     if weight >= 0:
         return weight
@@ -185,7 +185,7 @@ def _vote(state: State, weight: int) -> int:
 
 
 @inline
-def _apply(state: State, index: int, token: int) -> int:
+def _apply(state: MergeState, index: int, token: int) -> int:
     """Replace a pair from left to right, and return how often that was."""
     pair, cells = state.pairs[index], state.cells
     first_new, stop, gap = state.used[0].pairs, pair.start + pair.size, state.tokens[pair.left].cells
@@ -215,7 +215,7 @@ def _apply(state: State, index: int, token: int) -> int:
 
 
 @Kernel
-def merge_until(state: State, stop: int) -> int:
+def merge_until(state: MergeState, stop: int) -> int:
     used = state.used[0]
     while used.merges < stop:
         index = _best_pair(state)

@@ -11,11 +11,11 @@ from dataclasses import replace
 import numpy as np
 
 from vocabsmith.building.bpe.merge import Merges, Words, learn_merges, learn_stage, spell_out
-from vocabsmith.building.bpe.table import Table
+from vocabsmith.building.bpe.table import CountTable
 from vocabsmith.tokenizer.scheme import Scheme
 
 
-def unit_tables(table: Table, unit: re.Pattern[str]) -> list[Table]:
+def unit_tables(table: CountTable, unit: re.Pattern[str]) -> list[CountTable]:
     """Count the units' characters, and the units."""
     units, characters = Counter[str](), Counter[str]()
     for word, count in table.to_dict().items():
@@ -24,11 +24,17 @@ def unit_tables(table: Table, unit: re.Pattern[str]) -> list[Table]:
     for found, count in units.items():
         for character in found:
             characters[character] += count
-    return [Table.of({text.encode(): count for text, count in one.items()}) for one in (characters, units)]
+    return [CountTable.of({text.encode(): count for text, count in one.items()}) for one in (characters, units)]
 
 
 def learn_in_stages(
-    stages: Sequence[Table], words: Words, held_out: Sequence[Words], scheme: Scheme, *, limit: int, max_length: int
+    stages: Sequence[CountTable],
+    words: Words,
+    held_out: Sequence[Words],
+    scheme: Scheme,
+    *,
+    limit: int,
+    max_length: int,
 ) -> tuple[Merges, int]:
     """Also return how many merges the stages took. Within them, a pair is merged even if it occurs only once.
 

@@ -23,7 +23,7 @@ _FEWEST_SLOTS = 1 << 12
 
 
 @dataclass(frozen=True)
-class Table:
+class CountTable:
     """Pre-token `i` is `text[borders[i]:borders[i + 1]]`, and occurs `counts[i]` times. The order means nothing."""
 
     text: Array
@@ -31,7 +31,7 @@ class Table:
     counts: Array
 
     @classmethod
-    def of(cls, counts: Mapping[bytes, int]) -> "Table":
+    def of(cls, counts: Mapping[bytes, int]) -> "CountTable":
         borders = np.cumsum([0, *map(len, counts)], dtype=np.int64)
         return cls(np.frombuffer(b"".join(counts) + PADDING, np.uint8), borders, np.array([*counts.values()], np.int64))
 
@@ -48,25 +48,25 @@ class Table:
         return self.text.nbytes + self.borders.nbytes + self.counts.nbytes
 
     @classmethod
-    def joined(cls, tables: Sequence["Table"]) -> "Table":
+    def joined(cls, tables: Sequence["CountTable"]) -> "CountTable":
         """Of tables that share no pre-token."""
         text = np.concatenate([*(one.text[: one.borders[-1]] for one in tables), np.frombuffer(PADDING, np.uint8)])
         borders = np.cumsum(np.concatenate([[0], *(np.diff(one.borders) for one in tables)]))
         return cls(text, borders, np.concatenate([one.counts for one in tables]))
 
-    def take(self, places: Array) -> "Table":
+    def take(self, places: Array) -> "CountTable":
         starts = self.borders[places]
         borders = np.cumsum(np.concatenate([[0], self.borders[places + 1] - starts]))
         text = np.full(borders[-1] + len(PADDING), END, np.uint8)
         _copy(self.text, starts, borders, text)
-        return Table(text, borders, self.counts[places])
+        return CountTable(text, borders, self.counts[places])
 
     def hashes(self) -> Array:
         hashes = np.empty(len(self.counts), np.int64)
         _hash(self.text, self.borders, hashes)
         return hashes
 
-    def parts(self, number: int) -> list["Table"]:
+    def parts(self, number: int) -> list["CountTable"]:
         """A pre-token falls in the same part of every table."""
         owners = ((self.hashes() >> 40) % number).astype(np.int16)
         order = np.argsort(owners, kind="stable")
@@ -188,7 +188,7 @@ def _copy(text: Array, starts: Array, borders: Array, out: Array) -> int:
     return 0
 
 
-def added(tables: Iterable[Table]) -> Table:
+def added(tables: Iterable[CountTable]) -> CountTable:
     tally = Tally()
     for table in tables:
         tally.add_table(table)
@@ -216,7 +216,7 @@ class Tally:
         slots, _, borders, (size,) = self._store
         return int(slots.nbytes + borders.nbytes + borders[size])
 
-    def add_table(self, table: Table) -> None:
+    def add_table(self, table: CountTable) -> None:
         self.add_pieces(table.text, table.borders, table.counts)
 
     def _grow(self) -> None:
@@ -228,10 +228,10 @@ class Tally:
         borders[: len(old_borders)] = old_borders
         self._store = _Store(slots, text, borders, size)
 
-    def table(self) -> Table:
+    def table(self) -> CountTable:
         slots, text, borders, (size,) = self._store
         filled = np.flatnonzero(slots["tail"])
         counts = np.empty(size, np.int64)
         counts[slots["index"][filled]] = slots["count"][filled]
         text = text if size else np.frombuffer(PADDING, np.uint8)
-        return Table(text[: borders[size] + len(PADDING)], borders[: size + 1], counts)
+        return CountTable(text[: borders[size] + len(PADDING)], borders[: size + 1], counts)

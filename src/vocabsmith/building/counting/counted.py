@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from vocabsmith.building.bpe.collector import Collector, Kept
 from vocabsmith.building.bpe.count import count_into
-from vocabsmith.building.bpe.table import Table
+from vocabsmith.building.bpe.table import CountTable
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.common.printable import byte_size, counted
+from vocabsmith.common.printable import byte_size, count_of
 from vocabsmith.common.results import Fingerprint
 from vocabsmith.inputs.batch import Batch, Ledger
 from vocabsmith.tokenizer.scheme import Scheme
@@ -37,7 +37,7 @@ class Totals:
 @dataclass(frozen=True)
 class Counted:
     source: Fingerprint
-    table: Table
+    table: CountTable
     totals: Totals
     warnings: tuple[str, ...] = ()
 
@@ -53,7 +53,7 @@ class Counted:
                     f"{self.source.name}: no pre-token fits in --memory-limit. Raise it, or train with --max-bytes."
                 )
             yield (
-                f"To fit the memory limit, {counted(dropped, 'rare pre-token')} were dropped: "
+                f"To fit the memory limit, {count_of(dropped, 'rare pre-token')} were dropped: "
                 f"{byte_size(self.totals.dropped_bytes)}, or {100 * self.dropped_share:.3g}% of the corpus. "
                 "Every figure is of the rest, so the rarest tokens, R² and the pick may differ from the whole's."
             )

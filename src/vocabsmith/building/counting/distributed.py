@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from vocabsmith.building.bpe.collector import Collector
-from vocabsmith.building.bpe.table import Table, added
+from vocabsmith.building.bpe.table import CountTable, added
 from vocabsmith.building.counting.counted import Totals, count_documents
 from vocabsmith.building.counting.shares import Share, bundles, cut_up, read_share
 from vocabsmith.common import progress
@@ -94,11 +94,11 @@ def _count(shares: Sequence[Share], scheme: Scheme, options: ReadOptions, parts:
     return [report, *collector.finish().table.parts(parts)]
 
 
-def _add(*tables: Table) -> Table:
+def _add(*tables: CountTable) -> CountTable:
     return added(tables)
 
 
-def _finish(*tables: Table) -> list[Table]:
+def _finish(*tables: CountTable) -> list[CountTable]:
     """In slices, so that a driver under a memory limit holds little at a time."""
     table = added(tables)
     return list(map(table.take, np.array_split(np.arange(len(table.counts)), _SLICES)))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from vocabsmith.building.bpe.collector import Collector
-from vocabsmith.building.bpe.table import Table
+from vocabsmith.building.bpe.table import CountTable
 from vocabsmith.building.counting.counted import Counted, Totals, count_documents
 from vocabsmith.building.counting.distributed import Report, count_on_cluster
 from vocabsmith.building.counting.inputs import Inputs
@@ -61,12 +61,12 @@ def _count(corpus: Corpus, scheme: Scheme, collector: Collector, cluster: Any, t
     return Report(Totals.read(account.documents, specials, account.ledger), account.ledger, account.formats)
 
 
-def _hand_on(table: Table, weight: float, collector: Collector, name: str) -> int:
+def _hand_on(table: CountTable, weight: float, collector: Collector, name: str) -> int:
     collector.add(table := _weighted(table, weight, name))
     return len(table.counts)
 
 
-def _weighted(table: Table, weight: float, name: str) -> Table:
+def _weighted(table: CountTable, weight: float, name: str) -> CountTable:
     """A fraction is rounded up or down by the pre-token's hash: fair on average, and the same in every run."""
     if (table.counts < 0).any() or (np.diff(table.borders) * table.counts.astype(float)).sum() * weight >= _MOST_BYTES:
         raise VocabsmithError(f"{name}: the counts are too large for 64 bits. Give a lower --weight.")

@@ -73,7 +73,7 @@ def unknown_characters(corpus: CorpusSummary, scheme: Scheme) -> Iterator[str]:
     """Warn of text that a tokenizer will not keep, and refuse a corpus where that is much of it."""
     if unknown := corpus.unknown_characters:
         what = (
-            printable.counted(unknown, "character")
+            printable.count_of(unknown, "character")
             + f" ({unknown / corpus.bytes:.2%}) outside the {scheme.domain} alphabet"
         )
         if unknown > max(_MOST_UNKNOWN * corpus.bytes, 100):

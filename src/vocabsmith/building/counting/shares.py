@@ -8,9 +8,9 @@ from typing import IO
 
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.batch import Batch, Ledger, ReadOptions, batched
-from vocabsmith.inputs.fields import SAMPLE_RECORDS, Picker, Route
+from vocabsmith.inputs.fields import SAMPLE_RECORDS, FieldPicker, Route
 from vocabsmith.inputs.json_records import read_json_lines
-from vocabsmith.inputs.lines import Text
+from vocabsmith.inputs.lines import TextStream
 from vocabsmith.inputs.parquet import read_parquet, row_groups
 from vocabsmith.inputs.plain import read_lines
 from vocabsmith.inputs.reader import format_of, read_source, unit_of
@@ -38,7 +38,7 @@ def cut_up(source: Source, size: int, options: ReadOptions, ledger: Ledger) -> l
         by_line = form == "jsonl" or (form == "text" and unit_of(source, options) == "line")
         if content.seekable is None or not (form == "parquet" or (by_line and content.is_utf8(options.encoding))):
             return whole
-        picker = Picker(source.name, "line", options, ledger)
+        picker = FieldPicker(source.name, "line", options, ledger)
         if form == "parquet":
             groups = row_groups(content)
             next(read_parquet(content, picker.columns), None)
@@ -46,7 +46,7 @@ def cut_up(source: Source, size: int, options: ReadOptions, ledger: Ledger) -> l
             spans = [range(start, min(start + step, groups)) for start in range(0, groups, step)]
         else:
             if form == "jsonl":  # A bad line is reported by the share that has it.
-                records = read_json_lines(Text(source.name, content.text_blocks(options.encoding), Ledger(True)))
+                records = read_json_lines(TextStream(source.name, content.text_blocks(options.encoding), Ledger(True)))
                 picker.columns([record for _, record in itertools.islice(records, SAMPLE_RECORDS)])
             spans = [range(start, min(start + size, source.size)) for start in range(0, source.size, size)]
     return [Share(source, source.size // len(spans), form, span, picker.routes) for span in spans] or whole
@@ -74,19 +74,19 @@ def read_share(share: Share, options: ReadOptions, ledger: Ledger, formats: dict
             if share.form is None:
                 yield from read_source(source, content, form, options, ledger)
             else:
-                picker = Picker(source.name, "row", options, ledger, share.routes)
+                picker = FieldPicker(source.name, "row", options, ledger, share.routes)
                 yield from batched(picker.documents(read_parquet(content, picker.columns, share.span)), ledger)
         return
     # Counting the lines before a share would mean reading them, so a place is given from its first byte.
     with open_stored(source) as stream:
         start = _line_start(stream, share.span)
-        text = Text(
+        text = TextStream(
             source.name + f" from byte {start:,}" * bool(start), _blocks(stream, start, share.span.stop), ledger
         )
         if share.form == "text":
             yield from read_lines(text)
         else:
-            picker = Picker(text.name, "line", options, ledger, share.routes)
+            picker = FieldPicker(text.name, "line", options, ledger, share.routes)
             yield from batched(picker.documents(read_json_lines(text)), ledger)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from vocabsmith.building.bpe.table import PADDING, Table, added
+from vocabsmith.building.bpe.table import PADDING, CountTable, added
 from vocabsmith.building.counting.counted import Counted, Totals
 from vocabsmith.common.errors import VocabsmithError, check_whole
 from vocabsmith.inputs.formats import CODE_SUFFIXES, FORMAT_OF_SUFFIX, PROSE_SUFFIXES
@@ -24,7 +24,7 @@ _GROUP_ROWS = 1 << 16
 _OTHER_SUFFIXES = {*FORMAT_OF_SUFFIX, *CODE_SUFFIXES, *PROSE_SUFFIXES} - {".parquet"}  # Not worth opening twice.
 
 
-def _as_arrow(table: Table) -> Any:
+def _as_arrow(table: CountTable) -> Any:
     import pyarrow
 
     buffers = [None, *(pyarrow.py_buffer(np.ascontiguousarray(one)) for one in (table.borders, table.text))]
@@ -33,7 +33,7 @@ def _as_arrow(table: Table) -> Any:
     return pyarrow.Table.from_arrays([words, counts], ["pre_token", "count"])
 
 
-def in_order(table: Table) -> Table:
+def in_order(table: CountTable) -> CountTable:
     """By falling count, and then by bytes, so that equal tables are equal files."""
     import pyarrow.compute
 
@@ -41,7 +41,7 @@ def in_order(table: Table) -> Table:
     return table.take(np.from_dlpack(order).astype(np.int64)) if len(order) else table
 
 
-def digest_of(ordered: Table) -> str:
+def digest_of(ordered: CountTable) -> str:
     whole = hashlib.sha256()
     for part in (ordered.borders.astype("<i8"), ordered.counts.astype("<i8"), ordered.text[: ordered.borders[-1]]):
         whole.update(part.data)
@@ -98,7 +98,7 @@ class StoredCounts:
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise _damaged(source, error) from None
 
-    def tables(self) -> Iterator[Table]:
+    def tables(self) -> Iterator[CountTable]:
         import pyarrow
 
         with _opened(self.source) as file:
@@ -109,13 +109,13 @@ class StoredCounts:
                 words.validate(full=True)
                 _, offsets, text = words.buffers()
                 borders = np.frombuffer(offsets, np.int64)[words.offset :][: len(words) + 1].copy()
-                table = Table(
+                table = CountTable(
                     np.frombuffer(bytes(text or b"") + PADDING, np.uint8), borders, np.from_dlpack(counts).copy()
                 )
                 self._check(table)
                 yield added([table])  # An edited one may have a pre-token twice.
 
-    def _check(self, table: Table) -> None:
+    def _check(self, table: CountTable) -> None:
         """A user may have edited it. The kernels trust what they are given."""
         lengths = np.diff(table.borders)
         if (lengths <= 0).any() or (table.counts <= 0).any() or table.borders[0]:

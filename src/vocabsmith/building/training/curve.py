@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from vocabsmith.building.training import sizing
-from vocabsmith.building.training.result import RARE, Point, RankFrequency, Sizing
-from vocabsmith.building.training.run import Run
+from vocabsmith.building.training.result import RARE, RankFrequency, SizePoint, Sizing
+from vocabsmith.building.training.run import TrainingRun
 from vocabsmith.metrics.zipf import ranked, spread
 
 _PAPER_STEPS = 5  # The paper's rule looks at every fifth point: each 2,500 entries for text, each 500 otherwise.
@@ -14,14 +14,14 @@ _FEWEST_POINTS = 10
 _PLOTTED_RANKS = 80
 
 
-def step_of(run: Run) -> int:
+def step_of(run: TrainingRun) -> int:
     """The distance between the curve's sizes. A run that ran out early gets a finer one."""
     step = 500 if run.scheme.domain == "text" else 100
     merges = len(run.log.applied)
     return next((finer for finer in (step, 100, 20, 5) if merges >= _FEWEST_POINTS * finer), 1)
 
 
-def measure(run: Run, sizes: Sequence[int]) -> list[Point]:
+def measure(run: TrainingRun, sizes: Sequence[int]) -> list[SizePoint]:
     specials, base = len(run.scheme.special_tokens), run.scheme.base_size
     points = []
     for size, all_counts in zip(sizes, run.log.counts_at(sizes), strict=True):
@@ -29,7 +29,7 @@ def measure(run: Run, sizes: Sequence[int]) -> list[Point]:
         tokens = int(counts.sum()) + run.corpus.unknown_characters
         fertility = {text.name: text.tokens_after(size - base) / text.units for text in run.held_out}
         points.append(
-            Point(
+            SizePoint(
                 size,
                 *spread(counts),
                 tokens=tokens,
@@ -41,12 +41,12 @@ def measure(run: Run, sizes: Sequence[int]) -> list[Point]:
     return points
 
 
-def whole_curve(run: Run) -> list[Point]:
+def whole_curve(run: TrainingRun) -> list[SizePoint]:
     step = step_of(run)
     return measure(run, [*range((run.scheme.base_size // step + 1) * step, run.log.size, step), run.log.size])
 
 
-def pick(run: Run, curve: Sequence[Point], given: int | None) -> tuple[int, Sizing]:
+def pick(run: TrainingRun, curve: Sequence[SizePoint], given: int | None) -> tuple[int, Sizing]:
     rules = run.rules
     scores = [(point.size, point.r2) for point in curve if point.r2 is not None] if run.searched else []
     plateau = sizing.plateau(scores, rules.tolerance) if scores else []
@@ -72,7 +72,7 @@ def pick(run: Run, curve: Sequence[Point], given: int | None) -> tuple[int, Sizi
     )
 
 
-def rank_frequency(run: Run, sizes: Sequence[int]) -> list[RankFrequency]:
+def rank_frequency(run: TrainingRun, sizes: Sequence[int]) -> list[RankFrequency]:
     plots = []
     for size, all_counts in zip(sizes, run.log.counts_at(sizes), strict=True):
         counts = ranked(all_counts)

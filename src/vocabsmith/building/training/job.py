@@ -8,12 +8,12 @@ from vocabsmith.building.bpe.log import MergeLog
 from vocabsmith.building.bpe.merge import Merges, Words, learn_merges, spell_out
 from vocabsmith.building.bpe.sample import Sampler
 from vocabsmith.building.bpe.staged import learn_in_stages, unit_tables
-from vocabsmith.building.bpe.table import Table
+from vocabsmith.building.bpe.table import CountTable
 from vocabsmith.building.counting.counted import Counted, Totals, count_documents
 from vocabsmith.building.counting.result import summarise, unknown_characters
 from vocabsmith.building.training import curve as curves
 from vocabsmith.building.training.result import Repeat
-from vocabsmith.building.training.run import HeldOut, Run
+from vocabsmith.building.training.run import HeldOut, TrainingRun
 from vocabsmith.building.training.sample_text import sample_of_documents, sample_of_table
 from vocabsmith.building.training.sizing import Rules
 from vocabsmith.common import limits
@@ -87,16 +87,16 @@ class Training:
         self._sample = self._sample or (sample_of_documents(evals[0].opening()) if evals else "")
         self._held_out = [_read_held_out(text, scheme, threads) for text in evals]
 
-    def on_counts(self, counted: Counted) -> Run:
+    def on_counts(self, counted: Counted) -> TrainingRun:
         self._sample = self._sample or sample_of_table(counted.table)
         return self._learn(counted, self._held_out, None)
 
-    def on_corpus(self, corpus: Corpus) -> Run:
+    def on_corpus(self, corpus: Corpus) -> TrainingRun:
         scheme, plan = self._scheme, self._plan
         self._sample = self._sample or sample_of_documents(corpus.opening())
         sampler = Sampler(corpus, scheme, plan.seed, plan.max_bytes) if plan.max_bytes or plan.stability else None
 
-        def train_on(max_bytes: int | None, label: str, held_out: Sequence[tuple[HeldOut, Words]]) -> Run:
+        def train_on(max_bytes: int | None, label: str, held_out: Sequence[tuple[HeldOut, Words]]) -> TrainingRun:
             sampled = sampler if sampler and max_bytes is not None and max_bytes < sampler.total_bytes else None
             batches = sampled.draw(max_bytes or 0, label) if sampled else corpus.batches(label)
             collector, account = Collector(room_in(plan.memory_limit)), corpus.account
@@ -118,15 +118,17 @@ class Training:
                 repeats.append(Repeat(share, part.corpus.bytes, size, part.log.size))
         return replace(run, stability=tuple(repeats))
 
-    def _learn(self, counted: Counted, held_out: Sequence[tuple[HeldOut, Words]], sampled_from: int | None) -> Run:
+    def _learn(
+        self, counted: Counted, held_out: Sequence[tuple[HeldOut, Words]], sampled_from: int | None
+    ) -> TrainingRun:
         scheme, plan, summary = self._scheme, self._plan, summarise(counted, self._scheme, sampled_from)
         warnings = [*counted.warnings, *(line for text in self._evals for line in text.warnings()), *counted.losses()]
-        warnings += *unknown_characters(summary, scheme), *_pattern_doubts(scheme, self._sample)
+        warnings += *unknown_characters(summary, scheme), *_pattern_warnings(scheme, self._sample)
         words = spell_out(counted.table, scheme)
         merges, whole_from = _merge(counted.table, words, [one for _, one in held_out], scheme, plan, self._largest)
         texts = (replace(text, applied=row) for (text, _), row in zip(held_out, merges.held_out_applied, strict=True))
         inputs = [counted.source, *(Fingerprint(one.name, "eval", one.account.sha256) for one in self._evals)]
-        return Run(
+        return TrainingRun(
             scheme=scheme,
             log=MergeLog(words.symbol_counts(scheme.base_size), merges.pairs, merges.applied),
             out_of_pairs=merges.out_of_pairs,
@@ -144,7 +146,7 @@ class Training:
 
 
 def _merge(
-    table: Table, words: Words, held_out: Sequence[Words], scheme: Scheme, plan: Plan, largest: int
+    table: CountTable, words: Words, held_out: Sequence[Words], scheme: Scheme, plan: Plan, largest: int
 ) -> tuple[Merges, int | None]:
     """Also return the size from which the corpus's units are whole, if they are to be kept so."""
     limit, longest = largest - scheme.base_size, plan.max_token_bytes
@@ -179,7 +181,7 @@ def _read_held_out(text: Corpus, scheme: Scheme, threads: int) -> tuple[HeldOut,
     return HeldOut(text.name, per, extent.units(per), tokens, words.counts[:0]), words
 
 
-def _pattern_doubts(scheme: Scheme, sample: str) -> Iterator[str]:
+def _pattern_warnings(scheme: Scheme, sample: str) -> Iterator[str]:
     if scheme.byte_level and scheme.pattern not in PATTERNS:
         probe = sample + "".join(map(chr, range(128))) + " नेपाली ไทย 中文 😀\u200d"
         if any(cut_by(scheme.regex, [probe], "removed")):

@@ -10,7 +10,7 @@ RARE = 100  # An entry seen less often than this is rare: a model gets few updat
 
 
 @dataclass(frozen=True)
-class Point:
+class SizePoint:
     """The corpus and the held-out texts under the tokenizer of one size."""
 
     size: int
@@ -70,7 +70,7 @@ class RankFrequency:
 
 
 @dataclass(frozen=True)
-class Sample:
+class TokenizedSample:
     """The sample text at one size. Tokens that share a character form one piece."""
 
     size: int
@@ -88,9 +88,9 @@ class TrainResult(Result):
     pattern: str | None
     corpus: CorpusSummary
     sizing: Sizing
-    chosen: Point
+    chosen: SizePoint
     evals: tuple[Evaluation, ...]
     stability: tuple[Repeat, ...]
-    curve: tuple[Point, ...]
+    curve: tuple[SizePoint, ...]
     rank_frequency: tuple[RankFrequency, ...]
-    samples: tuple[Sample, ...]
+    samples: tuple[TokenizedSample, ...]

@@ -13,7 +13,7 @@ from vocabsmith.building.counting.result import CorpusSummary
 from vocabsmith.building.training.result import Repeat
 from vocabsmith.building.training.sizing import Rules
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.common.results import Signature, thaw
+from vocabsmith.common.results import Signature, deserialize
 from vocabsmith.native import Array
 from vocabsmith.tokenizer.scheme import Scheme, make_scheme
 
@@ -34,7 +34,7 @@ class HeldOut:
 
 
 @dataclass(frozen=True)
-class Run:
+class TrainingRun:
     scheme: Scheme
     log: MergeLog
     out_of_pairs: bool
@@ -54,7 +54,7 @@ class Run:
         return orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)
 
 
-def load_run(place: str | os.PathLike[str]) -> Run:
+def load_run(place: str | os.PathLike[str]) -> TrainingRun:
     path = Path(place, LOG_FILE) if os.path.isdir(place) else Path(place)
     remedy = "Give a folder that `vocabsmith train` wrote."
     try:
@@ -70,7 +70,7 @@ def load_run(place: str | os.PathLike[str]) -> Run:
         raise VocabsmithError(f"{path}: is not a whole merge log ({error}). {remedy}") from None
 
 
-def _from_stored(stored: dict[str, Any]) -> Run:
+def _from_stored(stored: dict[str, Any]) -> TrainingRun:
     scheme = make_scheme(**stored["scheme"])
     arrays = {name: np.array(values, np.int64) for name, values in stored["log"].items()}
     log = MergeLog(arrays["base_counts"], arrays["pairs"].reshape(len(arrays["applied"]), 2), arrays["applied"])
@@ -82,4 +82,6 @@ def _from_stored(stored: dict[str, Any]) -> Run:
     held_out = [{**one, "applied": np.array(one["applied"], np.int64).reshape(-1)} for one in stored["held_out"]]
     if any(len(one["applied"]) != len(log.applied) or not one["units"] > 0 for one in held_out):
         raise ValueError("a held-out text has the wrong counts")
-    return thaw(Run, {**stored, "scheme": orjson.loads(orjson.dumps(scheme)), "log": vars(log), "held_out": held_out})
+    return deserialize(
+        TrainingRun, {**stored, "scheme": orjson.loads(orjson.dumps(scheme)), "log": vars(log), "held_out": held_out}
+    )

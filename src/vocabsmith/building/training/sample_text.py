@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vocabsmith.building.bpe.table import Table
+from vocabsmith.building.bpe.table import CountTable
 
 _CHARACTERS = 240
 
@@ -20,7 +20,7 @@ def sample_of_documents(documents: Sequence[bytes]) -> str:
     return text if len(text) <= _CHARACTERS else re.sub(r"\s+\S{0,24}\Z", "", text[:_CHARACTERS])
 
 
-def sample_of_table(ordered: Table) -> str:
+def sample_of_table(ordered: CountTable) -> str:
     """A table has no sentences, so take pre-tokens from the commonest to the rare."""
     if not len(ordered.counts):
         return ""

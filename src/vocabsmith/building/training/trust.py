@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from vocabsmith.building.training.result import RARE, Point, Repeat, Sizing
+from vocabsmith.building.training.result import RARE, Repeat, SizePoint, Sizing
 
 _UNSTABLE = _NARROW = 1.25  # Sizes within this ratio of each other count as about the same.
 
 
-def doubts(chosen: Point, sizing: Sizing, given: int | None, stability: Sequence[Repeat]) -> Iterator[str]:
+def size_warnings(chosen: SizePoint, sizing: Sizing, given: int | None, stability: Sequence[Repeat]) -> Iterator[str]:
     largest = sizing.largest_size
     if sizing.chosen_by == "corpus":
         asked = f", not the {given:,} asked for" if given else ", too few to choose a size from"

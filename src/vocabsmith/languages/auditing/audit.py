@@ -11,12 +11,12 @@ from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.languages.auditing.borders import Units, unit_of
 from vocabsmith.languages.auditing.checks import CHECKS, run_checks
 from vocabsmith.languages.auditing.diagnosis import DATA, PATTERN, PROBLEMS, diagnose
-from vocabsmith.languages.auditing.result import AuditResult, Row, TextFacts, TokenizerFacts
+from vocabsmith.languages.auditing.result import AuditResult, AuditRow, TextFacts, TokenizerFacts
 from vocabsmith.languages.auditing.texts import Column, Sizes, pre_token_counts, whole_batches
 from vocabsmith.languages.auditing.usage import Usage
 from vocabsmith.metrics.intervals import ratio, ratio_interval
 from vocabsmith.metrics.zipf import spread
-from vocabsmith.tokenizer.loaded import Loaded
+from vocabsmith.tokenizer.loaded import LoadedTokenizer
 from vocabsmith.tokenizer.word_class import LETTERS_ONLY, word_class
 
 CONDITIONS = (*PROBLEMS, LETTERS_ONLY, *CHECKS)
@@ -42,7 +42,7 @@ class Measured:
         return mine == theirs
 
 
-def measure(text: Corpus, tokenizers: Sequence[Loaded]) -> Measured:
+def measure(text: Corpus, tokenizers: Sequence[LoadedTokenizer]) -> Measured:
     measured = Measured(text.name, list(map(Usage, tokenizers)))
     for batch in whole_batches(text):
         documents = measured.sizes.add(batch)
@@ -55,12 +55,12 @@ def measure(text: Corpus, tokenizers: Sequence[Loaded]) -> Measured:
     return measured
 
 
-def row_of(text: Measured, usage: Usage, reference: Usage | None, seed: int) -> Row:
+def row_of(text: Measured, usage: Usage, reference: Usage | None, seed: int) -> AuditRow:
     per = text.sizes.extent.per
     units, scale = text.sizes.units(per)
     tokens, floor, marks, size = usage.tokens, usage.pre_tokens, text.under_marks, text.sizes.bytes
     r2, _, renyi = spread(usage.ordinary_counts())
-    return Row(
+    return AuditRow(
         tokenizer=usage.tokenizer.name,
         text=text.name,
         tokens=tokens.total,
@@ -104,7 +104,7 @@ def read_conditions(fail_on: str | Sequence[str], checks: bool) -> list[str]:
 
 def run_audit(
     texts: Sequence[Corpus],
-    tokenizers: Mapping[str, Loaded],
+    tokenizers: Mapping[str, LoadedTokenizer],
     *,
     reference: str | None,
     conditions: Sequence[str],
@@ -179,7 +179,7 @@ def _text_facts(text: Measured) -> TextFacts:
     )
 
 
-def _faults(tokenizers: Sequence[TokenizerFacts], rows: Sequence[Row]) -> Iterator[tuple[str, str]]:
+def _faults(tokenizers: Sequence[TokenizerFacts], rows: Sequence[AuditRow]) -> Iterator[tuple[str, str]]:
     for facts in tokenizers:
         if facts.word_class == LETTERS_ONLY:
             yield LETTERS_ONLY, f"{facts.name}: {LETTERS_ONLY}"

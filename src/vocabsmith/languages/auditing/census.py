@@ -11,7 +11,7 @@ import orjson
 
 from vocabsmith.common.cache import cache_folder
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.common.printable import counted
+from vocabsmith.common.printable import count_of
 from vocabsmith.common.progress import notice, task
 from vocabsmith.common.results import Fingerprint, Result, sign
 from vocabsmith.common.version import __version__
@@ -115,7 +115,7 @@ def _summarise(repositories: Sequence[Repository], settings: Mapping[str, object
     if not classified:
         why = repositories[0].detail if repositories else "Check --task, or name some."
         raise VocabsmithError(
-            f"none of {counted(len(repositories), 'repository', 'repositories')} could be classified. {why}"
+            f"none of {count_of(len(repositories), 'repository', 'repositories')} could be classified. {why}"
         )
     uncounted = sum(one.downloads is None for one in classified)
     uses = Counter((one.patterns, str(one.word_class)) for one in classified)

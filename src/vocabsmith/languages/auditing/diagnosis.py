@@ -3,8 +3,8 @@
 import shlex
 from dataclasses import replace
 
-from vocabsmith.common.printable import counted
-from vocabsmith.languages.auditing.result import Row, TokenizerFacts
+from vocabsmith.common.printable import count_of
+from vocabsmith.languages.auditing.result import AuditRow, TokenizerFacts
 from vocabsmith.metrics.units import WORD, Extent, per_unit
 from vocabsmith.tokenizer.word_class import LETTERS_ONLY
 
@@ -17,7 +17,7 @@ _FAR_ABOVE = 1.75
 _UNSPACED_LETTERS, _HAN = 45, 85  # Tokens per 100 characters.
 
 
-def diagnose(row: Row, facts: TokenizerFacts, extent: Extent, place: str) -> Row:
+def diagnose(row: AuditRow, facts: TokenizerFacts, extent: Extent, place: str) -> AuditRow:
     """`place` is the tokenizer as the user named it, for the command."""
     shattered = (
         facts.word_class == LETTERS_ONLY
@@ -60,12 +60,12 @@ def diagnose(row: Row, facts: TokenizerFacts, extent: Extent, place: str) -> Row
     )
 
 
-def _loss(row: Row) -> str:
-    losses = [counted(row.unknown_tokens, "unknown token")] * bool(row.unknown_tokens)
+def _loss(row: AuditRow) -> str:
+    losses = [count_of(row.unknown_tokens, "unknown token")] * bool(row.unknown_tokens)
     if row.lost_characters:
-        losses.append(f"{counted(row.lost_characters, 'character')} lost, such as {', '.join(row.lost_examples[:3])}")
+        losses.append(f"{count_of(row.lost_characters, 'character')} lost, such as {', '.join(row.lost_examples[:3])}")
     how = "; ".join(losses) or "only the spacing differs"
-    return f"It does not give back {counted(row.changed_documents, 'document')} ({how})."
+    return f"It does not give back {count_of(row.changed_documents, 'document')} ({how})."
 
 
 def _remedy(problems: tuple[str, ...], facts: TokenizerFacts, shattered: bool, place: str) -> str | None:

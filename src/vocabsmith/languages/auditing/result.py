@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from vocabsmith.common.results import Result
-from vocabsmith.languages.auditing.checks import Check
+from vocabsmith.languages.auditing.checks import TokenizerCheck
 from vocabsmith.metrics.intervals import Interval
 
 
@@ -14,7 +14,7 @@ class TokenizerFacts:
     vocab_size: int
     word_class: str
     patterns: tuple[str, ...]
-    checks: tuple[Check, ...]
+    checks: tuple[TokenizerCheck, ...]
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class TextFacts:
 
 
 @dataclass(frozen=True)
-class Row:
+class AuditRow:
     """One tokenizer on one text. Fertility and the floors are per word or per 100 characters, as `per` says."""
 
     tokenizer: str
@@ -72,5 +72,5 @@ class AuditResult(Result):
     reference: str | None
     tokenizers: tuple[TokenizerFacts, ...]
     texts: tuple[TextFacts, ...]
-    rows: tuple[Row, ...]
+    rows: tuple[AuditRow, ...]
     failures: tuple[str, ...]  # What `fail_on` caught.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.results import Fingerprint, Result, sign
-from vocabsmith.tokenizer.loaded import Loaded
+from vocabsmith.tokenizer.loaded import LoadedTokenizer
 from vocabsmith.tokenizer.pieces import group_by_character
 from vocabsmith.tokenizer.word_class import word_class
 
@@ -44,7 +44,7 @@ class ShowResult(Result):
     tokenizers: tuple[Cutting, ...]
 
 
-def show_string(text: str, tokenizers: Sequence[Loaded]) -> ShowResult:
+def show_string(text: str, tokenizers: Sequence[LoadedTokenizer]) -> ShowResult:
     if not isinstance(text, str) or not text or any(unicodedata.category(one) == "Cs" for one in text):
         raise VocabsmithError("the string is empty or is not valid Unicode. Give some text, in a UTF-8 terminal.")
     cuttings = tuple(_cut(text, tokenizer) for tokenizer in tokenizers)
@@ -61,7 +61,7 @@ def show_string(text: str, tokenizers: Sequence[Loaded]) -> ShowResult:
     )
 
 
-def _cut(text: str, tokenizer: Loaded) -> Cutting:
+def _cut(text: str, tokenizer: LoadedTokenizer) -> Cutting:
     tokens = tokenizer.tokens(text)
     groups = (list(group) for _, group in itertools.groupby(tokens, key=lambda token: token.pre_token))
     pre_tokens = group_by_character(text, [(group[0].start, group[-1].stop) for group in groups])

@@ -10,11 +10,11 @@ import numpy as np
 from vocabsmith.languages.auditing.borders import Units
 from vocabsmith.languages.auditing.texts import Column
 from vocabsmith.native import Array
-from vocabsmith.tokenizer.loaded import Loaded, Spans
+from vocabsmith.tokenizer.loaded import LoadedTokenizer, Spans
 
 
 class Usage:
-    def __init__(self, tokenizer: Loaded) -> None:
+    def __init__(self, tokenizer: LoadedTokenizer) -> None:
         self.tokenizer = tokenizer
         self.tokens, self.pre_tokens = Column(), Column()
         self.inner_borders, self.borders = Column(), Column()  # Filled only for a text that has units.

@@ -79,7 +79,7 @@ def run_extend(
         warnings=(
             *(line for one, _ in inputs for line in one.warnings()),
             *warnings,
-            *_doubts(plan, len(new), scripts, protect),
+            *_warnings(plan, len(new), scripts, protect),
         ),
         signature=sign(asdict(plan), [Fingerprint(base.name, "tokenizer", base.sha256), *fingerprints]),
         base=base.name,
@@ -181,7 +181,7 @@ def _newly_cut(base: JsonTokenizer, repaired: JsonTokenizer, vocabulary: Vocabul
     return (token for token in cut if not always_cut(base, [token]))
 
 
-def _doubts(plan: Mending, learned: int, scripts: Sequence[str] | None, protect: Sequence[Corpus]) -> Iterator[str]:
+def _warnings(plan: Mending, learned: int, scripts: Sequence[str] | None, protect: Sequence[Corpus]) -> Iterator[str]:
     if learned < plan.size:
         yield f"Only {learned:,} of the {plan.size:,} tokens were found: the pairs, or the spare ids, ran out."
     if scripts is None or "Latin" in scripts:

@@ -8,13 +8,13 @@ import orjson
 
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.tokenizer import bytelevel
-from vocabsmith.tokenizer.loaded import JsonTokenizer, Loaded
+from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
 from vocabsmith.tokenizer.reach import merge_pairs, ordinary_tokens
 
 SPACE_SIGN = "▁"
 
 
-def check_extensible(base: Loaded) -> JsonTokenizer:
+def check_extensible(base: LoadedTokenizer) -> JsonTokenizer:
     if isinstance(base, JsonTokenizer) and base.model_type == "BPE":
         model = base.spec["model"]
         marked = model.get("continuing_subword_prefix") or model.get("end_of_word_suffix")
@@ -33,7 +33,7 @@ class Vocabulary:
     def __init__(self, base: JsonTokenizer) -> None:
         self._spec, self.byte_level = base.spec, base.byte_level
         # Added tokens are pinned in the vocabulary, or their ids would move when it grows.
-        self.ids: dict[str, int] = base.engine.get_vocab()
+        self.ids: dict[str, int] = base.backend.get_vocab()
         self.merges = merge_pairs(base)
         self.ordinary = list(ordinary_tokens(base))
 

@@ -20,7 +20,7 @@ _script_of = functools.cache(script_of)
 
 def count_words(batches: Iterable[Batch], tokenizer: JsonTokenizer, threads: int) -> Counter[str]:
     """Our scanner cuts at the spaces, and the tokenizer's own pipeline then cuts each distinct piece once."""
-    added = (token.content for token in tokenizer.engine.get_added_tokens_decoder().values() if token.special)
+    added = (token.content for token in tokenizer.backend.get_added_tokens_decoder().values() if token.special)
     scheme = Scheme(pattern=AT_SPACES, special_tokens=tuple(added))
     adds_a_space = tokenizer.pre_tokens("a") != ["a"]
     words = Counter[str]()

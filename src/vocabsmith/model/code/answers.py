@@ -48,7 +48,7 @@ def pose(tasks: Tasks, base: Checkpoint, template_file: PathLike | None) -> Ques
 
 
 def answer(network: Any, model: Checkpoint, questions: Questions, most: int) -> list[Answer]:
-    prompts = [model.lead * (not questions.chat) + ids for ids in model.tokenizer.ids(questions.prompts)]
+    prompts = [model.bos_prefix * (not questions.chat) + ids for ids in model.tokenizer.ids(questions.prompts)]
     longest = max(map(len, prompts))
     if model.context is not None and (most := min(most, model.context - longest)) < 1:
         raise VocabsmithError(f"{model.name}: cannot read a task of {longest:,} tokens. Leave out --code.")

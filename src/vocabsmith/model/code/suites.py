@@ -42,7 +42,7 @@ class Tasks:
     suite: str
     items: list[dict[str, Any]]
     sha256: str
-    doubts: tuple[str, ...]
+    warnings: tuple[str, ...]
 
     @property
     def name(self) -> str:
@@ -59,13 +59,13 @@ def read_suites(places: Sequence[str], consent: bool, count: int | None, seed: i
         )
     require("code", "--code")
     bare = "bubblewrap is not installed, so generated code ran with limits but could reach files and the network."
-    if doubts := (bare,) * (sandbox.kind() == sandbox.NONE):
+    if warnings := (bare,) * (sandbox.kind() == sandbox.NONE):
         progress.notice(bare.replace(" ran ", " will run ").replace(" could ", " can "))
     suites: list[Tasks] = []
     for place in places:
         items, digest = _read(place if os.path.exists(place) else _downloaded(place))
         chosen = sorted(random.Random(seed).sample(range(len(items)), min(count or len(items), len(items))))
-        suites.append(Tasks(_suite_of(items[0]), [items[at] for at in chosen], digest, () if suites else doubts))
+        suites.append(Tasks(_suite_of(items[0]), [items[at] for at in chosen], digest, () if suites else warnings))
     return suites
 
 

@@ -9,7 +9,7 @@ from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.batch import Ledger, ReadOptions
 from vocabsmith.inputs.fields import plain_name, whole_characters
 from vocabsmith.inputs.formats import FORMAT_OF_SUFFIX, split_name
-from vocabsmith.inputs.lines import Text, numbered_lines
+from vocabsmith.inputs.lines import TextStream, numbered_lines
 from vocabsmith.inputs.reader import format_of, read_records
 from vocabsmith.inputs.sources import Source, find_sources
 from vocabsmith.inputs.streams import open_content
@@ -18,7 +18,7 @@ from vocabsmith.studies.tasks.task import Columns
 _TOTALS = ("total", "totals", "grand total", "sum")
 
 
-class Row(NamedTuple):
+class TaskRow(NamedTuple):
     place: str
     texts: tuple[str, ...]
     labels: tuple[str, ...]
@@ -44,7 +44,7 @@ def find_split(folder: str, names: Sequence[str]) -> list[str]:
 
 def read_table(
     places: Sequence[str], layouts: Sequence[Columns], options: ReadOptions, ledger: Ledger
-) -> tuple[Columns, list[Row]]:
+) -> tuple[Columns, list[TaskRow]]:
     """Also return the columns that were taken. Their names match in any case."""
     rows, columns = [], None
     for source in find_sources(places, []):
@@ -61,7 +61,7 @@ def read_table(
                 tuple(_cell(cells.get(plain_name(name)), ledger, place) for name in names)
                 for names in (columns.texts, columns.labels)
             )
-            rows.append(Row(place, texts, labels))
+            rows.append(TaskRow(place, texts, labels))
     if rows and rows[-1].texts[0].lower().rstrip(":") in _TOTALS:
         ledger.note("row", "of totals left out", rows.pop().place)
     if columns is None:
@@ -74,7 +74,7 @@ def _records(source: Source, options: ReadOptions, ledger: Ledger) -> Iterator[t
         form = format_of(source, content, options)
         if form not in ("parquet", "jsonl", "json", "csv", "tsv", "text"):
             raise VocabsmithError(f"{source.name}: is no table. Save it as CSV, TSV, JSON Lines or Parquet.")
-        text = Text(source.name, content.text_blocks(options.encoding), ledger)
+        text = TextStream(source.name, content.text_blocks(options.encoding), ledger)
         for number, record in read_records(content, text, "tsv" if form == "text" else form):
             yield f"{source.name}, {'row' if form == 'parquet' else 'line'} {number:,}", record
 
@@ -99,7 +99,7 @@ def _cell(value: Any, ledger: Ledger, place: str) -> str:
     return "" if value is None else whole_characters(str(value), ledger, place).decode().strip()
 
 
-def read_parallel(places: Sequence[str], options: ReadOptions) -> list[Row]:
+def read_parallel(places: Sequence[str], options: ReadOptions) -> list[TaskRow]:
     """Line n of the first file is translated by line n of the second, so blank lines count here."""
     sources, targets = (_lines(place, options) for place in places)
     if len(sources) != len(targets):
@@ -107,7 +107,9 @@ def read_parallel(places: Sequence[str], options: ReadOptions) -> list[Row]:
             f"{places[0]}: has {len(sources):,} lines, and {places[1]} has {len(targets):,}. Align them line by line."
         )
     pairs = enumerate(zip(sources, targets, strict=True), 1)
-    return [Row(f"{places[0]}, line {number:,}", (one,), (other,)) for number, (one, other) in pairs if one or other]
+    return [
+        TaskRow(f"{places[0]}, line {number:,}", (one,), (other,)) for number, (one, other) in pairs if one or other
+    ]
 
 
 def _lines(place: str, options: ReadOptions) -> list[str]:
@@ -117,7 +119,7 @@ def _lines(place: str, options: ReadOptions) -> list[str]:
             if format_of(source, content, options) in (None, "parquet"):
                 raise VocabsmithError(f"{source.name}: is binary, not text. Give a file with one sentence a line.")
             try:  # No line may be skipped, or every later one would meet the wrong translation.
-                text = Text(source.name, content.text_blocks(options.encoding), Ledger(skip_bad=False))
+                text = TextStream(source.name, content.text_blocks(options.encoding), Ledger(skip_bad=False))
                 lines += [line.decode().strip() for _, line in numbered_lines(text)]
             except VocabsmithError as error:
                 raise VocabsmithError(str(error).replace(", or pass --skip-bad", "")) from None

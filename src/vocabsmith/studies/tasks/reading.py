@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.common.printable import counted
+from vocabsmith.common.printable import count_of
 from vocabsmith.inputs.batch import Ledger, ReadOptions
 from vocabsmith.inputs.fields import is_number
 from vocabsmith.studies.tasks import splits
-from vocabsmith.studies.tasks.files import Row, read_parallel, read_table
+from vocabsmith.studies.tasks.files import TaskRow, read_parallel, read_table
 from vocabsmith.studies.tasks.task import CLASSES, LABELS, REGRESSION, TRANSLATION, Columns, Examples, Layout, Task
 
 _MISSING = ("", "na", "n/a", "nan", "null")
@@ -47,7 +47,7 @@ def read_task(files: TaskFiles) -> Task:
     if files.max_examples and len(train) > files.max_examples:
         train = [train[at] for at in sorted(splits.shuffled(len(train))[: files.max_examples])]
     parts = [_examples(rows, layout.type, outputs, ledger) for rows in (train, test)]
-    warnings = [*ledger.warnings(), *_doubts(parts[0], parts[1], layout, files)]
+    warnings = [*ledger.warnings(), *_warnings(parts[0], parts[1], layout, files)]
     return Task(
         files.name, layout.type, layout.metrics, outputs, parts[0], parts[1], tuple(warnings), files.bleu_tokenizer
     )
@@ -55,7 +55,7 @@ def read_task(files: TaskFiles) -> Task:
 
 def _rows(
     places: Sequence[str], files: TaskFiles, ledger: Ledger, expected: tuple[str, ...] | None = None
-) -> tuple[tuple[str, ...], list[Row]]:
+) -> tuple[tuple[str, ...], list[TaskRow]]:
     """Return the names of the label columns, and the rows that have a text and a label."""
     layout, labels = files.layout, tuple[str, ...](["translation"])
     if layout.columns:
@@ -89,7 +89,7 @@ def _plain(label: str) -> str:
     return label.lower() if label.lower() in _FLAGS else label
 
 
-def _split(rows: list[Row], layout: Layout, ledger: Ledger) -> tuple[list[Row], list[Row]]:
+def _split(rows: list[TaskRow], layout: Layout, ledger: Ledger) -> tuple[list[TaskRow], list[TaskRow]]:
     if layout.split == "scaffold":
         cores = splits.scaffolds([row.texts[0] for row in rows])
         for row in (row for row, core in zip(rows, cores, strict=True) if core is None):
@@ -100,17 +100,17 @@ def _split(rows: list[Row], layout: Layout, ledger: Ledger) -> tuple[list[Row], 
     return [rows[at] for at in train], [rows[at] for at in test]
 
 
-def _classes(train: Sequence[Row], files: TaskFiles) -> tuple[str, ...]:
+def _classes(train: Sequence[TaskRow], files: TaskFiles) -> tuple[str, ...]:
     names = sorted({row.labels[0] for row in train})
     if not 2 <= len(names) <= min(_MOST_CLASSES, max(len(train) // 2, 2)):
         raise VocabsmithError(
-            f"{files.train[0]}: has {counted(len(names), 'class', 'classes')} in {len(train):,} examples. "
+            f"{files.train[0]}: has {count_of(len(names), 'class', 'classes')} in {len(train):,} examples. "
             'Check `label`; for numbers on a scale, write type = "regression".'
         )
     return tuple(names)
 
 
-def _examples(rows: Sequence[Row], kind: str, outputs: Sequence[str], ledger: Ledger) -> Examples:
+def _examples(rows: Sequence[TaskRow], kind: str, outputs: Sequence[str], ledger: Ledger) -> Examples:
     examples, numbers = Examples([], []), {name: at for at, name in enumerate(outputs)}
     for row in rows:
         label = row.labels[0]
@@ -138,7 +138,7 @@ def _number(label: str) -> float:
     return value
 
 
-def _doubts(train: Examples, test: Examples, layout: Layout, files: TaskFiles) -> Iterator[str]:
+def _warnings(train: Examples, test: Examples, layout: Layout, files: TaskFiles) -> Iterator[str]:
     """Also refuse, before any model is trained, a test that cannot be scored."""
     place = (files.test or files.train)[0]
     if not train.texts or not test.texts:
@@ -148,11 +148,11 @@ def _doubts(train: Examples, test: Examples, layout: Layout, files: TaskFiles) -
         if not (both := int(((values == 0).any(0) & (values == 1).any(0)).sum())):
             raise VocabsmithError(f"{place}: no label is both 0 and 1 among the test examples. Give more of them.")
         if both < values.shape[1]:
-            yield f"{counted(values.shape[1] - both, 'label')} with one value in the test set left out of the score."
+            yield f"{count_of(values.shape[1] - both, 'label')} with one value in the test set left out of the score."
     elif layout.type != TRANSLATION and len(set(test.targets)) < 2:
         raise VocabsmithError(f"{place}: every test example has the same label. Give a test set with its labels.")
     if layout.type == CLASSES and (lone := list(Counter(train.targets).values()).count(1)):
-        yield f"{counted(lone, 'class', 'classes')} with only one training example. Check the labels for slips."
+        yield f"{count_of(lone, 'class', 'classes')} with only one training example. Check the labels for slips."
     known = set(train.texts)
     if leaked := sum(one in known for one in test.texts):
         yield f"{leaked:,} of {len(test.texts):,} test texts are training texts too."

@@ -12,7 +12,7 @@ from vocabsmith.common.errors import VocabsmithError, check_choice
 from vocabsmith.inputs.batch import Ledger
 from vocabsmith.inputs.fields import plain_name
 from vocabsmith.inputs.json_records import read_json, read_json_lines
-from vocabsmith.inputs.lines import Text
+from vocabsmith.inputs.lines import TextStream
 from vocabsmith.inputs.parquet import read_parquet
 from vocabsmith.inputs.sources import PathLike, Source, as_places, find_sources, public_names
 from vocabsmith.inputs.streams import Content, check_encoding, open_content
@@ -116,7 +116,7 @@ def _values(
     if content.is_parquet():
         yield from ((f"{source.name}, row {number:,}", _without_nulls(row)) for number, row in read_parquet(content))
         return
-    text = Text(source.name, content.text_blocks(options.encoding), ledger)
+    text = TextStream(source.name, content.text_blocks(options.encoding), ledger)
     by_line = source.suffix in (".jsonl", ".ndjson") or (source.suffix not in _SUFFIXES and head.startswith(b'{"'))
     values = read_json_lines(text) if by_line else read_json(text)
     # A file may be one conversation, as a bare list of its messages.

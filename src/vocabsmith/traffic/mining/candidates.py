@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from vocabsmith.native import Array, Kernel, inline
-from vocabsmith.traffic.mining.traffic import BARRIER, Traffic
+from vocabsmith.traffic.mining.traffic import BARRIER, TrafficIndex
 
 Kept = TypeVar("Kept")
 
@@ -43,7 +43,9 @@ class _Bounds(NamedTuple):
     by_length: int  # 1: a run scores its weight times the tokens that it removes. 0: its weight alone.
 
 
-def candidates(traffic: Traffic, weights: Array, max_pieces: int, *, by_length: bool = True) -> Iterator[Candidate]:
+def candidates(
+    traffic: TrafficIndex, weights: Array, max_pieces: int, *, by_length: bool = True
+) -> Iterator[Candidate]:
     """Yield runs in descending order of score. They are found in bands, and a selector seldom needs the second."""
     tokens, spreads = traffic.tokens, traffic.by_slot(traffic.spread().astype(np.int32))
     vocabulary = int(tokens.max()) + 2

@@ -6,18 +6,18 @@ from dataclasses import dataclass, replace
 
 from vocabsmith.common import progress
 from vocabsmith.common.errors import VocabsmithError, check_whole
-from vocabsmith.common.printable import counted
+from vocabsmith.common.printable import count_of
 from vocabsmith.common.results import Fingerprint, sign
 from vocabsmith.inputs.sources import PathLike
-from vocabsmith.tokenizer.loaded import JsonTokenizer, Loaded
+from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
 from vocabsmith.tokenizer.patch import patch_files, patched
 from vocabsmith.traffic.mining.compare import Comparison, caveats
-from vocabsmith.traffic.mining.result import BudgetPoint, Literal, MineResult, Training
+from vocabsmith.traffic.mining.result import BudgetPoint, Literal, MinedTraffic, MineResult
 from vocabsmith.traffic.mining.screen import Screen
 from vocabsmith.traffic.mining.selectors import Selector
-from vocabsmith.traffic.mining.traffic import Traffic
+from vocabsmith.traffic.mining.traffic import TrafficIndex
 from vocabsmith.traffic.workload.encoded import Encoded, encode_all, in_batches
-from vocabsmith.traffic.workload.setting import Chat, Setting
+from vocabsmith.traffic.workload.setting import ChatTokenizer, Setting
 from vocabsmith.traffic.workload.split import split
 
 _PATCH = "patched"
@@ -46,7 +46,7 @@ class Choice:
 
 
 def run_mine(
-    setting: Setting, base: Loaded, template: PathLike | None, choice: Choice
+    setting: Setting, base: LoadedTokenizer, template: PathLike | None, choice: Choice
 ) -> tuple[MineResult, dict[str, bytes]]:
     trace, engine, profile = setting.trace, setting.engine, setting.profile
     if trace.hashes_only:
@@ -55,15 +55,15 @@ def run_mine(
         raise VocabsmithError(f"{base.name}: a SentencePiece model cannot take added tokens. Give its tokenizer.json.")
     sides, chat = (
         split(trace.conversations, choice.holdout, choice.split_by),
-        Chat(base, template, trace, setting.concurrency),
+        ChatTokenizer(base, template, trace, setting.concurrency),
     )
     screen = Screen(base, chat.endings(sides.mined))
     assumed = replace(engine, cache_outputs=True) if choice.spare_replies else engine
-    traffic = Traffic(chat.prompts(sides.mined), sides.groups, screen, assumed, profile, choice.min_conversations)
+    traffic = TrafficIndex(chat.prompts(sides.mined), sides.groups, screen, assumed, profile, choice.min_conversations)
     literals, refused = _choose(traffic, choice)
     patch = patched(base, literals, _PATCH)
     listed = tuple(
-        Literal(patch.engine.token_to_id(literal), literal, tuple(pieces), traffic.conversations_with(literal))
+        Literal(patch.backend.token_to_id(literal), literal, tuple(pieces), traffic.conversations_with(literal))
         for literal, pieces in zip(literals, base.ids(literals), strict=True)
     )
     encoded, forecast = (
@@ -74,10 +74,10 @@ def run_mine(
     comparison = Comparison(base, encoded, engine, profile, setting.seed)
     fresh, requests = int(comparison.served.fresh.sum()), len(encoded.prompts.requests)
     saving = comparison.fresh_saving(patch).share
-    training = Training(requests, len(sides.mined), fresh, saving, None if forecast is None else forecast / fresh)
+    training = MinedTraffic(requests, len(sides.mined), fresh, saving, None if forecast is None else forecast / fresh)
     if sides.held_out:
         prompts = chat.prompts(sides.held_out)
-        encoded = Encoded(prompts, encode_all(prompts.stretches, base))
+        encoded = Encoded(prompts, encode_all(prompts.segments, base))
         comparison = Comparison(base, encoded, engine, profile, setting.seed)
     _check_round_trip(base, patch, encoded)
     arms, points = comparison.arms([patch])
@@ -94,7 +94,11 @@ def run_mine(
     ]
     result = MineResult(
         kind="mine",
-        warnings=(*trace.warnings(), *_doubts(choice, literals, refused, len(sides.held_out)), *caveats(arms, engine)),
+        warnings=(
+            *trace.warnings(),
+            *_warnings(choice, literals, refused, len(sides.held_out)),
+            *caveats(arms, engine),
+        ),
         signature=sign(settings, inputs),
         requests=len(encoded.prompts.requests),
         conversations=encoded.prompts.conversations,
@@ -116,7 +120,7 @@ def run_mine(
     return result, patch_files(patch, chat.config)
 
 
-def _choose(traffic: Traffic, choice: Choice) -> tuple[list[str], dict[str, str]]:
+def _choose(traffic: TrafficIndex, choice: Choice) -> tuple[list[str], dict[str, str]]:
     """Take the selector's literals until the budget is met. Also return those refused, each with the reason."""
     chosen: dict[str, None] = {}
     refused: dict[str, str] = {}
@@ -140,7 +144,7 @@ def _choose(traffic: Traffic, choice: Choice) -> tuple[list[str], dict[str, str]
 
 def _check_round_trip(base: JsonTokenizer, patch: JsonTokenizer, encoded: Encoded) -> None:
     """The screen should make this hold. A patch that changed users' text would be too bad a fault to leave to that."""
-    for batch in in_batches(encoded.prompts.stretches, "Checking"):
+    for batch in in_batches(encoded.prompts.segments, "Checking"):
         changed = [text for text, back in zip(batch, patch.decode(patch.ids(batch)), strict=True) if back != text]
         for text, new, old in zip(
             changed, patch.decode(patch.ids(changed)), base.decode(base.ids(changed)), strict=True
@@ -152,20 +156,20 @@ def _check_round_trip(base: JsonTokenizer, patch: JsonTokenizer, encoded: Encode
                 )
 
 
-def _doubts(choice: Choice, literals: Sequence[str], refused: dict[str, str], held_out: int) -> Iterator[str]:
+def _warnings(choice: Choice, literals: Sequence[str], refused: dict[str, str], held_out: int) -> Iterator[str]:
     if choice.listed:
         yield from (
             f"The literal {_shown(literal, reason)} was left out: it {reason}." for literal, reason in refused.items()
         )
         if unread := choice.listed - len(literals) - len(refused):
-            yield f"The last {counted(unread, 'literal')} of the list did not fit in the budget."
+            yield f"The last {count_of(unread, 'literal')} of the list did not fit in the budget."
     elif len(literals) < choice.budget:
         reasons = "".join(
             f" {count:,} more: each {reason}." for reason, count in Counter(refused.values()).most_common(3)
         )
         yield (
-            f"Only {counted(len(literals), 'literal')} qualified for a budget of {choice.budget:,}. Nothing else that "
-            f"{choice.name} finds saves work in {counted(choice.min_conversations, 'conversation')} or more.{reasons}"
+            f"Only {count_of(len(literals), 'literal')} qualified for a budget of {choice.budget:,}. Nothing else that "
+            f"{choice.name} finds saves work in {count_of(choice.min_conversations, 'conversation')} or more.{reasons}"
         )
     if not held_out:
         yield "These figures are not held out: the patch was mined on the same traffic, and will save less on new."

@@ -8,7 +8,7 @@ from vocabsmith.native import Array
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Segment:
     """A piece of a prompt from one special token to the next, under the base tokenizer."""
 
     text: str
@@ -20,8 +20,8 @@ class Stretch:
 class Traffic(Protocol):
     """What a selector is given."""
 
-    def stretches(self) -> Iterator[Stretch]:
-        """Yield each distinct stretch of the prompts."""
+    def stretches(self) -> Iterator[Segment]:
+        """Yield each distinct segment of the prompts."""
 
     def allows(self, literal: str) -> bool:
         """Whether a patch may hold a literal. Those that it may not are passed over in any case."""

@@ -6,20 +6,20 @@ from collections.abc import Iterator, Sequence
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.results import Fingerprint, sign
 from vocabsmith.inputs.sources import PathLike
-from vocabsmith.tokenizer.loaded import JsonTokenizer, Loaded
+from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
 from vocabsmith.tokenizer.loading import read_json
-from vocabsmith.traffic.mining.compare import Comparison, Served, caveats, sweep
+from vocabsmith.traffic.mining.compare import CacheOutcome, Comparison, caveats, sweep
 from vocabsmith.traffic.mining.result import ReplayResult
 from vocabsmith.traffic.workload.encoded import Encoded, encode_all
 from vocabsmith.traffic.workload.schedule import schedule
-from vocabsmith.traffic.workload.setting import Chat, Setting
+from vocabsmith.traffic.workload.setting import ChatTokenizer, Setting
 from vocabsmith.traffic.workload.tree import tree_of_blocks
 
 
-def run_replay(setting: Setting, tokenizers: Sequence[Loaded], template: PathLike | None) -> ReplayResult:
+def run_replay(setting: Setting, tokenizers: Sequence[LoadedTokenizer], template: PathLike | None) -> ReplayResult:
     """`tokenizers` is the base and then its patches. A hash-only trace needs none."""
     trace, engine, profile = setting.trace, setting.engine, setting.profile
-    settings, doubts = setting.settings(), []
+    settings, warnings = setting.settings(), []
     if trace.hashes_only:
         if tokenizers[1:] or engine.cache_outputs:
             raise VocabsmithError(
@@ -28,25 +28,28 @@ def run_replay(setting: Setting, tokenizers: Sequence[Loaded], template: PathLik
         turns, order = schedule(trace.conversations, setting.concurrency)
         sent = [trace.conversations[index].requests[at] for index, at in turns]
         tree = tree_of_blocks((request.tenant, request.blocks or ()) for request in sent)
-        arms, points = (Served.of(tree, engine).arm("as traced", engine, profile),), sweep([tree], engine, profile)
+        arms, points = (
+            (CacheOutcome.of(tree, engine).arm("as traced", engine, profile),),
+            sweep([tree], engine, profile),
+        )
         requests, tokenizers = len(sent), ()
     elif not tokenizers:
         raise VocabsmithError(f"{trace.name}: holds text, which needs a tokenizer. Name the model's with -t.")
     else:
         base, *patches = tokenizers
-        chat = Chat(base, template, trace, setting.concurrency)
+        chat = ChatTokenizer(base, template, trace, setting.concurrency)
         prompts = chat.prompts(trace.conversations, patches)
-        encoded = Encoded(prompts, encode_all(prompts.stretches, base))
+        encoded = Encoded(prompts, encode_all(prompts.segments, base))
         arms, points = Comparison(base, encoded, engine, profile, setting.seed).arms(patches)  # type: ignore[assignment]
         requests, order, settings["chat_template"] = len(prompts.requests), prompts.order, chat.digest
-        doubts = [doubt for patch in patches for doubt in _doubts(base, patch, setting)]
+        warnings = [warning for patch in patches for warning in _warnings(base, patch, setting)]
     inputs = [
         setting.fingerprint(),
         *(Fingerprint(one.name, "patch" if at else "tokenizer", one.sha256) for at, one in enumerate(tokenizers)),
     ]
     return ReplayResult(
         kind="replay",
-        warnings=(*trace.warnings(), *doubts, *caveats(arms, engine)),
+        warnings=(*trace.warnings(), *warnings, *caveats(arms, engine)),
         signature=sign(settings, inputs),
         requests=requests,
         conversations=len(trace.conversations),
@@ -59,9 +62,9 @@ def run_replay(setting: Setting, tokenizers: Sequence[Loaded], template: PathLik
     )
 
 
-def _doubts(base: Loaded, patch: Loaded, setting: Setting) -> Iterator[str]:
+def _warnings(base: LoadedTokenizer, patch: LoadedTokenizer, setting: Setting) -> Iterator[str]:
     both_json = isinstance(base, JsonTokenizer) and isinstance(patch, JsonTokenizer)
-    if not both_json or not base.engine.get_vocab().items() <= patch.engine.get_vocab().items():  # type: ignore[attr-defined]
+    if not both_json or not base.backend.get_vocab().items() <= patch.backend.get_vocab().items():  # type: ignore[attr-defined]
         yield f"{patch.name} does not keep every id of {base.name}. Check that it was made from it."
     if patch.folder:
         with contextlib.suppress(VocabsmithError, LookupError, TypeError):  # Another tool's patch records no split.

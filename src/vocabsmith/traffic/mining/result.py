@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from vocabsmith.common.results import Result
 from vocabsmith.metrics.intervals import Interval
-from vocabsmith.traffic.workload.caches import Engine
+from vocabsmith.traffic.workload.caches import CacheSettings
 from vocabsmith.traffic.workload.cost import Profile
 from vocabsmith.traffic.workload.split import Split
 
@@ -64,7 +64,7 @@ class ReplayResult(Result):
     conversations: int
     formats: Mapping[str, int]
     order: str
-    engine: Engine
+    engine: CacheSettings
     profile: Profile
     arms: tuple[Arm, ...]
     sweep: tuple[CapacityPoint, ...]
@@ -79,7 +79,7 @@ class Literal:
 
 
 @dataclass(frozen=True)
-class Training:
+class MinedTraffic:
     """The patch on the traffic that it was mined from."""
 
     requests: int
@@ -104,6 +104,6 @@ class MineResult(ReplayResult):
     held_out: bool
     literals: tuple[Literal, ...]
     refused: Mapping[str, int]  # How many of the selector's literals the screen refused, by reason.
-    training: Training
+    training: MinedTraffic
     curve: tuple[BudgetPoint, ...]
     split: Split

@@ -16,10 +16,10 @@ class Screen:
     def __init__(self, base: JsonTokenizer, prompts: Iterable[str]) -> None:
         """`prompts` end as a prompt does when the model is about to write."""
         self.base = base
-        self._added = [token.content for token in base.engine.get_added_tokens_decoder().values()]
+        self._added = [token.content for token in base.backend.get_added_tokens_decoder().values()]
         self._specials = [
             token.content
-            for token in base.engine.get_added_tokens_decoder().values()
+            for token in base.backend.get_added_tokens_decoder().values()
             if token.special and token.normalized
         ]
         # No literal reaches back past an added token, so only what follows the last one matters.
@@ -44,9 +44,9 @@ class Screen:
         if next(secret_spans(data), None):
             return "looks like a secret or an address"
         (ids,) = base.ids([literal])
-        if len(ids) < 2 or base.engine.token_to_id(literal) is not None:
+        if len(ids) < 2 or base.backend.token_to_id(literal) is not None:
             return "is a token already"
-        normalizer, after_a_letter = base.engine.normalizer, f"a{literal}"
+        normalizer, after_a_letter = base.backend.normalizer, f"a{literal}"
         changed = normalizer and normalizer.normalize_str(literal) != literal
         if changed or base.decode(base.ids([after_a_letter])) != [after_a_letter]:
             return "is not text that the tokenizer keeps"
@@ -60,7 +60,7 @@ class Screen:
         text, literal = "One twoqz xj, threeqz xj.", "qz xj"
         trial = patched(self.base, [literal], "a trial")
         (ids,) = trial.ids([text])
-        if trial.engine.token_to_id(literal) not in ids or trial.decode([ids]) != self.base.decode(
+        if trial.backend.token_to_id(literal) not in ids or trial.decode([ids]) != self.base.decode(
             self.base.ids([text])
         ):
             raise VocabsmithError(

@@ -1,4 +1,4 @@
-"""The traffic that a selector learns from: each distinct stretch once, with how often each token is computed."""
+"""The traffic that a selector learns from: each distinct segment once, with how often each token is computed."""
 
 import functools
 import itertools
@@ -10,11 +10,11 @@ from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.native import Array
 from vocabsmith.native.utf8 import END_BYTE
 from vocabsmith.tokenizer.loaded import JsonTokenizer
-from vocabsmith.traffic.mining.own_selector import Stretch
+from vocabsmith.traffic.mining.own_selector import Segment
 from vocabsmith.traffic.mining.screen import Screen
 from vocabsmith.traffic.mining.search import PADDING, Finder
 from vocabsmith.traffic.mining.secrets import secret_spans
-from vocabsmith.traffic.workload.caches import Engine, unrounded
+from vocabsmith.traffic.workload.caches import CacheSettings, unrounded
 from vocabsmith.traffic.workload.cost import Profile
 from vocabsmith.traffic.workload.encoded import Encoded, encode_replies, in_batches
 from vocabsmith.traffic.workload.prompts import ROOT, Prompts
@@ -22,7 +22,7 @@ from vocabsmith.traffic.workload.prompts import ROOT, Prompts
 BARRIER = -1
 
 
-class Traffic:
+class TrafficIndex:
     """What our selectors are given. A user's own may rely only on what `own_selector` lists."""
 
     def __init__(
@@ -30,18 +30,18 @@ class Traffic:
         prompts: Prompts,
         groups: Sequence[int],
         screen: Screen,
-        engine: Engine,
+        engine: CacheSettings,
         profile: Profile,
         min_conversations: int,
     ) -> None:
         """`groups` numbers each conversation. Those that share a number count as one."""
         self._screen, self.min_conversations, self.base = screen, min_conversations, screen.base
-        self.data = END_BYTE.join([*map(str.encode, prompts.stretches), PADDING])
+        self.data = END_BYTE.join([*map(str.encode, prompts.segments), PADDING])
         if len(self.data) >= 2**31:
             raise VocabsmithError("the traffic has over 2 GB of distinct text. Mine on a shorter period.")
-        ids, starts = zip(*_encode(prompts.stretches, self.base), strict=True)
+        ids, starts = zip(*_encode(prompts.segments, self.base), strict=True)
         self.encoded = Encoded(prompts, list(ids))
-        # One slot for each token, and one after each stretch. A slot's bytes run up to the next slot's.
+        # One slot for each token, and one after each segment. A slot's bytes run up to the next slot's.
         self.first_slots = np.cumsum([0, *(len(one) + 1 for one in ids)])
         self.first_bytes = np.cumsum([0, *(int(one[-1]) + 1 for one in starts)])
         self.starts = np.concatenate(
@@ -56,9 +56,9 @@ class Traffic:
         # By slot: how often it is cached only because the model wrote it in these very tokens.
         self.written = self._weigh(engine, profile, False)[0] - self.fresh if engine.cache_outputs else None
 
-    def stretches(self) -> Iterator[Stretch]:
-        for at, (text, ids) in enumerate(zip(self.encoded.prompts.stretches, self.encoded.ids, strict=True)):
-            yield Stretch(text, ids, int(self.counts[at]), self.fresh[self.first_slots[at] :][: len(ids)])
+    def stretches(self) -> Iterator[Segment]:
+        for at, (text, ids) in enumerate(zip(self.encoded.prompts.segments, self.encoded.ids, strict=True)):
+            yield Segment(text, ids, int(self.counts[at]), self.fresh[self.first_slots[at] :][: len(ids)])
 
     def allows(self, literal: str) -> bool:
         return self.objection(literal) is None
@@ -81,8 +81,8 @@ class Traffic:
             np.searchsorted(self._secret_places, places) == np.searchsorted(self._secret_places, places + len(data))
         ]
         holders: set[int] = set()
-        for stretch in np.unique(np.searchsorted(self.first_bytes, places, "right") - 1).tolist():
-            holders |= self._holders[stretch]
+        for segment in np.unique(np.searchsorted(self.first_bytes, places, "right") - 1).tolist():
+            holders |= self._holders[segment]
             if enough and len(holders) >= enough:
                 break
         return len(holders)
@@ -94,31 +94,31 @@ class Traffic:
     @functools.cached_property
     def tokens(self) -> Array:
         """The ids, with BARRIER for each token that no literal may hold: added, unknown, or part of a secret."""
-        barred = np.isin(self.ids, [*self.base.engine.get_added_tokens_decoder(), self.base.unknown_id or BARRIER])
+        barred = np.isin(self.ids, [*self.base.backend.get_added_tokens_decoder(), self.base.unknown_id or BARRIER])
         barred[np.searchsorted(self.starts, self._secret_places, "right") - 1] = True
         return np.where(barred, BARRIER, self.ids).astype(np.int32)
 
-    def by_slot(self, by_stretch: Array) -> Array:
-        return np.repeat(by_stretch, np.diff(self.first_slots))
+    def by_slot(self, by_segment: Array) -> Array:
+        return np.repeat(by_segment, np.diff(self.first_slots))
 
     def spread(self) -> Array:
-        """By stretch: how many conversations hold it."""
+        """By segment: how many conversations hold it."""
         return np.array(list(map(len, self._holders)), np.int64)
 
     def owners(self) -> Array:
-        """By stretch: the first conversation that holds it."""
+        """By segment: the first conversation that holds it."""
         return np.array([min(holders, default=0) for holders in self._holders], np.int64)
 
     def literal_at(self, slot: int, pieces: int) -> str:
         return self.data[self.starts[slot] : self.starts[slot + pieces]].decode(errors="replace")
 
-    def _weigh(self, engine: Engine, profile: Profile, outputs: bool) -> tuple[Array, Array]:
+    def _weigh(self, engine: CacheSettings, profile: Profile, outputs: bool) -> tuple[Array, Array]:
         """By slot: how often it is computed, and to scale, the time that this takes."""
         tree = self.encoded.tree(encode_replies(self.encoded.prompts, self.base) if outputs else None)
         lengths = tree.lengths()
         tails = np.array(list(self.encoded.tails(lengths - unrounded(tree, engine))), np.int64).reshape(-1, 3)
-        stretches = np.array(self.encoded.prompts.stretch_of)[tails[:, 1]]
-        begins, ends = self.first_slots[stretches] + tails[:, 2], self.first_slots[stretches + 1]
+        segments = np.array(self.encoded.prompts.segment_of)[tails[:, 1]]
+        begins, ends = self.first_slots[segments] + tails[:, 2], self.first_slots[segments + 1]
 
         def summed(weights: Array) -> Array:
             steps = np.zeros(self.first_slots[-1] + 1, np.int64)
@@ -148,20 +148,20 @@ def _encode(texts: Sequence[str], tokenizer: JsonTokenizer) -> Iterator[tuple[Ar
 
 
 def _presence(prompts: Prompts, groups: Sequence[int]) -> tuple[Array, list[set[int]]]:
-    """By stretch: how many prompts hold it, and which conversations."""
+    """By segment: how many prompts hold it, and which conversations."""
     through = [0] * len(prompts.parents)
-    holders: list[set[int]] = [set() for _ in prompts.stretches]
+    holders: list[set[int]] = [set() for _ in prompts.segments]
     visited = set()
     for request in prompts.requests:
         through[request.node] += 1
         node, group = request.node, groups[request.conversation]
         while node != ROOT and (node, group) not in visited:
             visited.add((node, group))
-            holders[prompts.stretch_of[node]].add(group)
+            holders[prompts.segment_of[node]].add(group)
             node = prompts.parents[node]
-    counts = np.zeros(len(prompts.stretches), np.int64)
+    counts = np.zeros(len(prompts.segments), np.int64)
     for node in reversed(range(len(through))):
-        counts[prompts.stretch_of[node]] += through[node]
+        counts[prompts.segment_of[node]] += through[node]
         if prompts.parents[node] != ROOT:
             through[prompts.parents[node]] += through[node]
     return counts, holders

@@ -15,7 +15,7 @@ BLOCK_SIZES = {"vllm": 16, "sglang": 1, "llama.cpp": 1}
 
 
 @dataclass(frozen=True)
-class Engine:
+class CacheSettings:
     name: str
     block_size: int
     capacity: int | None = None  # In tokens.
@@ -23,7 +23,9 @@ class Engine:
     cache_outputs: bool = False
 
     @classmethod
-    def of(cls, name: str, block_size: int | None, capacity: int | None, warm: bool, cache_outputs: bool) -> "Engine":
+    def of(
+        cls, name: str, block_size: int | None, capacity: int | None, warm: bool, cache_outputs: bool
+    ) -> "CacheSettings":
         check_choice("--engine", name, BLOCK_SIZES)
         block_size = BLOCK_SIZES[name] if block_size is None else block_size
         check_whole("--block-size", block_size, 1, 1 << 20)
@@ -38,7 +40,7 @@ class Engine:
         return None if self.capacity is None else self.capacity // self.block_size * self.block_size
 
 
-def cached_tokens(tree: Tree, engine: Engine) -> Array:
+def cached_tokens(tree: Tree, engine: CacheSettings) -> Array:
     """A request that does not fit in the capacity is counted as all fresh, and leaves the cache as it was."""
     if engine.warm:
         twice = replace(tree, prompts=tree.prompts * 2, stored=tree.stored * 2)
@@ -61,11 +63,11 @@ def cached_tokens(tree: Tree, engine: Engine) -> Array:
     return hits
 
 
-def fitting(tree: Tree, engine: Engine) -> Array:
+def fitting(tree: Tree, engine: CacheSettings) -> Array:
     return np.array([engine.room is None or tree.depths[node] <= engine.room for node in tree.stored], bool)
 
 
-def unrounded(tree: Tree, engine: Engine) -> Array:
+def unrounded(tree: Tree, engine: CacheSettings) -> Array:
     """The hits before they are cut down to whole blocks. The rest of a block costs any tokenizer as much."""
     hits, ideal = (cached_tokens(tree, one) for one in (engine, replace(engine, block_size=1, capacity=None)))
     finer: Array = np.where(ideal - hits < engine.block_size, ideal, hits)

@@ -8,7 +8,7 @@ import numpy as np
 
 from vocabsmith.common import progress
 from vocabsmith.native import Array
-from vocabsmith.tokenizer.loaded import Loaded
+from vocabsmith.tokenizer.loaded import LoadedTokenizer
 from vocabsmith.traffic.workload.prompts import ROOT, Prompts
 from vocabsmith.traffic.workload.tree import Tree, TreeBuilder
 
@@ -27,12 +27,12 @@ def in_batches(texts: Sequence[str], label: str) -> Iterator[Sequence[str]]:
                 start, size = at, 0
 
 
-def encode_all(texts: Sequence[str], tokenizer: Loaded) -> list[Array]:
+def encode_all(texts: Sequence[str], tokenizer: LoadedTokenizer) -> list[Array]:
     batches = map(tokenizer.ids, in_batches(texts, f"Tokenizing with {tokenizer.name}"))
     return [np.array(ids, np.int32) for ids in itertools.chain.from_iterable(batches)]
 
 
-def encode_replies(prompts: Prompts, base: Loaded) -> list[Array]:
+def encode_replies(prompts: Prompts, base: LoadedTokenizer) -> list[Array]:
     """A model goes on writing in the base's tokens, whatever its prompts are spelled in."""
     return encode_all([request.reply for request in prompts.requests], base)
 
@@ -40,7 +40,7 @@ def encode_replies(prompts: Prompts, base: Loaded) -> list[Array]:
 @dataclass(frozen=True)
 class Encoded:
     prompts: Prompts
-    ids: list[Array]  # By stretch.
+    ids: list[Array]  # By segment.
 
     def tree(self, outputs: Sequence[Array] | None = None) -> Tree:
         """With `outputs`, the ids in which the model writes each reply, a request leaves its reply in the cache too."""
@@ -55,7 +55,7 @@ class Encoded:
             end = placed.get((node, request.tenant), 0)
             for node in reversed(waiting):
                 end = placed[node, request.tenant] = builder.extend(
-                    end, self.ids[prompts.stretch_of[node]], request.tenant
+                    end, self.ids[prompts.segment_of[node]], request.tenant
                 )
             ends.append(end)
             if outputs is not None:  # The last token written is never read back.
@@ -69,6 +69,6 @@ class Encoded:
         for index, (request, left) in enumerate(zip(prompts.requests, lengths.tolist(), strict=True)):
             node = request.node
             while left > 0:
-                size = len(self.ids[prompts.stretch_of[node]])
+                size = len(self.ids[prompts.segment_of[node]])
                 yield index, node, max(size - left, 0)
                 node, left = prompts.parents[node], left - size

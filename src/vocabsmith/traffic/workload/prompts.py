@@ -1,7 +1,7 @@
 """Every request's text, kept once.
 
-A prompt is cut before each special token into *stretches*, which tokenize the same alone as in place. Prompts that
-start alike share their first stretches, so all of them form a tree, and a request is one node of it.
+A prompt is cut before each special token into *segments*, which tokenize the same alone as in place. Prompts that
+start alike share their first segments, so all of them form a tree, and a request is one node of it.
 """
 
 import bisect
@@ -13,7 +13,7 @@ from typing import NamedTuple
 from vocabsmith.common import progress
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.batch import Ledger
-from vocabsmith.tokenizer.loaded import JsonTokenizer, Loaded
+from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
 from vocabsmith.traffic.logs.messages import text_of
 from vocabsmith.traffic.logs.model import Conversation, Request
 from vocabsmith.traffic.workload.render import Renderer
@@ -21,7 +21,7 @@ from vocabsmith.traffic.workload.schedule import schedule
 from vocabsmith.traffic.workload.template import TemplateFailure
 
 ROOT = -1
-MARKUP = "markup"  # The role of a stretch that holds no message's text,
+MARKUP = "markup"  # The role of a segment that holds no message's text,
 MIXED = "mixed"  # and of one that holds several roles'.
 
 _WORD = re.compile(r"[A-Za-z0-9]{3,}")
@@ -36,16 +36,16 @@ class Sent(NamedTuple):
 
 @dataclass
 class Prompts:
-    stretches: list[str] = field(default_factory=list)
+    segments: list[str] = field(default_factory=list)
     parents: list[int] = field(default_factory=list)  # By node. A parent comes before its children.
-    stretch_of: list[int] = field(default_factory=list)
+    segment_of: list[int] = field(default_factory=list)
     roles: list[str] = field(default_factory=list)
     requests: list[Sent] = field(default_factory=list)  # In the order that the engine gets them.
     conversations: int = 0
     order: str = ""
 
 
-def stretch_borders(tokenizers: Iterable[Loaded]) -> re.Pattern[str]:
+def segment_borders(tokenizers: Iterable[LoadedTokenizer]) -> re.Pattern[str]:
     """Match the special tokens before which a cut changes nothing, under every one of these tokenizers."""
     safe: set[str] | None = None
     for tokenizer in tokenizers:
@@ -106,14 +106,14 @@ class _Builder:
         self.prompts = Prompts()
         self._borders, self._ledger = borders, ledger
         self._last_role = MARKUP
-        self._stretches: dict[str, int] = {}
+        self._segments: dict[str, int] = {}
         self._nodes: dict[tuple[int, int], int] = {}
         self._last = (
             "",
             0,
             ROOT,
             0,
-        )  # The last prompt, where its last stretch starts, the node before that, its messages.
+        )  # The last prompt, where its last segment starts, the node before that, its messages.
 
     def add(self, text: str, request: Request) -> int:
         if not text:
@@ -124,11 +124,11 @@ class _Builder:
         starts = [start, *(found.start() for found in self._borders.finditer(text, start) if found.start() > start)]
         roles = self._roles(text, starts, request, seen)
         for start, stop, role in zip(starts, [*starts[1:], len(text)], roles, strict=True):
-            parent, key = node, (node, self._stretch(text[start:stop]))
+            parent, key = node, (node, self._segment(text[start:stop]))
             node = self._nodes.setdefault(key, len(self._nodes))
             if node == len(self.prompts.parents):
                 self.prompts.parents.append(parent)
-                self.prompts.stretch_of.append(key[1])
+                self.prompts.segment_of.append(key[1])
                 self.prompts.roles.append(role)
         self._last = text, start, parent, request.length
         return node
@@ -137,10 +137,10 @@ class _Builder:
         ends = list(self._borders.finditer(written))
         return written[: ends[-1].end()] if ends else written
 
-    def _stretch(self, text: str) -> int:
-        index = self._stretches.setdefault(text, len(self._stretches))
-        if index == len(self.prompts.stretches):
-            self.prompts.stretches.append(text)
+    def _segment(self, text: str) -> int:
+        index = self._segments.setdefault(text, len(self._segments))
+        if index == len(self.prompts.segments):
+            self.prompts.segments.append(text)
         return index
 
     def _roles(self, text: str, starts: list[int], request: Request, seen: int) -> list[str]:

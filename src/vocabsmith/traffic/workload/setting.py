@@ -11,13 +11,13 @@ from vocabsmith.common.errors import check_seed, check_whole
 from vocabsmith.common.results import Fingerprint
 from vocabsmith.inputs.sources import PathLike
 from vocabsmith.tokenizer.config import chat_templates, special_tokens
-from vocabsmith.tokenizer.loaded import JsonTokenizer, Loaded
+from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
 from vocabsmith.tokenizer.loading import read_config, read_text
 from vocabsmith.traffic.logs.model import Conversation
 from vocabsmith.traffic.logs.reader import Trace
-from vocabsmith.traffic.workload.caches import Engine
+from vocabsmith.traffic.workload.caches import CacheSettings
 from vocabsmith.traffic.workload.cost import Profile
-from vocabsmith.traffic.workload.prompts import Prompts, collect, stretch_borders
+from vocabsmith.traffic.workload.prompts import Prompts, collect, segment_borders
 from vocabsmith.traffic.workload.render import Renderer
 from vocabsmith.traffic.workload.template import PLAIN, Template
 
@@ -25,7 +25,7 @@ from vocabsmith.traffic.workload.template import PLAIN, Template
 @dataclass(frozen=True)
 class Setting:
     trace: Trace
-    engine: Engine
+    engine: CacheSettings
     profile: Profile
     concurrency: int
     seed: int
@@ -46,10 +46,12 @@ class Setting:
         return Fingerprint(self.trace.name, "traces", self.trace.sha256)
 
 
-class Chat:
+class ChatTokenizer:
     """A tokenizer with its chat template."""
 
-    def __init__(self, base: Loaded, template_file: PathLike | None, trace: Trace, concurrency: int = 1) -> None:
+    def __init__(
+        self, base: LoadedTokenizer, template_file: PathLike | None, trace: Trace, concurrency: int = 1
+    ) -> None:
         self._base, self._ledger, self._concurrency = base, trace.ledger, concurrency
         self.config = read_config(base)
         if template_file is not None:
@@ -78,6 +80,6 @@ class Chat:
         variants = {id(request.variables): request.variables for request in requests if request.history}
         return usual.union(*map(self.renderer.prompt_endings, variants.values()))
 
-    def prompts(self, conversations: Sequence[Conversation], patches: Sequence[Loaded] = ()) -> Prompts:
-        borders = stretch_borders([self._base, *patches])
+    def prompts(self, conversations: Sequence[Conversation], patches: Sequence[LoadedTokenizer] = ()) -> Prompts:
+        borders = segment_borders([self._base, *patches])
         return collect(conversations, self.renderer, borders, concurrency=self._concurrency, ledger=self._ledger)

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable
 
 from vocabsmith.common.errors import VocabsmithError, check_choice, check_whole
 from vocabsmith.traffic.mining.selectors import exact, greedy, merging
-from vocabsmith.traffic.mining.traffic import Traffic
+from vocabsmith.traffic.mining.traffic import TrafficIndex
 
-Selector = Callable[[Traffic, int], Iterable[str]]
+Selector = Callable[[TrafficIndex, int], Iterable[str]]
 
 SELECTORS: dict[str, Callable[..., Iterable[str]]] = {
     "frequency": greedy.frequency,

@@ -16,14 +16,14 @@ from vocabsmith.native import Array
 from vocabsmith.traffic.mining.candidates import candidates, lazy_greedy
 from vocabsmith.traffic.mining.screen import MAX_LITERAL_BYTES
 from vocabsmith.traffic.mining.selectors import matching
-from vocabsmith.traffic.mining.traffic import Traffic
+from vocabsmith.traffic.mining.traffic import TrafficIndex
 from vocabsmith.traffic.workload.encoded import encode_all
 
 CAUTION = 2.0  # A gain is lowered by this many standard errors, taken over conversations.
 _LONGEST_CUT = 256
 
 
-def exact(traffic: Traffic, budget: int, max_pieces: int = 32) -> Iterator[str]:
+def exact(traffic: TrafficIndex, budget: int, max_pieces: int = 32) -> Iterator[str]:
     model = Matches(traffic)
     seen: set[str] = set()
 
@@ -61,14 +61,14 @@ def exact(traffic: Traffic, budget: int, max_pieces: int = 32) -> Iterator[str]:
 class Matches:
     """The traffic under the literals chosen so far."""
 
-    def __init__(self, traffic: Traffic) -> None:
+    def __init__(self, traffic: TrafficIndex) -> None:
         self._traffic = traffic
         self._find = functools.lru_cache(maxsize=256)(traffic.finder.find)
         self._misses = None if traffic.written is None else _Misses(traffic, traffic.written)
         owners = traffic.owners()
         sources = np.empty(len(owners), matching.SOURCE)
         sources["stop"], sources["owner"], sources["spread"] = traffic.first_bytes[1:], owners, traffic.spread()
-        self._state = matching.State(_cells(traffic), sources, np.zeros(owners.max() + 1, np.int64), np.zeros(1))
+        self._state = matching.MatchState(_cells(traffic), sources, np.zeros(owners.max() + 1, np.int64), np.zeros(1))
 
     def worth(self, literal: str) -> float:
         """The fresh tokens that a literal would remove, discounted if they come from few conversations."""
@@ -104,31 +104,31 @@ class Matches:
 class _Misses:
     """Where outputs are cached, a reply hits only up to the first literal in it, since the model wrote it unpatched."""
 
-    def __init__(self, traffic: Traffic, written: Array) -> None:
+    def __init__(self, traffic: TrafficIndex, written: Array) -> None:
         self._traffic, self._first_bytes = traffic, traffic.first_bytes.astype(np.int32)
         self._before = np.concatenate([[0], np.cumsum(np.maximum(written, 0))])
         self.clear()
 
     def clear(self) -> None:
-        self._hits_until = self._traffic.first_slots[1:].copy()  # By stretch.
+        self._hits_until = self._traffic.first_slots[1:].copy()  # By segment.
 
     def caused(self, places: Array, *, keep: bool) -> int:
         """The tokens that a literal would turn from cached to fresh."""
         if len(places) > len(self._first_bytes):
             borders = np.searchsorted(places, self._first_bytes)
-            stretches = np.flatnonzero(np.diff(borders))
-            firsts = borders[stretches]
+            segments = np.flatnonzero(np.diff(borders))
+            firsts = borders[segments]
         else:
-            stretches, firsts = np.unique(np.searchsorted(self._first_bytes, places, "right") - 1, return_index=True)
+            segments, firsts = np.unique(np.searchsorted(self._first_bytes, places, "right") - 1, return_index=True)
         slots = np.searchsorted(self._traffic.starts, places[firsts], "right") - 1
-        until = self._hits_until[stretches]
+        until = self._hits_until[segments]
         slots = np.minimum(slots, until)
         if keep:
-            self._hits_until[stretches] = slots
+            self._hits_until[segments] = slots
         return int((self._before[until] - self._before[slots]).sum())
 
 
-def _cells(traffic: Traffic) -> Array:
+def _cells(traffic: TrafficIndex) -> Array:
     """One cell for each byte, with what it costs to cut the text there."""
     ids, starts, data = traffic.ids[:-1], traffic.starts, traffic.data
     lengths = np.diff(starts)
@@ -164,7 +164,7 @@ def _cells(traffic: Traffic) -> Array:
     return cells
 
 
-def _costs(traffic: Traffic, parts: set[bytes]) -> dict[bytes, int]:
+def _costs(traffic: TrafficIndex, parts: set[bytes]) -> dict[bytes, int]:
     listed = list(parts)
     encoded = encode_all([part.decode(errors="ignore") for part in listed], traffic.base)
     return {part: min(len(ids), 100) for part, ids in zip(listed, encoded, strict=True)}

@@ -6,31 +6,31 @@ import numpy as np
 
 from vocabsmith.native import Array, Kernel
 from vocabsmith.traffic.mining.candidates import Candidate, candidates, lazy_greedy
-from vocabsmith.traffic.mining.traffic import Traffic
+from vocabsmith.traffic.mining.traffic import TrafficIndex
 
 
-def frequency(traffic: Traffic, budget: int, max_pieces: int = 32) -> Iterator[str]:
+def frequency(traffic: TrafficIndex, budget: int, max_pieces: int = 32) -> Iterator[str]:
     """The commonest runs in whole prompts: VocabPerf's control."""
     for one in candidates(traffic, traffic.by_slot(traffic.counts), max_pieces, by_length=False):
         yield traffic.literal_at(one.slots[0], one.pieces)
 
 
-def adaptivocab(traffic: Traffic, budget: int, max_pieces: int = 3) -> Iterator[str]:
+def adaptivocab(traffic: TrafficIndex, budget: int, max_pieces: int = 3) -> Iterator[str]:
     """Tokens removed from whole prompts, after Nakash et al. (2025)."""
     return _without_overlap(traffic, traffic.by_slot(traffic.counts), max_pieces)
 
 
-def prefill_value(traffic: Traffic, budget: int, max_pieces: int = 32) -> Iterator[str]:
+def prefill_value(traffic: TrafficIndex, budget: int, max_pieces: int = 32) -> Iterator[str]:
     """Prefill time removed from fresh tokens, after VocabPerf."""
     return _without_overlap(traffic, traffic.fresh_time, max_pieces)
 
 
-def uniform(traffic: Traffic, budget: int, max_pieces: int = 32) -> Iterator[str]:
+def uniform(traffic: TrafficIndex, budget: int, max_pieces: int = 32) -> Iterator[str]:
     """Fresh tokens removed: VocabPerf's ablation of `prefill-value`."""
     return _without_overlap(traffic, traffic.fresh, max_pieces)
 
 
-def _without_overlap(traffic: Traffic, weights: Array, max_pieces: int) -> Iterator[str]:
+def _without_overlap(traffic: TrafficIndex, weights: Array, max_pieces: int) -> Iterator[str]:
     taken = np.zeros(len(weights), np.uint8)
 
     def gain(one: Candidate, take: bool = False) -> int:

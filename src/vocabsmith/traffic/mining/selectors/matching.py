@@ -21,11 +21,11 @@ SOURCE = np.dtype([("stop", "i8"), ("owner", "i8"), ("spread", "i8")])
 _AHEAD = 6
 
 
-class State(NamedTuple):
+class MatchState(NamedTuple):
     cells: Array
-    sources: Array  # One for each stretch.
-    by_owner: Array  # The gain in stretches that only one conversation holds, by conversation.
-    squares: Array  # One number: what the gain in shared stretches adds to the sum of squares.
+    sources: Array  # One for each segment.
+    by_owner: Array  # The gain in segments that only one conversation holds, by conversation.
+    squares: Array  # One number: what the gain in shared segments adds to the sum of squares.
 
 
 @Kernel
@@ -98,7 +98,7 @@ def _keep(cells: Array, start: int, stop: int, places: Array, index: int, length
 
 
 @inline
-def _credit(state: State, source: int, gain: int) -> None:
+def _credit(state: MatchState, source: int, gain: int) -> None:
     if state.sources[source].spread > 1:
         state.squares[0] += gain / state.sources[source].spread * gain
     else:
@@ -115,7 +115,7 @@ def _source_at(sources: Array, low: int, place: int) -> int:
 
 
 @Kernel
-def try_literal(state: State, places: Array, length: int, keep: int) -> int:
+def try_literal(state: MatchState, places: Array, length: int, keep: int) -> int:
     """Return the fresh tokens that a literal at these places would remove. With `keep`, it joins the chosen."""
     cells = state.cells
     total = done = source = in_source = 0

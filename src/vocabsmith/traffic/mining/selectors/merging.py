@@ -11,7 +11,7 @@ import numpy as np
 from vocabsmith.building.bpe.continued import NewToken, continue_merging
 from vocabsmith.building.bpe.merge import Words
 from vocabsmith.native import Array
-from vocabsmith.traffic.mining.traffic import BARRIER, Traffic
+from vocabsmith.traffic.mining.traffic import BARRIER, TrafficIndex
 from vocabsmith.traffic.workload.encoded import in_batches
 
 Scorer = Callable[[Sequence[tuple[Array, int, int]]], list[float]]
@@ -24,10 +24,10 @@ _SCHEMA_WORDS += "|string|object|array|integer|number|boolean|default|title"
 _STRUCTURE = re.compile(rf'(?:</?[A-Za-z_][\w.-]*/?>|(?<=")(?:{_SCHEMA_WORDS})(?=")|[^A-Za-z0-9\x80-\xff])+'.encode())
 
 
-def continued_bpe(traffic: Traffic, budget: int, max_pieces: int = 32) -> Iterator[str]:
+def continued_bpe(traffic: TrafficIndex, budget: int, max_pieces: int = 32) -> Iterator[str]:
     """The first tokens that BPE would go on to learn from whole prompts (Purason et al.), as literals."""
     pre_tokens: list[list[int]] = []
-    for batch in in_batches(traffic.encoded.prompts.stretches, "Finding pre-tokens"):
+    for batch in in_batches(traffic.encoded.prompts.segments, "Finding pre-tokens"):
         pre_tokens += [[*one.word_ids, BARRIER] for one in traffic.base.encodings(batch)]
     numbers = np.fromiter(itertools.chain.from_iterable(pre_tokens), np.int64)
     for token in _merged(
@@ -36,7 +36,9 @@ def continued_bpe(traffic: Traffic, budget: int, max_pieces: int = 32) -> Iterat
         yield traffic.base.text_of(token.pieces)
 
 
-def agentvocab(traffic: Traffic, budget: int, max_pieces: int = 32, gradients: Scorer | None = None) -> Iterator[str]:
+def agentvocab(
+    traffic: TrafficIndex, budget: int, max_pieces: int = 32, gradients: Scorer | None = None
+) -> Iterator[str]:
     """Four fifths structure and one fifth content, as AgentVocab has it. With no model, nothing is re-ranked."""
     structural = np.zeros(len(traffic.data) + 1, np.int32)
     for found in _STRUCTURE.finditer(traffic.data):
@@ -74,7 +76,9 @@ def agentvocab(traffic: Traffic, budget: int, max_pieces: int = 32, gradients: S
     yield from (traffic.base.text_of(pieces) for pieces in ranked)
 
 
-def _by_gradient(traffic: Traffic, counts: Mapping[tuple[int, ...], int], gradients: Scorer) -> list[tuple[int, ...]]:
+def _by_gradient(
+    traffic: TrafficIndex, counts: Mapping[tuple[int, ...], int], gradients: Scorer
+) -> list[tuple[int, ...]]:
     """A run scores the sum over its occurrences, which is estimated from a few of them, evenly spread."""
     weights, owners, occurrences = traffic.by_slot(traffic.counts), [], []
     for number, pieces in enumerate(counts):
@@ -83,9 +87,9 @@ def _by_gradient(traffic: Traffic, counts: Mapping[tuple[int, ...], int], gradie
             slots = slots[traffic.tokens[slots + offset] == piece]
         reached = np.cumsum(weights[slots])
         for slot in slots[np.searchsorted(reached, reached[-1] * (np.arange(_SAMPLED) + 0.5) / _SAMPLED)].tolist():
-            stretch = np.searchsorted(traffic.first_slots, slot, "right") - 1
-            first = max(slot - _BEFORE, int(traffic.first_slots[stretch]))
-            last = min(slot + len(pieces) + _AFTER, int(traffic.first_slots[stretch + 1]) - 1)
+            segment = np.searchsorted(traffic.first_slots, slot, "right") - 1
+            first = max(slot - _BEFORE, int(traffic.first_slots[segment]))
+            last = min(slot + len(pieces) + _AFTER, int(traffic.first_slots[segment + 1]) - 1)
             occurrences.append((traffic.ids[first:last], slot - first, slot - first + len(pieces)))
             owners.append(number)
     scores = np.bincount(owners, gradients(occurrences)) * list(counts.values()) if counts else np.empty(0)
@@ -103,7 +107,7 @@ def _runs(member: Array, opens: Array) -> tuple[Array, Array]:
     return np.flatnonzero(joined[1:] & ~joined[:-1]), np.flatnonzero(joined[:-1] & ~joined[1:]) + 1
 
 
-def _merged(traffic: Traffic, member: Array, opens: Array, budget: int, max_pieces: int) -> Iterator[NewToken]:
+def _merged(traffic: TrafficIndex, member: Array, opens: Array, budget: int, max_pieces: int) -> Iterator[NewToken]:
     starts, stops = _runs(member, opens)
     lengths = stops - starts
     slots = np.repeat(stops - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
