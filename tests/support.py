@@ -12,8 +12,9 @@ from pathlib import Path
 import pytest
 from hypothesis import strategies
 
-from vocabsmith.inputs.batch import ReadOptions, whole_documents
+from vocabsmith.inputs.batch import whole_documents
 from vocabsmith.inputs.corpus import Corpus
+from vocabsmith.inputs.options import ReadOptions
 
 ROOT = Path(__file__).parent.parent
 AGENT = ROOT / "examples/agent.jsonl"

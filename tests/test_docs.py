@@ -1,5 +1,6 @@
 """The manual's examples. Those that need only this repository are run, in order, and the others are parsed."""
 
+import inspect
 import re
 import shlex
 import shutil
@@ -9,7 +10,9 @@ import click
 import pytest
 from support import ROOT
 
+import vocabsmith
 from vocabsmith.cli import commands
+from vocabsmith.cli.common import given_options
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -49,10 +52,15 @@ def test_the_examples(page, after_the_demo, monkeypatch):
         if is_quick(words):
             assert not commands(words, standalone_mode=False), words
             continue
-        command = commands
+        command, names = commands, []
         while isinstance(command, click.Group):
-            command = command.commands[words.pop(0)]
-        command.make_context(command.name, words)
+            names.append(words.pop(0))
+            command = command.commands[names[-1]]
+        options_class = (
+            inspect.signature(inspect.unwrap(getattr(vocabsmith, "_".join(names)))).parameters["options"].annotation
+        )
+        typed = command.make_context(command.name, words).params
+        options_class(**{"output": "out", **given_options(options_class, typed)})
     for program in blocks(page, "python"):
         exec(program, {})
 

@@ -4,11 +4,8 @@ import os
 import subprocess
 import sys
 
-import click
 import pytest
 from support import CASES, cli, prose
-
-from vocabsmith.cli.common import number, size
 
 
 def test_json_is_the_stored_result_and_warnings_go_aside(tmp_path):
@@ -62,11 +59,3 @@ def test_heavy_libraries_load_only_when_needed(tmp_path):
     training = "train", CASES / "clean.txt", "-o", tmp_path / "out", "--no-report"
     cli(*training)
     assert not imported_by(*training) & {"numba", "matplotlib", "pyarrow", "transformers", "fsspec"}
-
-
-def test_amounts():
-    assert list(map(number, ["32000", "32,000", "32k", "7e9", "1.5B", "135M"])) == [32_000] * 3 + [7e9, 1.5e9, 135e6]
-    assert list(map(size, ["12", "500MB", "2 GiB", "1.5k"])) == [12, 5e8, 2**31, 1500]
-    for text in ("1.5", "32,5", "-1", "", "1e999"):
-        with pytest.raises(click.BadParameter):
-            number(text)

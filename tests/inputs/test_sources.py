@@ -8,7 +8,7 @@ import pytest
 from support import read, write_lines
 
 from vocabsmith import VocabsmithError
-from vocabsmith.inputs.batch import ReadOptions
+from vocabsmith.inputs.options import ReadOptions
 from vocabsmith.inputs.texts import open_texts
 
 

@@ -2,27 +2,18 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
 from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.options import PathLike, Places
 from vocabsmith.common.output import FileContent, check_folder, write_folder
 from vocabsmith.common.progress import showing
 from vocabsmith.common.results import Result
-from vocabsmith.inputs.batch import ReadOptions
-from vocabsmith.inputs.sources import PathLike
 
-Places = PathLike | Iterable[PathLike]
 AnyResult = TypeVar("AnyResult", bound=Result)
-
-
-def read_options(
-    format: str | None, unit: str | None, field: str | Iterable[str] | None, encoding: str | None, skip_bad: bool
-) -> ReadOptions:
-    fields = (field,) if isinstance(field, str) else tuple(field or ())
-    return ReadOptions(format, unit, fields, encoding, skip_bad)
 
 
 def listed(places: Places) -> list[str]:

@@ -1,20 +1,23 @@
 """`adapt` and `gate`."""
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from vocabsmith.api.common import Places, job, listed, read_options, save
+from vocabsmith.api.common import job, listed, save
+from vocabsmith.api.public import public_function
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.extras import require
+from vocabsmith.common.options import PathLike, Places
 from vocabsmith.common.output import resume_file
-from vocabsmith.inputs.batch import ReadOptions
-from vocabsmith.inputs.sources import PathLike, public_name
+from vocabsmith.inputs.options import ReadOptions
+from vocabsmith.inputs.sources import public_name
 from vocabsmith.model.change import TokenChanges
 from vocabsmith.model.checkpoint import Checkpoint, load_json_tokenizer
 from vocabsmith.model.code.suites import read_suites
+from vocabsmith.model.options import AdaptOptions, GateOptions
 from vocabsmith.model.passages import Data, PassageSet, read_passages
 from vocabsmith.model.result import AdaptResult, GateResult
 from vocabsmith.model.settings import Adapting, Gating
@@ -24,94 +27,62 @@ __all__ = ["AdaptResult", "GateResult", "adapt", "gate"]
 External = Places | Mapping[str, Data]
 
 
-def adapt(
-    model: PathLike,
-    output: PathLike,
-    *,
-    patch: PathLike,
-    on: Data,
-    external: External = (),
-    steps: int = Adapting.steps,
-    recipe: str = Adapting.recipe,
-    start: str = Adapting.start,
-    batch_size: int = Adapting.batch_size,
-    window: int = Adapting.window,
-    learning_rate: float | None = None,
-    target_share: float = Adapting.target_share,
-    holdout: float = Adapting.holdout,
-    gguf: bool = False,
-    chat_template: PathLike | None = None,
-    format: str | None = None,
-    unit: str | None = None,
-    field: str | Iterable[str] | None = None,
-    encoding: str | None = None,
-    skip_bad: bool = False,
-    seed: int = 0,
-    report: bool = True,
-    progress: bool = True,
-) -> AdaptResult:
+def adapt_command(options: AdaptOptions) -> AdaptResult:
     """Train the rows of a patch's new tokens, and write a checkpoint whose other weights are the base's.
 
     `on` is traces or plain text. Each of `external` is one more set; a mapping gives them names.
     """
-    settings = Adapting(recipe, start, steps, batch_size, window, learning_rate, target_share, holdout, seed)
-    options = read_options(format, unit, field, encoding, skip_bad)
+    settings = Adapting(
+        options.recipe,
+        options.start,
+        options.steps,
+        options.batch_size,
+        options.window,
+        options.learning_rate,
+        options.target_share,
+        options.holdout,
+        options.seed,
+    )
+    read_options = options.read_options()
     require("model", "`adapt`")
-    with job("adapt", output, progress):
-        base = Checkpoint.of(model)
-        if base.folder.resolve() == Path(output).resolve():
-            raise VocabsmithError(f"{output}: holds the model itself, which would be lost. Give -o another folder.")
-        change = TokenChanges.of(base.tokenizer, load_json_tokenizer(patch))
-        if gguf:
+    with job("adapt", options.output, options.progress):
+        base = Checkpoint.of(options.model)
+        if base.folder.resolve() == Path(options.output).resolve():
+            raise VocabsmithError(
+                f"{options.output}: holds the model itself, which would be lost. Give -o another folder."
+            )
+        change = TokenChanges.of(base.tokenizer, load_json_tokenizer(options.patch))
+        if options.gguf:
             from vocabsmith.engines.gguf_file import check_convertible, write_gguf
 
             check_convertible(base)
-        data = _read(on, external, base, chat_template, options)
+        data = _read(options.on, options.external, base, options.chat_template, read_options)
         from vocabsmith.model.adapt import run_adapt
 
-        result, files = run_adapt(base, change, data, settings, resume_file(output))
-        if files is not None and gguf:
+        result, files = run_adapt(base, change, data, settings, resume_file(options.output))
+        if files is not None and options.gguf:
             files["model.gguf"] = lambda path: write_gguf(Checkpoint.of(path.parent), path)
-        return result if files is None else save(result, output, files, report=report)
+        return result if files is None else save(result, options.output, files, report=options.report)
 
 
-def gate(
-    model: PathLike,
-    adapted: PathLike,
-    output: PathLike | None = None,
-    *,
-    on: Data | None = None,
-    external: External = (),
-    margin: float = Gating.margin,
-    windows: int = Gating.windows,
-    window: int = Gating.window,
-    code: Places = (),
-    run_code: bool = False,
-    code_tasks: int | None = None,
-    max_new_tokens: int = Gating.max_new_tokens,
-    chat_template: PathLike | None = None,
-    format: str | None = None,
-    unit: str | None = None,
-    field: str | Iterable[str] | None = None,
-    encoding: str | None = None,
-    skip_bad: bool = False,
-    seed: int = 0,
-    report: bool = True,
-    progress: bool = True,
-) -> GateResult:
+def gate_command(options: GateOptions) -> GateResult:
     """Judge an adapted model against its base, in bits per byte and, with `code`, on code tasks."""
-    settings = Gating(margin, windows, window, code_tasks, max_new_tokens, seed)
-    options = replace(read_options(format, unit, field, encoding, skip_bad), measuring=True)
-    if on is None and not code:
-        raise VocabsmithError("there is nothing to judge on. Give --on the traffic or text that the patch is for.")
+    settings = Gating(
+        options.margin, options.windows, options.window, options.code_tasks, options.max_new_tokens, options.seed
+    )
+    read_options = replace(options.read_options(), measuring=True)
     require("model", "`gate`")
-    with job("gate", output, progress):
-        suites = read_suites(listed(code), run_code, code_tasks, seed)
-        models = Checkpoint.pair(model, [adapted])
-        data = _read(on, external, models[0], chat_template, options)
+    with job("gate", options.output, options.progress):
+        suites = read_suites(listed(options.code), options.run_code, options.code_tasks, options.seed)
+        models = Checkpoint.pair(options.model, [options.adapted])
+        data = _read(options.on, options.external, models[0], options.chat_template, read_options)
         from vocabsmith.model.gate import run_gate
 
-        return save(run_gate(models[0], models[1], data, suites, chat_template, settings), output, report=report)
+        return save(
+            run_gate(models[0], models[1], data, suites, options.chat_template, settings),
+            options.output,
+            report=options.report,
+        )
 
 
 def _read(
@@ -129,3 +100,7 @@ def _read(
         if any(token in passage.text for passage in one.items):
             raise VocabsmithError(f"{one.name}: holds {token}, which {model.name} has no row for. Take it out.")
     return sets
+
+
+adapt = public_function(AdaptOptions, adapt_command)
+gate = public_function(GateOptions, gate_command)

@@ -10,19 +10,21 @@ from typing import Protocol, TypeVar
 from vocabsmith.api.common import result_files
 from vocabsmith.api.mining import mine
 from vocabsmith.api.model import adapt, gate
+from vocabsmith.api.public import public_function
 from vocabsmith.api.serving import abtest
 from vocabsmith.api.training import resize, train
 from vocabsmith.common import distributed
 from vocabsmith.common.cluster import connected
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.extras import require
+from vocabsmith.common.options import PathLike
 from vocabsmith.common.output import write_file
 from vocabsmith.common.progress import showing
 from vocabsmith.common.results import Result
-from vocabsmith.inputs.sources import PathLike
 from vocabsmith.studies.compute import ComputeStudy
 from vocabsmith.studies.compute_file import read_compute_design
 from vocabsmith.studies.compute_result import ComputeResult
+from vocabsmith.studies.options import SelectorsOptions, StudyFileOptions
 from vocabsmith.studies.runner import Runner, StudyPlan
 from vocabsmith.studies.selectors import Commands, SelectorsResult, SelectorsStudy
 from vocabsmith.studies.selectors_file import read_protocol
@@ -49,50 +51,36 @@ class _Study(Protocol[Outcome]):
     def run(self) -> Outcome: ...
 
 
-def study_sizes(
-    study: PathLike,
-    output: PathLike,
-    *,
-    dry_run: bool = False,
-    ray: str | None = None,
-    report: bool = True,
-    progress: bool = True,
-) -> SizesResult | StudyPlan:
+def study_sizes_command(options: StudyFileOptions) -> SizesResult | StudyPlan:
     """Pre-train and fine-tune a model at each vocabulary size. Steps that `output` already holds are kept."""
 
     def prepare(file: StudyTable, runner: Runner) -> SizesStudy:
-        return SizesStudy(read_sizes_design(file), runner, partial(train, progress=progress), resize)
+        return SizesStudy(read_sizes_design(file), runner, partial(train, progress=options.progress), resize)
 
-    return _conduct("sizes", prepare, study, output, dry_run, ray, report, progress)
+    return _conduct(
+        "sizes", prepare, options.study, options.output, options.dry_run, options.ray, options.report, options.progress
+    )
 
 
-def study_compute(
-    study: PathLike,
-    output: PathLike,
-    *,
-    dry_run: bool = False,
-    ray: str | None = None,
-    report: bool = True,
-    progress: bool = True,
-) -> ComputeResult | StudyPlan:
+def study_compute_command(options: StudyFileOptions) -> ComputeResult | StudyPlan:
     """Pre-train causal models that differ only in tokenizer. Steps that `output` already holds are kept."""
 
     def prepare(file: StudyTable, runner: Runner) -> ComputeStudy:
-        return ComputeStudy(read_compute_design(file), runner, partial(train, progress=progress))
+        return ComputeStudy(read_compute_design(file), runner, partial(train, progress=options.progress))
 
-    return _conduct("compute", prepare, study, output, dry_run, ray, report, progress)
+    return _conduct(
+        "compute",
+        prepare,
+        options.study,
+        options.output,
+        options.dry_run,
+        options.ray,
+        options.report,
+        options.progress,
+    )
 
 
-def study_selectors(
-    study: PathLike,
-    output: PathLike,
-    *,
-    dry_run: bool = False,
-    run_code: bool = False,
-    ray: str | None = None,
-    report: bool = True,
-    progress: bool = True,
-) -> SelectorsResult | StudyPlan:
+def study_selectors_command(options: SelectorsOptions) -> SelectorsResult | StudyPlan:
     """Compare selectors under one protocol. Steps that `output` already holds are kept; `dry_run` gives the plan."""
     if distributed.size() > 1:
         raise VocabsmithError("`study selectors` runs as one process. Start it without a launcher, or pass --ray.")
@@ -100,10 +88,24 @@ def study_selectors(
     def prepare(file: StudyTable, runner: Runner) -> SelectorsStudy:
         commands = Commands(mine, adapt, gate, abtest)
         return SelectorsStudy(
-            read_protocol(file), runner, commands, run_code or dry_run, report=report, progress=progress
+            read_protocol(file),
+            runner,
+            commands,
+            options.run_code or options.dry_run,
+            report=options.report,
+            progress=options.progress,
         )
 
-    return _conduct("selectors", prepare, study, output, dry_run, ray, report, progress)
+    return _conduct(
+        "selectors",
+        prepare,
+        options.study,
+        options.output,
+        options.dry_run,
+        options.ray,
+        options.report,
+        options.progress,
+    )
 
 
 def _conduct(
@@ -134,3 +136,8 @@ def _conduct(
         for name, content in files.items():
             write_file(Path(output, name), content)
     return result
+
+
+study_sizes = public_function(StudyFileOptions, study_sizes_command)
+study_compute = public_function(StudyFileOptions, study_compute_command)
+study_selectors = public_function(SelectorsOptions, study_selectors_command)

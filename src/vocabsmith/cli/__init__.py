@@ -1,13 +1,15 @@
 """The command line: arguments in, one call, a view out. Nothing heavy is imported before a command runs."""
 
 import gc
+import importlib
 import os
 import signal
 import sys
+from collections import UserDict
+from typing import Any
 
 import click
 
-from vocabsmith.cli import auditing, extension, mining, model, serving, studies, training
 from vocabsmith.cli.common import InOrder
 from vocabsmith.common import distributed
 from vocabsmith.common.errors import VocabsmithError
@@ -16,27 +18,35 @@ from vocabsmith.common.version import __version__
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # From malloc.h.
 _RUN_MODELS = {"adapt", "gate", "abtest", "profile", "study"}
+_MODULE_OF_COMMAND = {
+    "train": "training",
+    "resize": "training",
+    "count": "training",
+    "floor": "auditing",
+    "audit": "auditing",
+    "show": "auditing",
+    "census": "auditing",
+    "extend": "extension",
+    "mine": "mining",
+    "replay": "mining",
+    "profile": "serving",
+    "adapt": "model",
+    "gate": "model",
+    "abtest": "serving",
+    "study": "studies",
+}
+
+
+class _LazyCommands(UserDict[str, Any]):
+    """Imports a command when it is asked for, so that a short run does not pay for the others' options."""
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(importlib.import_module(f"vocabsmith.cli.{self.data[name]}"), name)
 
 
 @click.group(
     cls=InOrder,
-    commands=[
-        training.train,
-        training.resize,
-        training.count,
-        auditing.floor,
-        auditing.audit,
-        auditing.show,
-        auditing.census,
-        extension.extend,
-        mining.mine,
-        mining.replay,
-        serving.profile,
-        model.adapt,
-        model.gate,
-        serving.abtest,
-        studies.study,
-    ],
+    commands=_LazyCommands(_MODULE_OF_COMMAND),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")

@@ -2,90 +2,52 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
-import click
-
-from vocabsmith.cli import common
-from vocabsmith.cli.common import option, run
-
-_mixing = common.together(
-    common.paths("corpus", "CORPUS"),
-    option("--base CORPUS", "The other language, usually English.", multiple=True, required=True, type=common.Place),
-    option("--eval TEXT", "A held-out text. Give one for each language.", name="evals", multiple=True, required=True),
-    common.output,
-    option("--vocab-size N", "The size of each tokenizer. Default: 32000."),
-    option("--total-bytes SIZE", "The size of each mix. Default: the most that the corpora allow."),
-    option("--normalize nfc|none", "The Unicode normalization. Default: nfc."),
-    common.seed,
-    common.reading,
-    common.no_report,
-    common.threads,
-    common.as_json,
-)
+from vocabsmith.cli.common import Given, InOrder, command, run
+from vocabsmith.studies.options import MixtureOptions, PairOptions, SelectorsOptions, StudyFileOptions
 
 
-@click.group(cls=common.InOrder)
-def study() -> None:
-    """Run a controlled comparison."""
+def _folder_under_out(given: Given) -> str:
+    return os.path.join("out", Path(given["study"]).stem)
 
 
-@study.command()
-@option("--share X", "CORPUS's share of the bytes. Default: 0.5.")
-@_mixing
-def pair(**options: Any) -> None:
+@command(PairOptions)
+def pair(options: PairOptions, as_json: bool) -> None:
     """Train two tokenizers that differ only in word class."""
-    run("study_pair", options)
+    run("study_pair", options, as_json=as_json)
 
 
-@study.command()
-@option("--share X", "A share to try. May be repeated. Default: 0.05 to 0.95 by 0.15.", name="shares", multiple=True)
-@_mixing
-def mixture(**options: Any) -> None:
+@command(MixtureOptions)
+def mixture(options: MixtureOptions, as_json: bool) -> None:
     """Repeat the pair as CORPUS's share of the bytes grows."""
-    run("study_mixture", options)
+    run("study_mixture", options, as_json=as_json)
 
 
-_from_file = common.together(
-    click.argument("study", metavar="STUDY.toml"),
-    option("-o --output DIR", "The study's folder. Default: the file's name less .toml, under out/."),
-    option("--dry-run", "Show the steps and their work, and run none."),
-    option("--ray ADDRESS", "Run the arms on a Ray cluster whose nodes share the folders. `local` starts one."),
-    common.no_report,
-    common.as_json,
-)
-
-
-def _run_file(function: str, options: dict[str, Any]) -> None:
-    run(function, {**options, "output": options["output"] or os.path.join("out", Path(options["study"]).stem)})
-
-
-@study.command()
-@_from_file
-def sizes(**options: Any) -> None:
+@command(StudyFileOptions, default_output=_folder_under_out)
+def sizes(options: StudyFileOptions, as_json: bool) -> None:
     """Pre-train and fine-tune a model at each vocabulary size.
 
     Run the same command again to resume.
     """
-    _run_file("study_sizes", options)
+    run("study_sizes", options, as_json=as_json)
 
 
-@study.command()
-@_from_file
-def compute(**options: Any) -> None:
+@command(StudyFileOptions, default_output=_folder_under_out)
+def compute(options: StudyFileOptions, as_json: bool) -> None:
     """Pre-train causal models that differ only in tokenizer.
 
     Run the same command again to resume.
     """
-    _run_file("study_compute", options)
+    run("study_compute", options, as_json=as_json)
 
 
-@study.command()
-@option("--run-code", "Allow the models' programs to run, if the file has code suites.")
-@_from_file
-def selectors(**options: Any) -> None:
+@command(SelectorsOptions, default_output=_folder_under_out)
+def selectors(options: SelectorsOptions, as_json: bool) -> None:
     """Mine with each selector, adapt, gate, and serve the finalists.
 
     Run the same command again to resume.
     """
-    _run_file("study_selectors", options)
+    run("study_selectors", options, as_json=as_json)
+
+
+study = InOrder("study", commands=[pair, mixture, sizes, compute, selectors], help="Run a controlled comparison.")

@@ -9,13 +9,13 @@ import numpy as np
 
 from vocabsmith.common import progress
 from vocabsmith.common.errors import check_whole
+from vocabsmith.common.options import PathLike
 from vocabsmith.common.printable import count_of
 from vocabsmith.common.results import Fingerprint, sign
 from vocabsmith.engines.clients import CLIENTS, Client, Reply, ServerError
 from vocabsmith.engines.requests import Choosing, Requests, choose_requests
 from vocabsmith.engines.result import AbtestResult, Agreement, Estimate, Pass, ServedArm
 from vocabsmith.engines.servers import Serving, new_salt, probe_block
-from vocabsmith.inputs.sources import PathLike
 from vocabsmith.metrics.intervals import mean_interval
 from vocabsmith.model.change import TokenChanges
 from vocabsmith.model.checkpoint import Checkpoint

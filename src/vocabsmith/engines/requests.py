@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vocabsmith.common.errors import VocabsmithError, check_choice, check_whole
+from vocabsmith.common.options import PathLike
 from vocabsmith.common.printable import count_of
-from vocabsmith.inputs.sources import PathLike
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.seen import Seen, unrecorded
 from vocabsmith.native import Array

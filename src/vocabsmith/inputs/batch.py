@@ -3,7 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from vocabsmith.common import limits
@@ -32,21 +32,6 @@ class Batch(NamedTuple):
 
     def documents(self) -> list[bytes]:
         return self.text.split(END_BYTE)[:-1]
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    format: str | None = None
-    unit: str | None = None
-    fields: tuple[str, ...] = ()
-    encoding: str | None = None
-    skip_bad: bool = False
-    measuring: bool = False  # Files of sentences come under many suffixes, such as `.de` and `.devtest`.
-    borrowed: bool = False  # The options were given for another input, and apply only where they fit.
-
-    def lent(self) -> "ReadOptions":
-        """A corpus's options, for the texts that are read beside it."""
-        return replace(self, format=None, borrowed=True)
 
 
 @dataclass

@@ -3,21 +3,20 @@
 import hashlib
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from vocabsmith.common import progress
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.inputs.batch import Batch, Ledger, ReadOptions, batched, whole_documents
+from vocabsmith.inputs.batch import Batch, Ledger, batched, whole_documents
 from vocabsmith.inputs.domains import declared_domains, guess_domain
 from vocabsmith.inputs.fields import FieldPicker
+from vocabsmith.inputs.options import CorpusLike, ReadOptions
 from vocabsmith.inputs.reader import check_options, format_of, read_source
-from vocabsmith.inputs.sources import PathLike, Source, as_places, find_sources, public_names
+from vocabsmith.inputs.sources import Source, as_places, find_sources, public_names
 from vocabsmith.inputs.spool import Spool
 from vocabsmith.inputs.streams import open_content
-
-CorpusLike = PathLike | Iterable[PathLike] | Iterable[Mapping[str, Any]]
 
 
 @dataclass

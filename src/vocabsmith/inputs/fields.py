@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.inputs.batch import Ledger, ReadOptions
+from vocabsmith.inputs.batch import Ledger
+from vocabsmith.inputs.options import ReadOptions
 
 SAMPLE_RECORDS = 200
 _DEEPEST = 12

@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterable
 
 from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.options import PathLike
 from vocabsmith.inputs.batch import Ledger
 from vocabsmith.inputs.json_records import read_json
 from vocabsmith.inputs.lines import TextStream, numbered_lines
-from vocabsmith.inputs.sources import PathLike, find_sources
+from vocabsmith.inputs.sources import find_sources
 from vocabsmith.inputs.streams import open_content
 
 

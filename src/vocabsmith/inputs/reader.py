@@ -4,20 +4,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from vocabsmith.common.errors import VocabsmithError, check_choice
-from vocabsmith.inputs.batch import Batch, Ledger, ReadOptions, batched
+from vocabsmith.inputs.batch import Batch, Ledger, batched
 from vocabsmith.inputs.delimited import read_delimited
 from vocabsmith.inputs.fields import FieldPicker
 from vocabsmith.inputs.formats import CODE_SUFFIXES, FORMAT_OF_SUFFIX, FORMATS, PROSE_SUFFIXES, recognise
 from vocabsmith.inputs.json_records import read_json, read_json_lines, unwrap
 from vocabsmith.inputs.lines import TextStream
+from vocabsmith.inputs.options import UNITS, ReadOptions, check_encoding
 from vocabsmith.inputs.parquet import Columns, read_parquet
 from vocabsmith.inputs.plain import read_lines, read_whole
 from vocabsmith.inputs.sequences import read_fasta, read_fastq, read_smiles
 from vocabsmith.inputs.sources import Source
-from vocabsmith.inputs.streams import Content, check_encoding
+from vocabsmith.inputs.streams import Content
 from vocabsmith.native.utf8 import valid_length
-
-UNITS = ("line", "file")
 
 _SEQUENCE_READERS = {"fasta": read_fasta, "fastq": read_fastq, "smi": read_smiles}
 

@@ -15,10 +15,9 @@ from functools import partial
 from typing import IO, Any
 
 from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.options import PathLike
 from vocabsmith.common.output import MANIFEST
 from vocabsmith.inputs.formats import CODE_SUFFIXES, FORMAT_OF_SUFFIX, split_name
-
-PathLike = str | os.PathLike[str]
 
 _PAPERWORK = ("license", "licence", "copying", "notice", "readme")
 _PROJECT_FILE = re.compile(r"(^|[/\\])(package|package-lock|composer|[tj]sconfig[\w.]*)\.json$")

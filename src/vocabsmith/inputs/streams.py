@@ -133,13 +133,6 @@ class Content:
         return "utf-8", 0
 
 
-def check_encoding(encoding: str | None) -> None:
-    try:
-        b"a".decode(encoding or "utf-8", "ignore")
-    except (LookupError, ValueError):
-        raise VocabsmithError(f"--encoding cannot be {encoding!r}. Give a name such as cp1252 or gb18030.") from None
-
-
 @contextmanager
 def open_stored(source: Source) -> Iterator[IO[bytes]]:
     with ExitStack() as stack:

@@ -6,12 +6,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.inputs.batch import ReadOptions
-from vocabsmith.inputs.corpus import Corpus, CorpusLike
+from vocabsmith.common.options import PathLike
+from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.inputs.formats import CODE_SUFFIXES, FORMAT_OF_SUFFIX, PROSE_SUFFIXES, split_name
-from vocabsmith.inputs.sources import PathLike, Source, find_sources
-
-Texts = PathLike | Iterable[PathLike] | Mapping[str, CorpusLike]
+from vocabsmith.inputs.options import ReadOptions, Texts
+from vocabsmith.inputs.sources import Source, find_sources
 
 
 def open_texts(places: Texts, options: ReadOptions, notes: list[str], *, required: bool = False) -> list[Corpus]:

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.options import PathLike
 from vocabsmith.common.results import Fingerprint
-from vocabsmith.inputs.sources import PathLike, public_name
+from vocabsmith.inputs.sources import public_name
 from vocabsmith.tokenizer import hub
 from vocabsmith.tokenizer.config import chat_templates, special_tokens
 from vocabsmith.tokenizer.loaded import JsonTokenizer

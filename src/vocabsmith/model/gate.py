@@ -7,9 +7,9 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.options import PathLike
 from vocabsmith.common.printable import count_of
 from vocabsmith.common.results import Fingerprint, sign
-from vocabsmith.inputs.sources import PathLike
 from vocabsmith.model import bits
 from vocabsmith.model.change import TokenChanges
 from vocabsmith.model.checkpoint import Checkpoint
@@ -98,7 +98,8 @@ def _warnings(samples: Sequence[bits.ProbeSet], seen: Seen, change: TokenChanges
         if sample.measure == bits.WHOLE:
             yield from seen.warnings(sample.passages, judged)
         if len(judged) < _FEW_TEXTS:
-            yield f"{name}: only {count_of(len(judged), 'text')} judged, which is too few for an interval to be trusted."
+            few = count_of(len(judged), "text")
+            yield f"{name}: only {few} judged, which is too few for an interval to be trusted."
         met = any(np.isin((probe.prompt or probe.window).new, change.ids).any() for probe in sample.probes)
         if change.ids and not met and sample.passages.role == "target":
             yield f"{name}: no new token was read in the {sample.measure} check. Give --on the patch's own traffic."

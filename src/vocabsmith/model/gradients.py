@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from vocabsmith.common import progress
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.inputs.sources import PathLike
+from vocabsmith.common.options import PathLike
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.network import accelerator, load_network
 from vocabsmith.native import Array

@@ -9,14 +9,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.options import PathLike
 from vocabsmith.common.printable import byte_size
-from vocabsmith.inputs.batch import ReadOptions, whole_documents
+from vocabsmith.inputs.batch import whole_documents
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.inputs.formats import split_name
-from vocabsmith.inputs.sources import PathLike, as_places, public_name
+from vocabsmith.inputs.options import ReadOptions
+from vocabsmith.inputs.sources import as_places, public_name
 from vocabsmith.tokenizer.loaded import LoadedTokenizer
 from vocabsmith.traffic.logs.model import Conversation
-from vocabsmith.traffic.logs.reader import Trace, TraceOptions, is_trace, read_trace
+from vocabsmith.traffic.logs.options import TraceOptions
+from vocabsmith.traffic.logs.reader import Trace, is_trace, read_trace
 from vocabsmith.traffic.workload.setting import ChatTokenizer
 from vocabsmith.traffic.workload.template import TemplateFailure
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from vocabsmith.building.training.job import check_size
 from vocabsmith.common.errors import check_number, check_whole
-from vocabsmith.inputs.batch import ReadOptions
+from vocabsmith.inputs.options import ReadOptions
 from vocabsmith.studies.mixture import ARMS
 from vocabsmith.studies.pretraining.settings import SPECIAL_TOKENS, Pretraining, Shape
 from vocabsmith.studies.recipe_file import read_preset, read_reading, read_seeds

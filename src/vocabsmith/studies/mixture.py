@@ -22,7 +22,8 @@ from vocabsmith.languages.auditing.audit import measure, row_of
 from vocabsmith.metrics.intervals import Interval, ratio_interval
 from vocabsmith.tokenizer.export import tokenizer_files
 from vocabsmith.tokenizer.loaded import JsonTokenizer
-from vocabsmith.tokenizer.scheme import MAX_TOKEN_BYTES, NORMALIZERS, Scheme
+from vocabsmith.tokenizer.options import MAX_TOKEN_BYTES, NORMALIZERS
+from vocabsmith.tokenizer.scheme import Scheme
 
 ARMS = {"control": "gpt2", "treatment": "gpt2-marks"}
 

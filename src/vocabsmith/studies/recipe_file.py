@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from vocabsmith.common.errors import check_whole
-from vocabsmith.inputs.batch import ReadOptions
+from vocabsmith.inputs.options import ReadOptions
 from vocabsmith.inputs.reader import check_options
 from vocabsmith.studies.pretraining.settings import CAUSAL, MASKED, Finetuning, Preset, preset
 from vocabsmith.studies.study_file import StudyTable

@@ -13,10 +13,11 @@ import orjson
 from vocabsmith.common import distributed, progress
 from vocabsmith.common.cluster import as_finished
 from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.options import PathLike
 from vocabsmith.common.output import MANIFEST, check_folder, write_file
 from vocabsmith.common.results import Fingerprint, Result
 from vocabsmith.common.version import __version__
-from vocabsmith.inputs.sources import PathLike, find_sources, public_name, public_names
+from vocabsmith.inputs.sources import find_sources, public_name, public_names
 from vocabsmith.inputs.streams import open_stored
 
 STEPS = "steps"

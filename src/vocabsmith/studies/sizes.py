@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from vocabsmith.building.bpe.sample import Sampler
-from vocabsmith.building.counting.schemes import Asked, choose_scheme
+from vocabsmith.building.counting.schemes import choose_scheme
 from vocabsmith.building.training.job import DEFAULT_RANGE, check_size
 from vocabsmith.building.training.run import load_run
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.results import Fingerprint, Signature, sign
-from vocabsmith.inputs.batch import Batch, ReadOptions
+from vocabsmith.inputs.batch import Batch
 from vocabsmith.inputs.corpus import Corpus
+from vocabsmith.inputs.options import ReadOptions
 from vocabsmith.studies.leaks import Leaks
 from vocabsmith.studies.pretraining.settings import SPECIAL_TOKENS, Finetuning
 from vocabsmith.studies.pretraining.tokens import open_tokenizer, write_tokens
@@ -22,6 +23,7 @@ from vocabsmith.studies.sizes_file import SizesDesign
 from vocabsmith.studies.sizes_result import SizesResult, Stored, summarise
 from vocabsmith.studies.steps import pretraining_step, torch_job
 from vocabsmith.studies.tasks.task import TRANSLATION, Task
+from vocabsmith.tokenizer.options import SchemeOptions
 
 _BYTES_A_TOKEN = 3  # For the cost of a plan alone.
 _PICKS = {"plateau": "plateau_start", "paper": "paper_size"}
@@ -35,8 +37,8 @@ class SizesStudy:
         self._corpus = fingerprint_of(design.corpus, "corpus")
         self._digests = {task.name: task.sha256 for task, _ in design.tasks}
         with closing(Corpus.of(design.corpus, design.reading)) as corpus:
-            asked = {name: one for name, one in design.tokenizer.items() if name in Asked._fields}
-            scheme = choose_scheme(corpus, Asked(**asked, special_tokens=SPECIAL_TOKENS))
+            asked = {name: one for name, one in design.tokenizer.items() if name in ("domain", "pattern", "normalize")}
+            scheme = choose_scheme(corpus, SchemeOptions(**asked, special_tokens=SPECIAL_TOKENS))
         check_size("--sizes", design.sizes[0], scheme)
         # The log covers `train`'s usual range, so that the picks are those that a user would get.
         self._tokenizer = {"max_size": max(DEFAULT_RANGE[scheme.domain], design.sizes[-1]), **design.tokenizer}

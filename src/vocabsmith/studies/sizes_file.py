@@ -7,7 +7,7 @@ from vocabsmith.building.training.job import Plan
 from vocabsmith.building.training.sizing import RULES
 from vocabsmith.common import limits
 from vocabsmith.common.errors import check_whole
-from vocabsmith.inputs.batch import ReadOptions
+from vocabsmith.inputs.options import ReadOptions
 from vocabsmith.studies.pretraining.settings import SPECIAL_TOKENS, Finetuning, Pretraining, Shape
 from vocabsmith.studies.recipe_file import read_finetuning, read_preset, read_reading, read_seeds
 from vocabsmith.studies.study_file import StudyTable

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from vocabsmith.common.errors import VocabsmithError, check_choice
-from vocabsmith.inputs.sources import PathLike, find_sources, is_url
+from vocabsmith.common.options import PathLike
+from vocabsmith.inputs.sources import find_sources, is_url
 from vocabsmith.inputs.streams import open_content
 
 REQUIRED: Any = object()

@@ -12,8 +12,9 @@ import orjson
 
 from vocabsmith.common import limits
 from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.options import PathLike
 from vocabsmith.inputs.formats import split_name
-from vocabsmith.inputs.sources import PathLike, find_sources, public_name
+from vocabsmith.inputs.sources import find_sources, public_name
 from vocabsmith.inputs.streams import open_content
 from vocabsmith.tokenizer import hub, ranks
 from vocabsmith.tokenizer.auto import load_auto

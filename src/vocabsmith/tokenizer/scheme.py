@@ -14,12 +14,10 @@ from vocabsmith.native.utf8 import END_BYTE
 from vocabsmith.tokenizer import bytelevel
 from vocabsmith.tokenizer.classes import CASELESS, CODE_POINTS, LETTER, NUMBER, OTHER, SPACE, class_table
 from vocabsmith.tokenizer.nfc import to_nfc
+from vocabsmith.tokenizer.options import DOMAINS, NORMALIZERS
 from vocabsmith.tokenizer.patterns import PATTERNS, resolve_pattern
 from vocabsmith.tokenizer.scan import GRAMMARS, RUNS, Grammar
 
-DOMAINS = ("text", "dna", "smiles")
-NORMALIZERS = ("none", "nfc")
-MAX_TOKEN_BYTES = 256
 UNKNOWN_TOKENS = ("[UNK]", "<unk>")
 
 # The whole of SMILES and reaction SMILES, not just what a corpus holds, so that any later molecule round-trips.

@@ -8,8 +8,9 @@ from tokenizers import AddedToken, Tokenizer, models, normalizers
 
 from vocabsmith.building.bpe.count import count_pre_tokens
 from vocabsmith.building.bpe.table import _SALT, CountTable, Tally, _key
-from vocabsmith.inputs.batch import Batch, ReadOptions
+from vocabsmith.inputs.batch import Batch
 from vocabsmith.inputs.corpus import Corpus
+from vocabsmith.inputs.options import ReadOptions
 from vocabsmith.tokenizer.patterns import PATTERNS, splitter
 from vocabsmith.tokenizer.scheme import Scheme
 

@@ -15,7 +15,8 @@ from toy_studies import compute_study, sizes_study
 import vocabsmith
 from vocabsmith import VocabsmithError
 from vocabsmith.building.counting.shares import cut_up, read_share
-from vocabsmith.inputs.batch import Ledger, ReadOptions, whole_documents
+from vocabsmith.inputs.batch import Ledger, whole_documents
+from vocabsmith.inputs.options import ReadOptions
 from vocabsmith.inputs.sources import find_sources
 
 

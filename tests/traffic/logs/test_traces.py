@@ -9,7 +9,8 @@ from support import AGENT, read_records, shared, write_lines
 
 from vocabsmith import VocabsmithError
 from vocabsmith.traffic.logs.messages import parsed, text_of
-from vocabsmith.traffic.logs.reader import TraceOptions, read_trace
+from vocabsmith.traffic.logs.options import TraceOptions
+from vocabsmith.traffic.logs.reader import read_trace
 from vocabsmith.traffic.logs.times import time_of
 from vocabsmith.traffic.workload.schedule import schedule
 
@@ -69,7 +70,8 @@ FORMS = {
 
 
 def read(traces, **options):
-    return read_trace(traces, TraceOptions(**options))
+    group_field = options.pop("group_field", None)
+    return read_trace(traces, TraceOptions(**options), group_field=group_field)
 
 
 def gist(trace):

@@ -5,7 +5,8 @@ from transformers import AutoTokenizer
 from vocabsmith import VocabsmithError
 from vocabsmith.tokenizer.config import chat_templates
 from vocabsmith.tokenizer.loading import load_tokenizer, read_config
-from vocabsmith.traffic.logs.reader import TraceOptions, read_trace
+from vocabsmith.traffic.logs.options import TraceOptions
+from vocabsmith.traffic.logs.reader import read_trace
 from vocabsmith.traffic.workload.render import Renderer
 from vocabsmith.traffic.workload.template import PLAIN, Template
 

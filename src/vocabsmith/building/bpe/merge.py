@@ -88,7 +88,7 @@ def learn_stage(
     return replace(merges, pairs=merges.pairs - (merges.pairs > mark)), respelled
 
 
-def _learn(state: kernel.MergeState, words: Words, held_out: Sequence[Words]) -> tuple[Merges, kernel.State]:
+def _learn(state: kernel.MergeState, words: Words, held_out: Sequence[Words]) -> tuple[Merges, kernel.MergeState]:
     limit = len(state.merges)
     used, status = state.used[0], kernel.DONE
     with progress.task("Merging", limit, "merges") as advance:
@@ -158,7 +158,7 @@ def _start(
     return state
 
 
-def _with_room(state: kernel.MergeState) -> kernel.State:
+def _with_room(state: kernel.MergeState) -> kernel.MergeState:
     used = state.used[0]
     places = 2 * int(used["wanted"])
     pairs = min(places, 2 * len(state.tokens))

@@ -19,7 +19,8 @@ from vocabsmith.building.counting.shares import Share, bundles, cut_up, read_sha
 from vocabsmith.common import progress
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.version import __version__
-from vocabsmith.inputs.batch import Batch, Ledger, ReadOptions
+from vocabsmith.inputs.batch import Batch, Ledger
+from vocabsmith.inputs.options import ReadOptions
 from vocabsmith.inputs.sources import Source
 from vocabsmith.tokenizer.scheme import Scheme
 

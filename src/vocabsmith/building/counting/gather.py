@@ -11,19 +11,22 @@ from vocabsmith.building.bpe.table import CountTable
 from vocabsmith.building.counting.counted import Counted, Totals, count_documents
 from vocabsmith.building.counting.distributed import Report, count_on_cluster
 from vocabsmith.building.counting.inputs import Inputs
-from vocabsmith.building.counting.schemes import Asked, check_one_domain
+from vocabsmith.building.counting.schemes import check_one_domain
 from vocabsmith.building.counting.stored import digest_of, in_order
 from vocabsmith.common.cluster import connected
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.results import Fingerprint
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.inputs.domains import declared_domains
+from vocabsmith.tokenizer.options import SchemeOptions
 from vocabsmith.tokenizer.scheme import Scheme
 
 _MOST_BYTES = 2.0**62  # Every count and sum is a 64-bit number.
 
 
-def gather(inputs: Inputs, scheme: Scheme, asked: Asked, *, ray: str | None, room: int | None, threads: int) -> Counted:
+def gather(
+    inputs: Inputs, scheme: Scheme, asked: SchemeOptions, *, ray: str | None, room: int | None, threads: int
+) -> Counted:
     """The table is in order, and is signed by its own hash, since a cluster cannot hash documents in turn."""
     whole, totals, notes = Collector(room), Totals(), list(inputs.notes)
     with ExitStack() as stack:

@@ -5,12 +5,14 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from vocabsmith.building.counting.schemes import Asked, choose_scheme, scheme_of_tables
+from vocabsmith.building.counting.schemes import choose_scheme, scheme_of_tables
 from vocabsmith.building.counting.stored import StoredCounts
 from vocabsmith.common.errors import VocabsmithError, check_number
-from vocabsmith.inputs.batch import ReadOptions
-from vocabsmith.inputs.corpus import Corpus, CorpusLike
-from vocabsmith.inputs.sources import PathLike, Source, as_places, find_sources, public_name, public_names
+from vocabsmith.common.options import PathLike
+from vocabsmith.inputs.corpus import Corpus
+from vocabsmith.inputs.options import CorpusLike, ReadOptions
+from vocabsmith.inputs.sources import Source, as_places, find_sources, public_name, public_names
+from vocabsmith.tokenizer.options import SchemeOptions
 from vocabsmith.tokenizer.scheme import Scheme
 
 
@@ -58,7 +60,7 @@ class Inputs:
         first.corpus.notes[:0] = self.notes
         return first.corpus
 
-    def scheme(self, asked: Asked) -> Scheme:
+    def scheme(self, asked: SchemeOptions) -> Scheme:
         if tables := {table.source.name: table.scheme for part in self.parts for table in part.tables}:
             return scheme_of_tables(tables, asked, self.notes)
         corpora = [part.corpus for part in self.parts if part.corpus]

@@ -1,31 +1,22 @@
 """Settle how a corpus is cut: from the user's options, its files, or the tables of counts that stand for it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
 
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.corpus import Corpus
+from vocabsmith.tokenizer.options import SchemeOptions
 from vocabsmith.tokenizer.scheme import Scheme, make_scheme
 
 
-class Asked(NamedTuple):
-    """The user's options. None, "none" and () leave the choice open."""
-
-    domain: str | None = None
-    pattern: str | None = None
-    normalize: str = "none"
-    special_tokens: Sequence[str] = ()
-
-
-def choose_scheme(corpus: Corpus, asked: Asked) -> Scheme:
+def choose_scheme(corpus: Corpus, asked: SchemeOptions) -> Scheme:
     domain, asked_for_text = asked.domain, asked.pattern is not None or asked.normalize != "none"
     if domain is None:
         corpus.opening()
         domain = next(iter(corpus.declared_domains()), "text" if asked_for_text else corpus.guess_domain())
     if domain != "text" and asked_for_text:
         corpus.notes.append(f"--pattern and --normalize do not apply to {domain}. To use them, pass --domain text.")
-    return make_scheme(domain, *asked[1:])
+    return make_scheme(domain, asked.pattern, asked.normalize, asked.special_tokens)
 
 
 def check_one_domain(declared: Mapping[str, str], domain: str) -> None:
@@ -37,11 +28,10 @@ def check_one_domain(declared: Mapping[str, str], domain: str) -> None:
             )
 
 
-def scheme_of_tables(tables: Mapping[str, Scheme], asked: Asked, notes: list[str]) -> Scheme:
+def scheme_of_tables(tables: Mapping[str, Scheme], asked: SchemeOptions, notes: list[str]) -> Scheme:
     """Tables add up only if they were cut alike. Special tokens may be added later, since they have no counts."""
     first, stored = next(iter(tables.items()))
-    given = [asked.special_tokens] if isinstance(asked.special_tokens, str) else asked.special_tokens
-    specials = [*given, *(token for one in tables.values() for token in one.special_tokens)]
+    specials = [*asked.special_tokens, *(token for one in tables.values() for token in one.special_tokens)]
     normalize = stored.normalize if asked.normalize == "none" else asked.normalize
     pattern = stored.pattern if asked.pattern is None else asked.pattern
     scheme = make_scheme(asked.domain or stored.domain, pattern, normalize, specials)

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import IO
 
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.inputs.batch import Batch, Ledger, ReadOptions, batched
+from vocabsmith.inputs.batch import Batch, Ledger, batched
 from vocabsmith.inputs.fields import SAMPLE_RECORDS, FieldPicker, Route
 from vocabsmith.inputs.json_records import read_json_lines
 from vocabsmith.inputs.lines import TextStream
+from vocabsmith.inputs.options import ReadOptions
 from vocabsmith.inputs.parquet import read_parquet, row_groups
 from vocabsmith.inputs.plain import read_lines
 from vocabsmith.inputs.reader import format_of, read_source, unit_of

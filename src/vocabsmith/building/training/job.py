@@ -22,8 +22,9 @@ from vocabsmith.common.results import Fingerprint, sign
 from vocabsmith.inputs.batch import Batch
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.metrics.units import HUNDRED_CHARACTERS, Extent
+from vocabsmith.tokenizer.options import MAX_TOKEN_BYTES
 from vocabsmith.tokenizer.patterns import PATTERNS, cut_by, from_tiktoken
-from vocabsmith.tokenizer.scheme import MAX_TOKEN_BYTES, Scheme
+from vocabsmith.tokenizer.scheme import Scheme
 from vocabsmith.tokenizer.whole_units import ATOMS, SYLLABLES, UNITS
 
 DEFAULT_RANGE = {"text": 140_000, "dna": 10_000, "smiles": 10_000}

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.inputs.batch import ReadOptions, whole_documents
+from vocabsmith.inputs.batch import whole_documents
 from vocabsmith.inputs.corpus import Corpus
+from vocabsmith.inputs.options import ReadOptions
 from vocabsmith.inputs.sources import public_name
 from vocabsmith.tokenizer import hub
 from vocabsmith.tokenizer.loading import load_folder, load_tokenizer, main_file

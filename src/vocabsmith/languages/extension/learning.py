@@ -8,7 +8,7 @@ import numpy as np
 from vocabsmith.building.bpe.continued import continue_merging, words_of
 from vocabsmith.languages.extension.vocabulary import Vocabulary
 from vocabsmith.languages.extension.words import ScriptFilter
-from vocabsmith.tokenizer.scheme import MAX_TOKEN_BYTES
+from vocabsmith.tokenizer.options import MAX_TOKEN_BYTES
 
 _SPARE = 1000  # Merges beyond those wanted, in place of any that we pass over.
 

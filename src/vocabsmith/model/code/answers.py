@@ -8,7 +8,7 @@ import torch
 
 from vocabsmith.common import progress
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.inputs.sources import PathLike
+from vocabsmith.common.options import PathLike
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.code.suites import Answer, Tasks
 from vocabsmith.model.network import quiet

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.inputs.batch import Ledger, ReadOptions
+from vocabsmith.inputs.batch import Ledger
 from vocabsmith.inputs.fields import plain_name, whole_characters
 from vocabsmith.inputs.formats import FORMAT_OF_SUFFIX, split_name
 from vocabsmith.inputs.lines import TextStream, numbered_lines
+from vocabsmith.inputs.options import ReadOptions
 from vocabsmith.inputs.reader import format_of, read_records
 from vocabsmith.inputs.sources import Source, find_sources
 from vocabsmith.inputs.streams import open_content

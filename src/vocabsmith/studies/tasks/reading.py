@@ -10,8 +10,9 @@ import numpy as np
 
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.printable import count_of
-from vocabsmith.inputs.batch import Ledger, ReadOptions
+from vocabsmith.inputs.batch import Ledger
 from vocabsmith.inputs.fields import is_number
+from vocabsmith.inputs.options import ReadOptions
 from vocabsmith.studies.tasks import splits
 from vocabsmith.studies.tasks.files import TaskRow, read_parallel, read_table
 from vocabsmith.studies.tasks.task import CLASSES, LABELS, REGRESSION, TRANSLATION, Columns, Examples, Layout, Task

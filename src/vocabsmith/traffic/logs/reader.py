@@ -8,32 +8,22 @@ from dataclasses import dataclass
 from typing import Any
 
 from vocabsmith.common import progress
-from vocabsmith.common.errors import VocabsmithError, check_choice
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.options import PathLike
 from vocabsmith.inputs.batch import Ledger
 from vocabsmith.inputs.fields import plain_name
 from vocabsmith.inputs.json_records import read_json, read_json_lines
 from vocabsmith.inputs.lines import TextStream
 from vocabsmith.inputs.parquet import read_parquet
-from vocabsmith.inputs.sources import PathLike, Source, as_places, find_sources, public_names
-from vocabsmith.inputs.streams import Content, check_encoding, open_content
+from vocabsmith.inputs.sources import Source, as_places, find_sources, public_names
+from vocabsmith.inputs.streams import Content, open_content
 from vocabsmith.traffic.logs.linking import CONVERSATION_IDS, Linker
 from vocabsmith.traffic.logs.messages import parsed
 from vocabsmith.traffic.logs.model import BadRecord, Conversation
+from vocabsmith.traffic.logs.options import TraceOptions, Traces
 from vocabsmith.traffic.logs.records import Record, RecordReader
 
-Traces = PathLike | Iterable[PathLike] | Iterable[Mapping[str, Any]]
-
-UNITS = ("conversation", "request")
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj", ".parquet")
-
-
-@dataclass(frozen=True)
-class TraceOptions:
-    unit: str | None = None
-    tenant_field: str | None = None
-    group_field: str | None = None
-    encoding: str | None = None
-    skip_bad: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,10 +43,7 @@ class Trace:
         return [*self.notes, *self.ledger.warnings()]
 
 
-def read_trace(traces: Traces, options: TraceOptions) -> Trace:
-    if options.unit is not None:
-        check_choice("--unit", options.unit, UNITS)
-    check_encoding(options.encoding)
+def read_trace(traces: Traces, options: TraceOptions, *, group_field: str | None = None) -> Trace:
     ledger, notes = Ledger(options.skip_bad), list[str]()
     places = as_places(traces)
     name = public_names(places) if isinstance(places, list) else "the iterable"
@@ -66,7 +53,7 @@ def read_trace(traces: Traces, options: TraceOptions) -> Trace:
     else:
         files = [((f"{name}, item {number:,}", record) for number, record in enumerate(places, 1))]
     reader, numbers = RecordReader(ledger), itertools.count()
-    by_file = [list(_records(file, reader, numbers, options, ledger)) for file in files]
+    by_file = [list(_records(file, reader, numbers, options, ledger, group_field)) for file in files]
     conversations, formats = Linker(ledger).assemble(by_file, options.unit)
     if not conversations:
         raise VocabsmithError(
@@ -146,11 +133,12 @@ def _records(
     numbers: Iterator[int],
     options: TraceOptions,
     ledger: Ledger,
+    group_field: str | None = None,
 ) -> Iterator[Record]:
     for place, value in values:
         try:
             record = reader.read(value, place)
-            record.fields = _naming_fields(record.fields, options)
+            record.fields = _naming_fields(record.fields, options, group_field)
         except BadRecord as problem:
             ledger.bad(place, str(problem), "Mend the record")
             continue
@@ -160,9 +148,9 @@ def _records(
         yield record
 
 
-def _naming_fields(fields: Mapping[str, Any], options: TraceOptions) -> dict[str, str]:
+def _naming_fields(fields: Mapping[str, Any], options: TraceOptions, group_field: str | None) -> dict[str, str]:
     found = {name: _field(fields, name) or _field(fields, f"metadata.{name}") for name in ("task", *CONVERSATION_IDS)}
-    for name in filter(None, (options.tenant_field, options.group_field)):
+    for name in filter(None, (options.tenant_field, group_field)):
         found[name] = found.get(name) or _field(fields, name)
         if not found[name]:
             raise BadRecord(f"has no field {name!r}")

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from vocabsmith.common import progress
 from vocabsmith.common.errors import VocabsmithError, check_whole
+from vocabsmith.common.options import PathLike
 from vocabsmith.common.printable import count_of
 from vocabsmith.common.results import Fingerprint, sign
-from vocabsmith.inputs.sources import PathLike
 from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
 from vocabsmith.tokenizer.patch import patch_files, patched
 from vocabsmith.traffic.mining.compare import Comparison, caveats

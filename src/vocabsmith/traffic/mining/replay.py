@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Iterator, Sequence
 
 from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.options import PathLike
 from vocabsmith.common.results import Fingerprint, sign
-from vocabsmith.inputs.sources import PathLike
 from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
 from vocabsmith.tokenizer.loading import read_json
 from vocabsmith.traffic.mining.compare import CacheOutcome, Comparison, caveats, sweep

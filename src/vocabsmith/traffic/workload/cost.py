@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.inputs.sources import PathLike
+from vocabsmith.common.options import PathLike
 from vocabsmith.native import Array
 from vocabsmith.tokenizer.loading import read_json
 

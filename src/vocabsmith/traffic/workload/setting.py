@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from vocabsmith.common.errors import check_seed, check_whole
+from vocabsmith.common.options import PathLike
 from vocabsmith.common.results import Fingerprint
-from vocabsmith.inputs.sources import PathLike
 from vocabsmith.tokenizer.config import chat_templates, special_tokens
 from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
 from vocabsmith.tokenizer.loading import read_config, read_text

@@ -1,0 +1,66 @@
+"""The options of `train` and `resize`."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Literal
+
+from vocabsmith.building.counting.options import CountingOptions
+from vocabsmith.common import limits
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.option_kinds import Amount, ByteSize, Data, Number, OneOf, Switch, Text, Whole, WholeOrAuto
+from vocabsmith.common.options import Argument, Option, OutputFolder, PathLike, ReportOptions, Seed
+from vocabsmith.inputs.options import CorpusLike, Texts
+from vocabsmith.tokenizer.options import MAX_TOKEN_BYTES
+
+_R2_DIFFERENCE = Number(0, 1, example="0.005", open_above=True)
+
+
+@dataclass(frozen=True)
+class TrainOptions(CountingOptions, ReportOptions):
+    corpus: Annotated[CorpusLike, Argument(Data("CORPUS"), repeated=True)]
+    output: OutputFolder = None
+    _: KW_ONLY
+    vocab_size: Annotated[
+        int | Literal["auto"], Option(WholeOrAuto(1, limits.VOCAB_SIZE), "The size, special tokens included.")
+    ] = "auto"
+    max_token_bytes: Annotated[int, Option(Whole(1, 1 << 24), "The most bytes in a token.")] = MAX_TOKEN_BYTES
+    keep_whole: Annotated[
+        str | None,
+        Option(OneOf(("syllables", "atoms")), "Put no token border inside an Indic syllable, or a SMILES atom."),
+    ] = None
+    evals: Annotated[
+        Texts, Option(Data("TEXT"), "A held-out text to measure at every size.", flags="--eval", repeated=True)
+    ] = ()
+    rule: Annotated[str, Option(OneOf(("plateau", "paper")), "The rule that picks the size.")] = "plateau"
+    tolerance: Annotated[float, Option(_R2_DIFFERENCE, "How far under the highest R² the plateau reaches.")] = 0.006
+    epsilon: Annotated[float, Option(_R2_DIFFERENCE, "The paper's ε: the least gain in R² that counts.")] = 0.003
+    patience: Annotated[int, Option(Whole(1), "The paper's N: how many steps without a gain end the search.")] = 2
+    max_size: Annotated[
+        int | None,
+        Option(Whole(1, limits.VOCAB_SIZE), "The largest size to try. Default: 140000 for text, else 10000."),
+    ] = None
+    model_params: Annotated[
+        float | None,
+        Option(Amount(10**5, 10**14), "Non-embedding parameters, such as 7B. Adds the scaling-law size."),
+    ] = None
+    model_width: Annotated[int | None, Option(Whole(1), "That model's width. Default: a usual one for its size.")] = (
+        None
+    )
+    stability: Annotated[bool, Option(Switch(), "Repeat the pick on a quarter and a half of the corpus.")] = False
+    max_bytes: Annotated[int | None, Option(ByteSize(), "Train on a seeded sample of this size, such as 500MB.")] = None
+    seed: Seed = 0
+    sample_text: Annotated[
+        str | None, Option(Text("STRING"), "The text that the report colours. Default: a few lines of the input.")
+    ] = None
+
+    def check_together(self) -> None:
+        super().check_together()
+        if self.model_width is not None and self.model_params is None:
+            raise VocabsmithError("--model-width is of no use without --model-params. Give both.")
+
+
+@dataclass(frozen=True)
+class ResizeOptions(ReportOptions):
+    folder: Annotated[PathLike, Argument(Text("DIR"))]
+    output: OutputFolder = None
+    _: KW_ONLY
+    vocab_size: Annotated[int, Option(Whole(1, limits.VOCAB_SIZE), "Up to the largest trained.")]

@@ -1,0 +1,201 @@
+"""The kinds of value that an option takes.
+
+Each kind checks a value and returns it in its plain Python form. Each also reads the text that a shell gives, so a
+value is written the same way in a command, in Python and in a study file.
+"""
+
+import math
+import numbers
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from vocabsmith.common.errors import VocabsmithError, check_choice, check_whole
+
+_DIGITS = r"(?P<digits>\d{1,3}(?:,\d{3})+|[\d_]*\d(?:\.\d+)?(?:e\d\d?)?)"
+_COUNT_SCALES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "t": 10**12}
+_BYTE_SCALES = {
+    "": 1,
+    "k": 10**3,
+    "m": 10**6,
+    "g": 10**9,
+    "t": 10**12,
+    "ki": 2**10,
+    "mi": 2**20,
+    "gi": 2**30,
+    "ti": 2**40,
+}
+LARGEST_INTEGER = 2**63 - 1
+
+
+class Kind(Protocol):
+    @property
+    def metavar(self) -> str:
+        """What `--help` shows after the flag."""
+
+    def check(self, flag: str, value: Any) -> Any:
+        """Return the value in its plain form, or raise an error that names `flag`."""
+
+
+@dataclass(frozen=True)
+class Switch:
+    """On or off. In a shell it is a flag with no value."""
+
+    metavar = ""
+
+    def check(self, flag: str, value: Any) -> bool:
+        return bool(value)
+
+
+@dataclass(frozen=True)
+class Text:
+    """A name, a path or other text, which the code that uses it checks."""
+
+    metavar: str
+
+    def check(self, flag: str, value: Any) -> Any:
+        return value
+
+
+@dataclass(frozen=True)
+class Data(Text):
+    """An input to read: paths, URLs or `-`. From Python it may be the documents themselves, so it is left as given."""
+
+
+@dataclass(frozen=True)
+class OneOf:
+    """One of a few names."""
+
+    names: Collection[str]
+
+    @property
+    def metavar(self) -> str:
+        return "|".join(self.names) if len(self.names) <= 3 else "NAME"
+
+    def check(self, flag: str, value: Any) -> str:
+        check_choice(flag, value, self.names)
+        return str(value)
+
+
+@dataclass(frozen=True)
+class Whole:
+    """A whole number in a range. As text it may have a scale: `32k`, `1.5B`, `32,000`."""
+
+    least: int
+    most: int | None = None
+
+    @property
+    def metavar(self) -> str:
+        return "N"
+
+    def check(self, flag: str, value: Any) -> int:
+        if isinstance(value, str):
+            value = self._read(flag, value)
+        elif isinstance(value, numbers.Integral) and not isinstance(value, bool):  # NumPy's integers too.
+            value = int(value)
+        check_whole(flag, value, self.least, self.most)
+        return int(value)
+
+    def _read(self, flag: str, text: str) -> int:
+        found = re.fullmatch(rf"{_DIGITS} ?(?P<scale>[kmbt]?)", text.strip().lower())
+        number = _scaled(found["digits"], _COUNT_SCALES[found["scale"]]) if found else None
+        if number is None or number != int(number):
+            raise VocabsmithError(f"{flag} cannot be {text!r}. Give a whole number, such as 32000, 32k or 7B.")
+        return int(number)
+
+
+@dataclass(frozen=True)
+class WholeOrAuto(Whole):
+    """A whole number, or `auto`."""
+
+    @property
+    def metavar(self) -> str:
+        return "auto|N"
+
+    def check(self, flag: str, value: Any) -> Any:
+        if isinstance(value, str) and value == "auto":
+            return value
+        return super().check(flag, value)
+
+
+@dataclass(frozen=True)
+class Amount(Whole):
+    """A large whole number, which people also write as a float, such as `7e9`. A fraction is dropped."""
+
+    def check(self, flag: str, value: Any) -> int:
+        if _is_real(value) and math.isfinite(value):
+            value = int(value)
+        return super().check(flag, value)
+
+
+@dataclass(frozen=True)
+class ByteSize(Amount):
+    """A number of bytes. As text it may have a unit: `500MB`, `2GiB`."""
+
+    least: int = 1
+    most: int | None = LARGEST_INTEGER
+
+    @property
+    def metavar(self) -> str:
+        return "SIZE"
+
+    def _read(self, flag: str, text: str) -> int:
+        found = re.fullmatch(rf"{_DIGITS} ?(?P<scale>(?:[kmgt]i?)?)b?", text.strip().lower())
+        if found:
+            size = _scaled(found["digits"], _BYTE_SCALES[found["scale"]])
+            if size == int(size) or found["scale"].endswith("i"):  # 1.1GiB is no whole number of bytes.
+                return int(size)
+        raise VocabsmithError(f"{flag} cannot be {text!r}. Give a size, such as 500MB or 2GiB.")
+
+
+@dataclass(frozen=True)
+class Number:
+    """A number in a range, whose ends are allowed unless they are marked as open."""
+
+    least: float
+    most: float
+    example: str
+    open_below: bool = False
+    open_above: bool = False
+
+    metavar = "X"
+
+    def check(self, flag: str, value: Any) -> float:
+        number = _as_number(value)
+        if number is None or not self._holds(number):
+            start = "above" if self.open_below else "from"
+            end = "up to, but not," if self.open_above else "to"
+            raise VocabsmithError(
+                f"{flag} cannot be {value if number is None else number!r}. "
+                f"Give a number {start} {self.least:g} {end} {self.most:g}, such as {self.example}."
+            )
+        return number
+
+    def _holds(self, number: float) -> bool:
+        high_enough = number > self.least if self.open_below else number >= self.least
+        low_enough = number < self.most if self.open_above else number <= self.most
+        return high_enough and low_enough
+
+
+def _is_real(value: object) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
+def _as_number(value: Any) -> float | None:
+    """Return a plain int or float, or None for what is no number. An int stays one, since signatures record it."""
+    if _is_real(value):
+        return int(value) if isinstance(value, numbers.Integral) else float(value)
+    if isinstance(value, str):
+        try:
+            return float(value)
+        except ValueError:
+            return None
+    return None
+
+
+def _scaled(digits: str, scale: int) -> Any:
+    """Multiply exactly: as floats, 1.001 thousand would be 1000.9999999999999."""
+    from decimal import Decimal
+
+    return Decimal(re.sub("[,_]", "", digits)) * scale

@@ -1,0 +1,154 @@
+"""Declare a command's options once, as the fields of a dataclass.
+
+    @dataclass(frozen=True)
+    class ShowOptions(Options):
+        text: Annotated[str, Argument(Text("STRING"))]
+        _: KW_ONLY
+        max_pieces: Annotated[int, Option(Whole(2, 255), "The most tokens in a literal.")] = 32
+
+That gives the keyword `max_pieces` of the public function, the flag `--max-pieces` with its help, the key of a study
+file, and the check of its range. `--help` imports every module of options, so they import nothing heavy.
+"""
+
+import dataclasses
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from vocabsmith.common.option_kinds import LARGEST_INTEGER, Data, Kind, Number, OneOf, Switch, Text, Whole
+
+PathLike = str | os.PathLike[str]
+Places = PathLike | Iterable[PathLike]
+
+NO_DEFAULT: Any = dataclasses.MISSING
+
+
+@dataclass(frozen=True)
+class Option:
+    """Marks a field as an option of the command line."""
+
+    kind: Kind
+    help: str  # A default other than None is added to it.
+    flags: str = ""  # Such as "-t --tokenizer". If empty, the field's name with hyphens.
+    repeated: bool = False
+    required_in_shell: bool | None = None  # If None, it is required where the field has no default.
+
+
+@dataclass(frozen=True)
+class Argument:
+    """Marks a field as a positional argument of the command line."""
+
+    kind: Kind
+    repeated: bool = False
+
+
+@dataclass(frozen=True)
+class OptionField:
+    """One field of an options class, with its declaration."""
+
+    name: str
+    default: Any
+    declaration: Option | Argument
+
+    @property
+    def flags(self) -> list[str]:
+        """The field's spellings in a shell, the long one last. A switch that is on by default is `--no-NAME`."""
+        if isinstance(self.declaration, Argument):
+            return [self.declaration.kind.metavar]
+        if self.declaration.flags:
+            return self.declaration.flags.split()
+        prefix = "--no-" if self.default is True else "--"
+        return [prefix + self.name.replace("_", "-")]
+
+    def check(self, value: Any) -> Any:
+        """Return the value in its plain form. A repeated option becomes a tuple, even if it was given once."""
+        kind, flag = self.declaration.kind, self.flags[-1]
+        if isinstance(kind, Data) or (value is None and self.default is None):
+            return value
+        if not self.declaration.repeated:
+            return kind.check(flag, value)
+        if value is None:
+            return ()
+        if isinstance(value, str | bytes | os.PathLike) or not isinstance(value, Iterable):
+            value = [value]
+        return tuple(kind.check(flag, item) for item in value)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The base of every class of options. Making one checks each field, and then `check_together`."""
+
+    def __post_init__(self) -> None:
+        for field in option_fields(type(self)).values():
+            object.__setattr__(self, field.name, field.check(getattr(self, field.name)))
+        self.check_together()
+
+    def check_together(self) -> None:
+        """Refuse options that contradict one another. An override calls `super()` too."""
+
+
+def option_fields(options_class: type[Options]) -> dict[str, OptionField]:
+    """Return the declared fields by name: the class's own first, and then those of each base in turn."""
+    defaults = {field.name: field.default for field in dataclasses.fields(options_class)}
+    fields: dict[str, OptionField] = {}
+    for owner in options_class.__mro__:
+        for name, annotation in getattr(owner, "__annotations__", {}).items():
+            for declaration in getattr(annotation, "__metadata__", ()):
+                fields.setdefault(name, OptionField(name, defaults[name], declaration))
+    return fields
+
+
+# A flag that stands as a word, perhaps with a value after it. Quoted text is matched first, so that it is passed over.
+_FLAG_IN_MESSAGE = re.compile(
+    r"""(?<!\w)'[^']*'|"[^"]*"|`[^`]*`"""
+    r"|(?<![^\s(])(?P<flag>--?[a-z][a-z-]*)(?=[.,;)]*(?:\s|$))(?P<rest> (?P<value>\w(?:[\w.,-]*\w)?))?"
+)
+
+
+def spell_as_keywords(message: str, options_class: type[Options]) -> str:
+    """Rewrite the flags in a message as the keywords that a Python caller gives.
+
+    Messages are written once, with flags. "Pass --skip-bad or --holdout 0" becomes "Pass skip_bad=True or holdout=0".
+    Flags that are not this command's, such as a server's, stay as they are.
+    """
+    field_of_flag = {flag: field for field in option_fields(options_class).values() for flag in field.flags}
+
+    def respell(found: re.Match[str]) -> str:
+        field = field_of_flag.get(found["flag"])
+        if field is None:
+            return found[0]
+        kind, value, rest = field.declaration.kind, found["value"] or "", found["rest"] or ""
+        if isinstance(kind, Switch):
+            return f"{field.name}={not field.default}{rest}"
+        if isinstance(kind, OneOf) and value in kind.names:
+            return f'{field.name}="{value}"'
+        if isinstance(kind, Whole | Number) and re.fullmatch(r"\d+(\.\d+)?", value):
+            return f"{field.name}={value}"
+        if found.start() == 0:
+            return f"{field.name}{rest}"
+        return f"`{field.name}`{rest}"
+
+    return _FLAG_IN_MESSAGE.sub(respell, message)
+
+
+Seed = Annotated[int, Option(Whole(0, LARGEST_INTEGER), "The seed of every random choice.")]
+Threads = Annotated[int | None, Option(Whole(1, 1024), "Threads to count on. Default: every core.")]
+Report = Annotated[bool, Option(Switch(), "Do not write report.html.")]
+
+# What a command makes, such as a tokenizer, would be lost in a shell without a folder. A measurement is also printed.
+OutputFolder = Annotated[
+    PathLike | None, Option(Text("DIR"), "The folder to write.", flags="-o --output", required_in_shell=True)
+]
+ReportFolder = Annotated[
+    PathLike | None, Option(Text("DIR"), "Write result.json and report.html there.", flags="-o --output")
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportOptions(Options):
+    """What every command with a page takes. Neither changes a figure."""
+
+    report: Report = True
+    progress: bool = True  # A shell always has progress, so this is no flag.

@@ -1,0 +1,59 @@
+"""The options of `abtest` and `profile`."""
+
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated
+
+from vocabsmith.common.option_kinds import Data, Number, OneOf, Text, Whole
+from vocabsmith.common.options import Argument, Option, Options, PathLike, Places, ReportFolder, ReportOptions, Seed
+from vocabsmith.tokenizer.options import ChatTemplate
+from vocabsmith.traffic.logs.options import TraceOptions, Traces
+
+_CONTEXT = Whole(16)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerOptions(Options):
+    """Which engine serves the models, and how long to wait for it."""
+
+    engine: Annotated[
+        str, Option(Text("NAME"), "Such as vllm or sglang. Only llama.cpp is started for you, unless you give --url.")
+    ] = "llama.cpp"
+    timeout: Annotated[float, Option(Number(0.01, 10**6, example="600"), "Seconds to wait for one answer.")] = 600
+
+
+@dataclass(frozen=True)
+class AbtestOptions(ServerOptions, TraceOptions, ReportOptions):
+    model: Annotated[PathLike, Argument(Text("MODEL"))]
+    adapted: Annotated[Places, Argument(Text("ADAPTED"), repeated=True)]
+    output: ReportFolder = None
+    _: KW_ONLY
+    on: Annotated[Traces, Option(Data("TRACES"), "The traffic to send.", repeated=True)]
+    urls: Annotated[
+        Iterable[str],
+        Option(Text("URL"), "A running server. Give one for each model, in their order.", flags="--url", repeated=True),
+    ] = ()
+    requests: Annotated[int, Option(Whole(1), "How many to send: the first that fit.")] = 128
+    trials: Annotated[int, Option(Whole(1), "How many times each model serves them.")] = 3
+    turns: Annotated[int | None, Option(Whole(1), "The most requests from one conversation. Default: any.")] = None
+    order: Annotated[
+        str, Option(OneOf(("time", "conversation")), "As they came, or one conversation after another.")
+    ] = "time"
+    context: Annotated[
+        int | None, Option(_CONTEXT, "Longer requests are passed over. Default: the server's, or 8192.")
+    ] = None
+    chat_template: ChatTemplate = None
+
+
+@dataclass(frozen=True)
+class ProfileOptions(ServerOptions):
+    model: Annotated[PathLike, Argument(Text("MODEL"))]
+    output: Annotated[
+        PathLike | None, Option(Text("FILE"), "The profile to write.", flags="-o --output", required_in_shell=True)
+    ] = None
+    _: KW_ONLY
+    url: Annotated[str | None, Option(Text("URL"), "A running server.")] = None
+    context: Annotated[int | None, Option(_CONTEXT, "The longest prompt to time.")] = 4096
+    trials: Annotated[int, Option(Whole(1), "Timings of each point.")] = 3
+    seed: Seed = 0
+    progress: bool = True

@@ -1,0 +1,73 @@
+"""What a user may give as a corpus, and the options that say how its files are read."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.option_kinds import OneOf, Switch, Text
+from vocabsmith.common.options import Option, Options, PathLike
+from vocabsmith.inputs.formats import FORMATS
+
+CorpusLike = PathLike | Iterable[PathLike] | Iterable[Mapping[str, Any]]
+Texts = PathLike | Iterable[PathLike] | Mapping[str, CorpusLike]  # Each file is one text, unless a mapping names them.
+
+UNITS = ("line", "file")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the readers are told: the user's options, and what the input is for. None leaves a choice to detection."""
+
+    format: str | None = None
+    unit: str | None = None
+    fields: tuple[str, ...] = ()
+    encoding: str | None = None
+    skip_bad: bool = False
+    measuring: bool = False  # Files of sentences come under many suffixes, such as `.de` and `.devtest`.
+    borrowed: bool = False  # The options were given for another input, and apply only where they fit.
+
+    def lent(self) -> "ReadOptions":
+        """Return a corpus's options as they apply to the texts that are read beside it."""
+        return replace(self, format=None, borrowed=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecodingOptions(Options):
+    """The options that apply to any file of text, a corpus or a log."""
+
+    encoding: Annotated[str | None, Option(Text("NAME"), "The encoding of files that are not UTF-8 or UTF-16.")] = None
+    skip_bad: Annotated[bool, Option(Switch(), "Count and skip records that cannot be read.")] = False
+
+    def check_together(self) -> None:
+        super().check_together()
+        check_encoding(self.encoding)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CorpusOptions(DecodingOptions):
+    """The options of every command that reads documents."""
+
+    format: Annotated[str | None, Option(OneOf(FORMATS), f"{', '.join(FORMATS)}. Default: recognised.")] = None
+    unit: Annotated[
+        str | None, Option(OneOf(UNITS), "What a document is in plain text. Default: a line in .txt, else the file.")
+    ] = None
+    field: Annotated[
+        str | Sequence[str] | None, Option(Text("NAME"), "The field or column that holds the text.", repeated=True)
+    ] = None
+
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(
+            format=self.format,
+            unit=self.unit,
+            fields=tuple(self.field or ()),
+            encoding=self.encoding,
+            skip_bad=self.skip_bad,
+        )
+
+
+def check_encoding(encoding: str | None) -> None:
+    try:
+        b"a".decode(encoding or "utf-8", "ignore")
+    except (LookupError, ValueError):
+        raise VocabsmithError(f"--encoding cannot be {encoding!r}. Give a name such as cp1252 or gb18030.") from None

@@ -1,0 +1,67 @@
+"""The options of `floor`, `audit`, `show` and `census`."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated
+
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.option_kinds import Data, Switch, Text, Whole
+from vocabsmith.common.options import Argument, Option, Places, ReportFolder, ReportOptions, Seed
+from vocabsmith.inputs.options import CorpusOptions, Texts
+from vocabsmith.tokenizer.options import Normalize, Tokenizers
+
+
+@dataclass(frozen=True)
+class FloorOptions(CorpusOptions, ReportOptions):
+    texts: Annotated[Texts, Argument(Data("TEXT"), repeated=True)]
+    output: ReportFolder = None
+    _: KW_ONLY
+    normalize: Normalize = "nfc"
+    seed: Seed = 0
+
+
+@dataclass(frozen=True)
+class AuditOptions(CorpusOptions, ReportOptions):
+    texts: Annotated[Texts, Argument(Data("TEXT"), repeated=True)]
+    output: ReportFolder = None
+    _: KW_ONLY
+    tokenizers: Tokenizers
+    reference: Annotated[
+        str | None,
+        Option(Text("NAME"), "The text that costs are measured against. Default: the English one, if parallel."),
+    ] = None
+    fail_on: Annotated[
+        Sequence[str],
+        Option(
+            Text("CONDITION"),
+            "Exit with 1 on: lossy, held-by-pattern, short-of-data, letters-only, unreachable, missing-bytes, "
+            "colliding-ids, auto-tokenizer, or any.",
+            repeated=True,
+        ),
+    ] = ()
+    checks: Annotated[bool, Option(Switch(), "Skip the checks of the tokenizers' own files.")] = True
+    seed: Seed = 0
+
+
+@dataclass(frozen=True)
+class ShowOptions(ReportOptions):
+    text: Annotated[str, Argument(Text("STRING"))]
+    output: ReportFolder = None
+    _: KW_ONLY
+    tokenizers: Tokenizers
+
+
+@dataclass(frozen=True)
+class CensusOptions(ReportOptions):
+    tokenizers: Annotated[Places, Argument(Text("TOKENIZER"), repeated=True)] = ()
+    output: ReportFolder = None
+    _: KW_ONLY
+    top: Annotated[int | None, Option(Whole(1), "Also take the hub's N most downloaded models.")] = None
+    task: Annotated[str | None, Option(Text("NAME"), "Only those for this task, such as text-generation.")] = None
+
+    def check_together(self) -> None:
+        super().check_together()
+        if self.top is None and not self.tokenizers:
+            raise VocabsmithError("nothing to classify. Name tokenizers, or give --top.")
+        if self.top is None and self.task is not None:
+            raise VocabsmithError("--task needs --top.")

@@ -1,0 +1,80 @@
+"""The options of `mine` and `replay`."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Annotated
+
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.option_kinds import Data, Number, Switch, Text, Whole
+from vocabsmith.common.options import Argument, Option, OutputFolder, PathLike, Places, ReportFolder, ReportOptions
+from vocabsmith.tokenizer.options import TOKENIZER_HELP, OneTokenizer
+from vocabsmith.traffic.logs.options import Traces
+from vocabsmith.traffic.workload.options import WorkloadOptions
+
+if TYPE_CHECKING:
+    from vocabsmith.traffic.mining.own_selector import Traffic
+
+
+@dataclass(frozen=True)
+class MineOptions(WorkloadOptions, ReportOptions):
+    traces: Annotated[Traces, Argument(Data("TRACES"), repeated=True)]
+    output: OutputFolder = None
+    _: KW_ONLY
+    tokenizer: OneTokenizer
+    budget: Annotated[int | None, Option(Whole(1, 1 << 20), "How many tokens to add. Default: 256.")] = None
+    selector: Annotated[
+        str | Callable[["Traffic", int], Iterable[str]] | None,
+        Option(
+            Text("NAME"),
+            "Such as exact (the default), uniform, prefill-value, adaptivocab, agentvocab, continued-bpe or frequency; "
+            "or your own, as module:function.",
+        ),
+    ] = None
+    literals: Annotated[
+        PathLike | Iterable[str] | None,
+        Option(Data("FILE"), "Make the patch from this list: JSON strings, or one literal a line."),
+    ] = None
+    model: Annotated[PathLike | None, Option(Text("MODEL"), "The model whose gradients agentvocab ranks by.")] = None
+    spare_replies: Annotated[
+        bool, Option(Switch(), "Keep clear of what the model writes. Such a patch is far easier to adapt to.")
+    ] = False
+    max_pieces: Annotated[
+        int | None, Option(Whole(2, 255), "The most base tokens in a literal. Default: 3 for adaptivocab, else 32.")
+    ] = None
+    min_conversations: Annotated[
+        int | None, Option(Whole(0), "A literal must stand in this many. Default: 5, or 0 with --literals.")
+    ] = None
+    holdout: Annotated[
+        float,
+        Option(Number(0, 1, example="0.2", open_above=True), "The share of the conversations that is held out."),
+    ] = 0.2
+    split_by: Annotated[
+        str | None,
+        Option(Text("time|FIELD"), "Keep conversations that share this field on one side. Default: task, else time."),
+    ] = None
+
+    def check_together(self) -> None:
+        super().check_together()
+        if self.model is not None and self.selector != "agentvocab":
+            raise VocabsmithError("only --selector agentvocab uses a model. Drop --model.")
+        if self.literals is not None and (self.selector is not None or self.max_pieces is not None):
+            raise VocabsmithError("--literals leaves nothing for --selector or --max-pieces to do. Drop them.")
+
+
+@dataclass(frozen=True)
+class ReplayOptions(WorkloadOptions, ReportOptions):
+    traces: Annotated[Traces, Argument(Data("TRACES"), repeated=True)]
+    output: ReportFolder = None
+    _: KW_ONLY
+    tokenizer: Annotated[
+        PathLike | None,
+        Option(Text("TOKENIZER"), f"{TOKENIZER_HELP} A hash-only trace needs none.", flags="-t --tokenizer"),
+    ] = None
+    patches: Annotated[
+        Places, Option(Text("DIR"), "A patched tokenizer to compare.", flags="--patch", repeated=True)
+    ] = ()
+
+    def check_together(self) -> None:
+        super().check_together()
+        if self.tokenizer is None and self.patches:
+            raise VocabsmithError("--patch needs the tokenizer that it was made from. Name it with -t.")

@@ -1,0 +1,93 @@
+"""Options are declared once, and read alike from a shell and from Python."""
+
+import inspect
+import pickle
+
+import numpy as np
+import pytest
+from support import AGENT, cli, prose, write_lines
+
+import vocabsmith
+from vocabsmith import VocabsmithError
+from vocabsmith.building.training.options import TrainOptions
+from vocabsmith.common.option_kinds import ByteSize, Number, Whole
+from vocabsmith.common.options import spell_as_keywords
+from vocabsmith.languages.auditing.options import AuditOptions
+from vocabsmith.traffic.mining.options import MineOptions
+
+
+@pytest.mark.parametrize(
+    ("kind", "given", "plain"),
+    [
+        *((Whole(0), text, 32_000) for text in ("32000", "32,000", "32k", "32_000", np.int32(32_000))),
+        (Whole(0), "7e9", 7 * 10**9),
+        (Whole(0), "1.5B", 1_500_000_000),
+        (Whole(0), "1.001k", 1001),
+        (ByteSize(), "12", 12),
+        (ByteSize(), "500MB", 500_000_000),
+        (ByteSize(), "2 GiB", 2**31),
+        (ByteSize(), "1.5k", 1500),
+        (ByteSize(), 1e6, 1_000_000),
+        (Number(0, 1, "0.2"), "0.5", 0.5),
+        (Number(0, 1, "0.2"), np.float32(0.5), 0.5),
+        (Number(0, 1, "0.2"), np.int64(1), 1),
+    ],
+)
+def test_a_value_comes_out_plain(kind, given, plain):
+    checked = kind.check("--x", given)
+    assert (checked, type(checked)) == (plain, type(plain))
+
+
+@pytest.mark.parametrize(
+    ("kind", "given"),
+    [
+        *((Whole(0), given) for given in ("1.5", "32,5", "-1", "", "1e999", "1MB", 1.0, True, -1, None, [1])),
+        *((ByteSize(), given) for given in ("1.5", "MB", 0, float("nan"), float("inf"), True)),
+        *((Number(0, 1, "0.2", open_above=True), given) for given in ("half", "nan", 1, -0.1, True, None)),
+    ],
+)
+def test_a_bad_value_is_refused_by_its_name(kind, given):
+    with pytest.raises(VocabsmithError, match=r"^--x cannot be .*\. Give a"):
+        kind.check("--x", given)
+
+
+def test_numpy_numbers_give_the_same_result(chat):
+    corpus = prose(100)
+    plain = vocabsmith.train(corpus, vocab_size=300, seed=1, threads=1, max_bytes=5000, tolerance=0.5)
+    numbers = {"vocab_size": np.int64(300), "seed": np.uint8(1), "threads": np.int32(1), "max_bytes": np.int64(5000)}
+    assert vocabsmith.train(corpus, **numbers, tolerance=np.float32(0.5)).to_json() == plain.to_json()
+    served = vocabsmith.replay(AGENT, tokenizer=chat, block_size=np.int64(8), warm=np.True_)
+    assert served.to_json() == vocabsmith.replay(AGENT, tokenizer=chat, block_size=8, warm=True).to_json()
+
+
+def test_an_error_names_the_keyword_in_python_and_the_flag_in_a_shell(tmp_path):
+    corpus = write_lines(tmp_path / "corpus.txt", prose(20))
+    with pytest.raises(VocabsmithError, match=r"^max_bytes cannot be 0"):
+        vocabsmith.train(corpus, max_bytes=0)
+    status, _, err = cli("train", corpus, "-o", tmp_path / "out", "--max-bytes", "0")
+    assert (status, err.startswith("error: --max-bytes cannot be 0")) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("options", "message", "spelled"),
+    [
+        (TrainOptions, "Mend the line, or pass --skip-bad.", "Mend the line, or pass skip_bad=True."),
+        (TrainOptions, "Pass --domain text and --eval.", 'Pass domain="text" and `evals`.'),
+        (TrainOptions, "Give -o a new folder.", "Give `output` a new folder."),
+        (MineOptions, "Give more, or pass --holdout 0.", "Give more, or pass holdout=0."),
+        (AuditOptions, "Drop --no-checks.", "Drop checks=False."),
+        (TrainOptions, "Start it with --enable-details.", "Start it with --enable-details."),
+        (TrainOptions, "The text 'a --seed b' in my--seed/--seed.txt", "The text 'a --seed b' in my--seed/--seed.txt"),
+        (TrainOptions, "The file's end needs --seed, or the user's.", "The file's end needs `seed`, or the user's."),
+    ],
+)
+def test_only_the_commands_own_flags_are_respelled(options, message, spelled):
+    assert spell_as_keywords(message, options) == spelled
+
+
+def test_a_public_function_behaves_as_a_plain_one():
+    assert inspect.isfunction(vocabsmith.train)
+    assert pickle.loads(pickle.dumps(vocabsmith.train)) is vocabsmith.train
+    assert inspect.signature(vocabsmith.train).parameters["seed"].annotation is int
+    with pytest.raises(TypeError, match=r"train\(\) got an unexpected keyword argument 'sead'"):
+        vocabsmith.train(["a"], sead=1)
