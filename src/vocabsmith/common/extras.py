@@ -1,17 +1,22 @@
-"""Libraries that only some commands need."""
+"""Libraries that only some commands need. A command asks for just those that it uses."""
 
 import importlib.util
 
 from vocabsmith.common.errors import VocabsmithError
 
-_MODULES = {
-    "model": ("torch", "accelerate", "gguf", "sklearn", "scipy", "sacrebleu"),
-    "code": ("evalplus",),
-    "chem": ("rdkit",),
-    "ray": ("ray",),
+TORCH = ("torch", "accelerate", "safetensors")  # What it takes to load and run a model.
+
+_EXTRA_OF_MODULE = {
+    **dict.fromkeys((*TORCH, "gguf", "sacrebleu", "scipy", "sklearn"), "model"),
+    "evalplus": "code",
+    "rdkit": "chem",
+    "ray": "ray",
 }
 
 
-def require(extra: str, purpose: str) -> None:
-    if missing := [module for module in _MODULES[extra] if importlib.util.find_spec(module) is None]:
-        raise VocabsmithError(f'{purpose} needs {missing[0]}. In the vocabsmith folder, run: pip install ".[{extra}]"')
+def require(purpose: str, *modules: str) -> None:
+    """Raise an error with the install command if one of these modules is missing. Nothing is imported."""
+    for module in modules:
+        if importlib.util.find_spec(module) is None:
+            extra = _EXTRA_OF_MODULE[module]
+            raise VocabsmithError(f'{purpose} needs {module}. In the vocabsmith folder, run: pip install ".[{extra}]"')
