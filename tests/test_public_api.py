@@ -1,6 +1,6 @@
 """The public API: the same from the command line and from Python, and pinned in `stored/api.txt`.
 
-A released line of that file may never go. For something new, run this file as a script, which adds its lines.
+A released line of that file may never go or change. For something new, run this file as a script, which appends it.
 """
 
 import dataclasses
@@ -92,6 +92,7 @@ def test_a_command_takes_what_its_function_takes(name, command):
 
 if __name__ == "__main__":
     things = {}
-    for thing, word in sorted(pinned() | current()):
+    for thing, word in sorted(current() - pinned()):
         things.setdefault(thing, []).append(word)
-    PINNED.write_text("".join(f"{thing}: {' '.join(words)}\n" for thing, words in things.items()))
+    with PINNED.open("a") as file:
+        file.writelines(f"{thing}: {' '.join(words)}\n" for thing, words in things.items())

@@ -16,13 +16,13 @@ import vocabsmith
 from vocabsmith import VocabsmithError
 from vocabsmith.common.output import resume_file
 from vocabsmith.model import recipes, training
-from vocabsmith.model.change import TokenChanges
 from vocabsmith.model.output_fit import OutputFit
 from vocabsmith.model.rows import NewRows, starting_rows
 from vocabsmith.model.windows import Aligned
 from vocabsmith.tokenizer.loaded import JsonTokenizer
 from vocabsmith.tokenizer.loading import load_tokenizer
 from vocabsmith.tokenizer.patch import patched
+from vocabsmith.tokenizer.patch_record import Patch
 
 TEXTS = [message["content"] for message in read_records(AGENT)[0]["messages"]]
 
@@ -76,7 +76,7 @@ def test_only_the_new_rows_change_and_the_checkpoint_is_what_was_trained(
 @pytest.mark.parametrize("family", ["gemma2", "granite", "phi"])
 def test_the_output_fit_scales_and_caps_logits_as_the_model_does(tmp_path, chat, patch, family):
     loaded = network(make_model(tmp_path / "base", chat, family))
-    rows = NewRows(loaded, TokenChanges.of(load_tokenizer(chat), load_tokenizer(patch)), "mean")
+    rows = NewRows(loaded, Patch.open(load_tokenizer(chat), load_tokenizer(patch)), "mean")
     fit, logits = OutputFit(loaded, rows), loaded(torch.tensor([[5, 6, 7]])).logits[0, :, rows.old :]
     assert torch.allclose(fit.logits(rows.states[0]), logits, atol=1e-5)
 
@@ -100,7 +100,7 @@ def test_training_mends_the_harm_of_the_start(tmp_path, model, patch, recipe):
 def test_distillation_has_nothing_to_teach_a_twin_of_an_old_token(chat, model):
     """Given the row of the one piece that it stands for, a token is read as that piece is."""
     base = load_tokenizer(chat)
-    change, loaded = TokenChanges(base, base, {500: [300]}), network(model)
+    change, loaded = Patch(base, base, {500: [300]}), network(model)
     recipe = recipes.Distill(loaded, NewRows(loaded, change, "mean"), [10])
     borders = np.arange(5)
     twin = Aligned("abcd", np.array([20, 300, 21, 22]), np.array([20, 500, 21, 22]), borders, borders, borders)
@@ -191,7 +191,7 @@ def test_an_extended_tokenizer_is_adapted_and_gated_on_plain_text(tmp_path, chat
 @given(text=awkward_text.filter(bool))
 def test_both_spellings_of_a_segment_are_the_same_text(chat, text):
     base = load_tokenizer(chat)
-    change = TokenChanges.of(base, patched(base, ["'s ", "ने中", "  \r", "😀a", "34"], "patched"))
+    change = Patch.open(base, patched(base, ["'s ", "ने中", "  \r", "😀a", "34"], "patched"))
     aligned = Aligned.of(text, change)
     windows = [aligned.cut(*tile) for tile in aligned.tiles(3)]
     parts = [text[one.characters[0] : one.characters[-1]] for one in windows]
@@ -247,7 +247,7 @@ def test_a_sentencepiece_style_literal_gets_no_space_in_front():
     spec = Tokenizer(models.BPE({"▁": 0, "a": 1, "b": 2, "▁a": 3}, [("▁", "a")]))
     spec.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first")
     base = JsonTokenizer("base", "", None, json.loads(spec.to_str()))
-    assert TokenChanges.of(base, patched(base, ["ab a"], "patched")).pieces == {4: [1, 2, 3]}
+    assert Patch.open(base, patched(base, ["ab a"], "patched")).pieces == {4: [1, 2, 3]}
 
 
 def test_a_special_token_that_has_no_row_is_borne_until_the_data_holds_it(tmp_path, model):

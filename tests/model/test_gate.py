@@ -135,7 +135,8 @@ def test_bad_input_is_refused_in_our_own_words(tmp_path, model, patch, adapted):
 
 def test_the_record_of_what_was_seen_is_inherited_and_its_lack_is_named(tmp_path, model, adapted):
     vocabsmith.mine(AGENT, tmp_path / "patch", tokenizer=adapted, literals=["qz xj"], holdout=0, report=False)
-    (tmp_path / "patch/result.json").unlink()
+    for name in ("patch.json", "result.json"):
+        (tmp_path / "patch" / name).unlink()
     vocabsmith.adapt(adapted, tmp_path / "twice", patch=tmp_path / "patch", on=prose(20), steps=0, report=False)
     assert gate(model, tmp_path / "twice").checks[0].texts == gate(model, adapted).checks[0].texts < 24
     (tmp_path / "twice/seen.json").unlink()

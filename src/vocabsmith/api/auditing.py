@@ -1,7 +1,8 @@
 """`floor`, `audit`, `show` and `census`."""
 
-from vocabsmith.api.common import job, listed, save
+from vocabsmith.api.common import job, save
 from vocabsmith.api.public import public_function
+from vocabsmith.common.options import listed
 from vocabsmith.inputs.texts import open_texts
 from vocabsmith.languages.auditing.audit import read_conditions, run_audit
 from vocabsmith.languages.auditing.census import CensusResult, take_census

@@ -8,16 +8,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.common.options import PathLike, Places
+from vocabsmith.common.options import PathLike
 from vocabsmith.common.output import FileContent, check_folder, write_folder
 from vocabsmith.common.progress import showing
 from vocabsmith.common.results import Result
 
 AnyResult = TypeVar("AnyResult", bound=Result)
-
-
-def listed(places: Places) -> list[str]:
-    return list(dict.fromkeys(map(os.fsdecode, [places] if isinstance(places, str | os.PathLike) else places)))
 
 
 @contextmanager

@@ -1,8 +1,10 @@
 """`mine` and `replay`."""
 
-from vocabsmith.api.common import job, listed, save
+from vocabsmith.api.common import job, save
 from vocabsmith.api.public import public_function
-from vocabsmith.common.extras import require
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.extras import TORCH, require
+from vocabsmith.common.options import listed
 from vocabsmith.inputs.literals import read_literals
 from vocabsmith.tokenizer.loading import load_tokenizer, load_tokenizers
 from vocabsmith.traffic.logs.reader import read_trace
@@ -28,7 +30,7 @@ def mine_command(options: MineOptions) -> MineResult:
     """
     scorer = base = None
     if options.model is not None:
-        require("model", "--model")
+        require("--model", *TORCH)
         from vocabsmith.model.gradients import Gradients
 
         scorer = Gradients(options.model, base := load_tokenizer(options.tokenizer))
@@ -80,6 +82,14 @@ def mine_command(options: MineOptions) -> MineResult:
             choice,
         )
         return save(result, options.output, files, report=options.report)
+
+
+def check_mine(options: MineOptions) -> None:
+    """Raise the errors that `mine` would raise for these options before it reads any traffic."""
+    CacheSettings.of(options.engine, options.block_size, options.capacity, options.warm, options.cache_outputs)
+    name, _ = find_selector(options.selector or "exact", options.max_pieces)
+    if options.spare_replies and name != "exact":
+        raise VocabsmithError("only the exact selector can spare replies. Drop --spare-replies.")
 
 
 def replay_command(options: ReplayOptions) -> ReplayResult:

@@ -16,7 +16,7 @@ from vocabsmith.api.training import resize, train
 from vocabsmith.common import distributed
 from vocabsmith.common.cluster import connected
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.common.extras import require
+from vocabsmith.common.extras import TORCH, require
 from vocabsmith.common.options import PathLike
 from vocabsmith.common.output import write_file
 from vocabsmith.common.progress import showing
@@ -127,7 +127,7 @@ def _conduct(
         work = prepare(file, runner)
         if dry_run:
             return work.plan()
-        require("model", f"`study {kind}`")
+        require(f"`study {kind}`", *TORCH, *(("sklearn", "scipy", "sacrebleu") if kind == "sizes" else ()))
         with nullcontext() if address is None else connected(address) as runner.ray:
             result = work.run()
     if distributed.is_first():

@@ -2,9 +2,10 @@
 
 import os
 
-from vocabsmith.api.common import check_file, job, listed, save
+from vocabsmith.api.common import check_file, job, save
 from vocabsmith.api.public import public_function
 from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.options import listed
 from vocabsmith.common.output import write_file
 from vocabsmith.common.progress import showing
 from vocabsmith.engines.abtest import run_abtest
@@ -14,6 +15,7 @@ from vocabsmith.engines.requests import Choosing
 from vocabsmith.engines.result import AbtestResult, ProfileResult
 from vocabsmith.engines.servers import Serving
 from vocabsmith.model.checkpoint import Checkpoint
+from vocabsmith.model.seen import Seen
 from vocabsmith.traffic.logs.reader import read_trace
 
 __all__ = ["AbtestResult", "ProfileResult", "abtest", "profile"]
@@ -34,7 +36,7 @@ def abtest_command(options: AbtestOptions) -> AbtestResult:
     with job("abtest", options.output, options.progress):
         models = Checkpoint.pair(options.model, listed(options.adapted))
         serving.check(models)
-        trace = read_trace(options.on, options)
+        trace = read_trace(options.on, options, earlier=Seen.of(models).readings)
         result, failure = run_abtest(models, trace, options.chat_template, serving, choosing, options.trials)
         save(result, options.output, report=options.report)
     if failure:
@@ -43,6 +45,11 @@ def abtest_command(options: AbtestOptions) -> AbtestResult:
         error.result = result
         raise error
     return result
+
+
+def check_abtest(options: AbtestOptions) -> None:
+    """Raise the error that `abtest` would raise if it could not serve the base model."""
+    Serving(options.engine, tuple(options.urls), options.context, options.timeout).check([Checkpoint.of(options.model)])
 
 
 def profile_command(options: ProfileOptions) -> ProfileResult:

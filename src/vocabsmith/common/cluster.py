@@ -18,7 +18,7 @@ _HOST_AND_PORT = re.compile(r"(?:ray://)?\[?(.+?)\]?:(\d{1,5})")
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
     """Yield the `ray` module. A connection that the caller's program already has is used, and left open."""
-    require("ray", "--ray")
+    require("--ray", "ray")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     if address == "local":  # Ray asks for no password. This keeps it on the loopback address, on Linux too.
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")

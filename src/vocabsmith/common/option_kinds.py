@@ -164,13 +164,16 @@ class Number:
     def check(self, flag: str, value: Any) -> float:
         number = _as_number(value)
         if number is None or not self._holds(number):
-            start = "above" if self.open_below else "from"
-            end = "up to, but not," if self.open_above else "to"
-            raise VocabsmithError(
-                f"{flag} cannot be {value if number is None else number!r}. "
-                f"Give a number {start} {self.least:g} {end} {self.most:g}, such as {self.example}."
-            )
+            shown = value if number is None else number
+            raise VocabsmithError(f"{flag} cannot be {shown!r}. Give a number {self._range()}, such as {self.example}.")
         return number
+
+    def _range(self) -> str:
+        if not (self.open_below or self.open_above):
+            return f"from {self.least:g} to {self.most:g}"
+        low = "above" if self.open_below else "of at least"
+        high = "below" if self.open_above else "at most"
+        return f"{low} {self.least:g} and {high} {self.most:g}"
 
     def _holds(self, number: float) -> bool:
         high_enough = number > self.least if self.open_below else number >= self.least

@@ -25,6 +25,13 @@ Places = PathLike | Iterable[PathLike]
 NO_DEFAULT: Any = dataclasses.MISSING
 
 
+def listed(places: Places) -> list[str]:
+    """Return one place or several as a list of strings, each once."""
+    if isinstance(places, str | os.PathLike):
+        places = [places]
+    return list(dict.fromkeys(map(os.fsdecode, places)))
+
+
 @dataclass(frozen=True)
 class Option:
     """Marks a field as an option of the command line."""

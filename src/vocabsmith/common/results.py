@@ -2,15 +2,14 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, is_dataclass
-from types import UnionType
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import orjson
 
 from vocabsmith.common.version import __version__
 
-Thawed = TypeVar("Thawed")
+Deserialized = TypeVar("Deserialized")
 
 
 @dataclass(frozen=True)
@@ -68,20 +67,14 @@ def step_json(kind: str, figures: Mapping[str, Any]) -> bytes:
     return orjson.dumps(content, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
 
 
-def deserialize(kind: type[Thawed], stored: Mapping[str, Any]) -> Thawed:
-    """Build a dataclass from its JSON, or raise TypeError. Keys that it has no field for are passed over."""
-    if not isinstance(stored, Mapping):
-        raise TypeError(f"{kind.__name__} cannot be {stored!r:.40}")
-    return kind(**{name: _thawed(hint, stored[name]) for name, hint in get_type_hints(kind).items() if name in stored})
+def deserialize(kind: type[Deserialized], stored: object) -> Deserialized:
+    """Build a dataclass from its JSON, checking each type. Keys that it has no field for are passed over.
 
+    Raises ValueError, with the path to the value that does not fit.
+    """
+    import msgspec
 
-def _thawed(hint: Any, value: Any) -> Any:
-    if isinstance(hint, UnionType):
-        return None if value is None else _thawed(get_args(hint)[0], value)
-    if is_dataclass(hint) and isinstance(hint, type):
-        return deserialize(hint, value)
-    outer = get_origin(hint) or hint
-    outer = get_origin(getattr(outer, "__value__", outer)) or outer  # NumPy's array type is an alias.
-    if not isinstance(value, {tuple: list, float: int | float}.get(outer, outer)):
-        raise TypeError(f"{value!r:.40} stands where {outer.__name__} should")
-    return tuple(_thawed(get_args(hint)[0], one) for one in value) if outer is tuple else value
+    try:
+        return msgspec.convert(stored, kind)
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error)) from None

@@ -17,9 +17,9 @@ from vocabsmith.engines.requests import Choosing, Requests, choose_requests
 from vocabsmith.engines.result import AbtestResult, Agreement, Estimate, Pass, ServedArm
 from vocabsmith.engines.servers import Serving, new_salt, probe_block
 from vocabsmith.metrics.intervals import mean_interval
-from vocabsmith.model.change import TokenChanges
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.native import Array
+from vocabsmith.tokenizer.patch_record import Patch
 from vocabsmith.traffic.logs.reader import Trace
 from vocabsmith.traffic.workload.caches import CacheSettings
 
@@ -46,7 +46,7 @@ def run_abtest(
     """The first model is the base. If a server fails after a whole trial, return those that finished, and the error."""
     check_whole("--trials", trials, 1)
     for model in models[1:]:
-        TokenChanges.of(models[0].tokenizer, model.tokenizer)
+        Patch.open(models[0].tokenizer, model.tokenizer)
     room = serving.room(models)
     requests = choose_requests(trace, models, template, choosing, room)
     finished: list[list[TrialRun]] = []

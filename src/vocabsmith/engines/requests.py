@@ -90,6 +90,8 @@ def choose_requests(
         used
     )
     warnings += unrecorded(models[0], models[1:])
+    if seen.readings:
+        warnings += seen.reading_warnings(trace.files, trace.conversations)
     held_out = not warnings
     if len(chosen) < choosing.requests and too_long:
         warnings.append(

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from vocabsmith.common import progress
 from vocabsmith.common.errors import VocabsmithError, check_choice, check_number, check_whole
-from vocabsmith.common.extras import require
+from vocabsmith.common.extras import TORCH, require
 from vocabsmith.engines.clients import CLIENTS, Client, ServerError
 from vocabsmith.engines.llama_server import find_program, llama_server
 from vocabsmith.model.checkpoint import Checkpoint
@@ -42,7 +42,7 @@ class Serving:
             raise VocabsmithError(f"give one --url for each model, in the same order: {len(models)} here.")
         if not self.urls:
             find_program()
-            require("model", "Writing a GGUF")
+            require("Writing a GGUF", *TORCH, "gguf")
             from vocabsmith.engines.gguf_file import check_convertible
 
             for model in models:

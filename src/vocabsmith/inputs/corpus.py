@@ -13,7 +13,8 @@ from vocabsmith.inputs.batch import Batch, Ledger, batched, whole_documents
 from vocabsmith.inputs.domains import declared_domains, guess_domain
 from vocabsmith.inputs.fields import FieldPicker
 from vocabsmith.inputs.options import CorpusLike, ReadOptions
-from vocabsmith.inputs.reader import check_options, format_of, read_source
+from vocabsmith.inputs.reader import check_options, read_source
+from vocabsmith.inputs.reading import Reading
 from vocabsmith.inputs.sources import Source, as_places, find_sources, public_names
 from vocabsmith.inputs.spool import Spool
 from vocabsmith.inputs.streams import open_content
@@ -26,7 +27,7 @@ class Account:
     ledger: Ledger
     documents: int = 0
     bytes: int = 0
-    formats: dict[str, str] = field(default_factory=dict)  # Each format met, with its first file.
+    readings: dict[str, Reading] = field(default_factory=dict)  # By file name.
     _text_hash: Any = field(default_factory=hashlib.sha256)
 
     @property
@@ -90,7 +91,7 @@ class Corpus:
         return list(filter(None, whole_documents([*self._opening, Batch.of([b""])])))
 
     def declared_domains(self) -> dict[str, str]:
-        return declared_domains(self.account.formats)
+        return declared_domains(self.account.readings)
 
     @property
     def sources(self) -> Sequence[Source]:
@@ -138,9 +139,7 @@ class Corpus:
             return
         for source in self._items:
             with open_content(source, lambda amount: self._advance(amount)) as content:
-                if form := format_of(source, content, self.options):
-                    account.formats.setdefault(form, source.name)
-                yield from read_source(source, content, form, self.options, ledger)
+                yield from read_source(source, content, self.options, ledger, account.readings)
 
     def _spooling(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         self._spool = Spool(self.name)

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from vocabsmith.inputs.reading import Reading
+
 _DOMAIN_OF_FORMAT = {"fasta": "dna", "fastq": "dna", "smi": "smiles"}
 
 _BASES = b"ACGTNacgtn"
@@ -10,9 +12,13 @@ _MOLECULE = re.compile(rb"(?:Cl|Br|[BCNOPSFIbcnops*]|\[[\w@+:#*-]+\]|[()=#$:/\\.
 _CARBON_AND_BOND = re.compile(rb"(?=.*[Cc])(?=.*[()=\[\d])")
 
 
-def declared_domains(formats: Mapping[str, str]) -> dict[str, str]:
-    """The domains that some formats stand for, each with a file."""
-    return {_DOMAIN_OF_FORMAT[form]: name for form, name in formats.items() if form in _DOMAIN_OF_FORMAT}
+def declared_domains(readings: Mapping[str, Reading]) -> dict[str, str]:
+    """Return the domains that some files' formats stand for, each with the name of its first file."""
+    domains: dict[str, str] = {}
+    for name, reading in readings.items():
+        if reading.format in _DOMAIN_OF_FORMAT:
+            domains.setdefault(_DOMAIN_OF_FORMAT[reading.format], name)
+    return domains
 
 
 def guess_domain(documents: Sequence[bytes]) -> str:

@@ -42,6 +42,11 @@ class FieldPicker:
     def routes(self) -> tuple[Route, ...]:
         return tuple(self._routes)
 
+    @property
+    def field_names(self) -> tuple[str, ...]:
+        """The chosen fields, as `--field` would name them."""
+        return tuple(map(_dotted, self._routes))
+
     def documents(self, records: Iterable[tuple[int, Any]]) -> Iterator[bytes]:
         records = iter(records)
         sample = list(itertools.islice(records, SAMPLE_RECORDS))

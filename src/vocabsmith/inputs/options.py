@@ -1,13 +1,16 @@
 """What a user may give as a corpus, and the options that say how its files are read."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Annotated, Any
 
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.option_kinds import OneOf, Switch, Text
 from vocabsmith.common.options import Option, Options, PathLike
 from vocabsmith.inputs.formats import FORMATS
+
+if TYPE_CHECKING:
+    from vocabsmith.inputs.reading import Reading
 
 CorpusLike = PathLike | Iterable[PathLike] | Iterable[Mapping[str, Any]]
 Texts = PathLike | Iterable[PathLike] | Mapping[str, CorpusLike]  # Each file is one text, unless a mapping names them.
@@ -26,10 +29,25 @@ class ReadOptions:
     skip_bad: bool = False
     measuring: bool = False  # Files of sentences come under many suffixes, such as `.de` and `.devtest`.
     borrowed: bool = False  # The options were given for another input, and apply only where they fit.
+    earlier: Mapping[str, "Reading"] = field(default_factory=dict)  # By file name: how another command read it.
 
     def lent(self) -> "ReadOptions":
         """Return a corpus's options as they apply to the texts that are read beside it."""
         return replace(self, format=None, borrowed=True)
+
+    def for_file(self, name: str) -> "ReadOptions":
+        """Return the options for one file. An earlier reading settles whatever the user did not choose for it."""
+        reading = self.earlier.get(name)
+        if reading is None:
+            return self
+        chosen = ReadOptions() if self.borrowed else self
+        return replace(
+            self,
+            format=chosen.format or reading.format,
+            unit=chosen.unit or reading.unit,
+            fields=chosen.fields or reading.fields,
+            encoding=chosen.encoding or reading.encoding,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """One source to documents, by the reader for its format."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from vocabsmith.common.errors import VocabsmithError, check_choice
@@ -13,6 +14,7 @@ from vocabsmith.inputs.lines import TextStream
 from vocabsmith.inputs.options import UNITS, ReadOptions, check_encoding
 from vocabsmith.inputs.parquet import Columns, read_parquet
 from vocabsmith.inputs.plain import read_lines, read_whole
+from vocabsmith.inputs.reading import Reading
 from vocabsmith.inputs.sequences import read_fasta, read_fastq, read_smiles
 from vocabsmith.inputs.sources import Source
 from vocabsmith.inputs.streams import Content
@@ -40,33 +42,62 @@ def format_of(source: Source, content: Content, options: ReadOptions) -> str | N
     return recognise(source.suffix, content.text_head(options.encoding))
 
 
-def unit_of(source: Source, options: ReadOptions) -> str:
-    sentences = options.measuring and source.suffix not in (*CODE_SUFFIXES, *PROSE_SUFFIXES)
-    by_line = source.suffix == ".txt" or sentences or (source.size is None and not source.suffix)
-    return options.unit or ("line" if by_line and not source.in_source_tree else "file")
+def plain_text_unit(source: Source, options: ReadOptions) -> str:
+    """Return what a document is, if the source is plain text: a "line", or the "file"."""
+    if options.unit:
+        return options.unit
+    if source.in_source_tree:
+        return "file"
+    is_pipe = source.size is None and not source.suffix
+    holds_sentences = options.measuring and source.suffix not in (*CODE_SUFFIXES, *PROSE_SUFFIXES)
+    return "line" if source.suffix == ".txt" or is_pipe or holds_sentences else "file"
+
+
+def detect_reading(source: Source, content: Content, options: ReadOptions) -> Reading | None:
+    """Decide how a source is read, or return None for a binary file. Its fields are settled by its first records."""
+    file_format = format_of(source, content, options)
+    if file_format is None:
+        return None
+    if file_format == "parquet":
+        return Reading(format=file_format)
+    # An encoding that was given for another file does not apply to one that is plainly UTF-8.
+    is_utf8 = not content.head.isascii() and valid_length(content.head) > len(content.head) - 4
+    return Reading(
+        format=file_format,
+        unit=plain_text_unit(source, options) if file_format == "text" else None,
+        encoding=content.encoding(None if options.borrowed and is_utf8 else options.encoding),
+    )
 
 
 def read_source(
-    source: Source, content: Content, form: str | None, options: ReadOptions, ledger: Ledger
+    source: Source, content: Content, options: ReadOptions, ledger: Ledger, readings: dict[str, Reading]
 ) -> Iterator[Batch]:
-    if form is None:
-        # A folder of code has its pictures, but a data file that we cannot read must not pass as one.
-        if not source.found or (
-            source.suffix in FORMAT_OF_SUFFIX and not source.in_source_tree and not options.skip_bad
-        ):
-            raise VocabsmithError(
-                f"{source.name}: is binary, not text. Unpack it if it is an archive, or name its --encoding."
-            )
-        ledger.note("binary file", "not read", source.name)
-        return iter(())
-    surely_utf8 = options.borrowed and not content.head.isascii() and valid_length(content.head) > len(content.head) - 4
-    text = TextStream(source.name, content.text_blocks(None if surely_utf8 else options.encoding), ledger)
-    if form == "text":
-        return read_lines(text) if unit_of(source, options) == "line" else read_whole(text)
-    if form in _SEQUENCE_READERS:
-        return batched(_SEQUENCE_READERS[form](text), ledger)
-    picker = FieldPicker(source.name, "row" if form == "parquet" else "line", options, ledger)
-    return batched(picker.documents(read_records(content, text, form, picker.columns)), ledger)
+    """Yield a source's documents, and put how it was read into `readings`, under its name."""
+    options = options.for_file(source.name)
+    reading = detect_reading(source, content, options)
+    if reading is None:
+        _pass_over_binary(source, options, ledger)
+        return
+    readings[source.name] = reading
+    text = TextStream(source.name, content.text_blocks(reading.encoding), ledger)
+    if reading.format == "text":
+        yield from read_lines(text) if reading.unit == "line" else read_whole(text)
+    elif reading.format in _SEQUENCE_READERS:
+        yield from batched(_SEQUENCE_READERS[reading.format](text), ledger)
+    else:
+        picker = FieldPicker(source.name, "row" if reading.format == "parquet" else "line", options, ledger)
+        yield from batched(picker.documents(read_records(content, text, reading.format, picker.columns)), ledger)
+        readings[source.name] = replace(reading, fields=picker.field_names)
+
+
+def _pass_over_binary(source: Source, options: ReadOptions, ledger: Ledger) -> None:
+    """Note a binary file that a folder holds, such as a picture. Refuse one that was named, or that should be data."""
+    should_be_data = source.suffix in FORMAT_OF_SUFFIX and not source.in_source_tree
+    if not source.found or (should_be_data and not options.skip_bad):
+        raise VocabsmithError(
+            f"{source.name}: is binary, not text. Unpack it if it is an archive, or name its --encoding."
+        )
+    ledger.note("binary file", "not read", source.name)
 
 
 def read_records(

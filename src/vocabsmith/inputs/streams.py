@@ -96,8 +96,9 @@ class Content:
             return False
         return self.head.count(0) > len(self.head) / 3 or "\ufffd" in self.head.decode(errors="replace")[:-1]
 
-    def is_utf8(self, encoding: str | None) -> bool:
-        return self._encoding(encoding)[0] == "utf-8"
+    def encoding(self, given: str | None) -> str:
+        """Return the name of the encoding that the text is read in."""
+        return self._encoding(given)[0]
 
     def text_head(self, encoding: str | None) -> bytes:
         encoding, mark = self._encoding(encoding)

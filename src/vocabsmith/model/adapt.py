@@ -12,7 +12,6 @@ from vocabsmith.common.printable import count_of
 from vocabsmith.common.results import Fingerprint, sign
 from vocabsmith.model import seen as record
 from vocabsmith.model import writing
-from vocabsmith.model.change import TokenChanges
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.network import accelerator, load_network, quiet
 from vocabsmith.model.passages import PassageSet
@@ -22,16 +21,17 @@ from vocabsmith.model.rows import NewRows
 from vocabsmith.model.settings import Adapting, fitted_window
 from vocabsmith.model.training import train_rows
 from vocabsmith.tokenizer.auto import disagreements, load_auto
+from vocabsmith.tokenizer.patch_record import Patch
 
 
 def run_adapt(
-    base: Checkpoint, change: TokenChanges, data: Sequence[PassageSet], settings: Adapting, resume: Path
+    base: Checkpoint, patch: Patch, data: Sequence[PassageSet], seen: record.Seen, settings: Adapting, resume: Path
 ) -> tuple[AdaptResult, dict[str, FileContent] | None]:
     """`data` is the target and then the external sets. Of several processes, only the first is given the files."""
-    if not change.ids:
-        raise VocabsmithError(f"{change.patched.name}: has no token that {base.name} lacks. Give --patch a patch.")
-    inputs = [base.fingerprint("model"), Fingerprint(change.patched.name, "patch", change.patched.sha256)]
-    seen = record.Seen.of([base], change.patched.folder)
+    if not patch.ids:
+        raise VocabsmithError(f"{patch.patched.name}: has no token that {base.name} lacks. Give --patch a patch.")
+    inputs = [base.fingerprint("model"), Fingerprint(patch.patched.name, "patch", patch.patched.sha256)]
+    reread = [warning for passages in data for warning in seen.reading_warnings(passages.files, passages.items)]
     sets = [seen.for_training(one, settings.holdout) for one in data]
     signature = sign(
         {**asdict(settings), "texts": [one.rendering for one in data], "held_out": len(seen.held_out)},
@@ -39,12 +39,12 @@ def run_adapt(
     )
     machine = accelerator()
     network = load_network(base, machine.device)
-    names, rows = writing.stored_names(base, network), NewRows(network, change, settings.start)
+    names, rows = writing.stored_names(base, network), NewRows(network, patch, settings.start)
     others = len(sets) - 1
     plan = make_plan(
         sets,
         [settings.target_share, *[(1 - settings.target_share) / others] * others] if others else [1.0],
-        change,
+        patch,
         count=settings.steps * settings.batch_size,
         tokens=fitted_window(settings.window, base),
         most=fitted_window(sys.maxsize, base),
@@ -53,22 +53,22 @@ def run_adapt(
     )
     losses = train_rows(network, rows, base.bos_prefix, plan.windows, settings, machine, (resume, signature.id))
     seen.trained |= plan.documents
-    light = writing.light_files(base, change, writing.size_after(change, rows))
+    light = writing.light_files(base, patch, writing.size_after(patch, rows))
     listed = tuple(
-        NewRow(index, change.text(index), tuple(pieces), int(plan.seen[index]))
-        for index, pieces in change.pieces.items()
+        NewRow(index, patch.text(index), tuple(pieces), int(plan.seen[index])) for index, pieces in patch.pieces.items()
     )
     samples = [*(row.text for row in listed), *(one.text[-4000:] for texts in sets for one in texts[:20])]
     result = AdaptResult(
         kind="adapt",
         warnings=(
             *(warning for one in data for warning in one.warnings),
+            *reread,
             *_warnings(listed, settings, others),
-            *_overridden(light, base, change, samples),
+            *_overridden(light, base, patch, samples),
         ),
         signature=signature,
         model=base.name,
-        patch=change.patched.name,
+        patch=patch.patched.name,
         recipe=settings.recipe,
         start=settings.start,
         steps=settings.steps,
@@ -76,15 +76,16 @@ def run_adapt(
         tied=rows.tied,
         trained_parameters=sum(one.numel() for one in rows.parameters()),
         base_size=rows.old,
-        vocab_size=writing.size_after(change, rows),
+        vocab_size=writing.size_after(patch, rows),
         data=tuple(
             TrainingData(one.name, one.role, len(kept), len(one.items) - len(kept), windows)
             for one, kept, windows in zip(data, sets, plan.by_set, strict=True)
         ),
+        files=tuple(file for passages in data for file in passages.files),
         rows=listed,
         losses=tuple(round(loss, 5) for loss in losses),
     )
-    files = {**light, **writing.weight_files(base, change, rows, names), record.FILE: seen.to_json()}
+    files = {**light, **writing.weight_files(base, patch, rows, names), record.FILE: seen.to_json()}
     return result, files if machine.is_main_process else None
 
 
@@ -99,9 +100,7 @@ def _warnings(rows: Sequence[NewRow], settings: Adapting, external: int) -> Iter
         )
 
 
-def _overridden(
-    files: Mapping[str, bytes], base: Checkpoint, change: TokenChanges, samples: list[str]
-) -> Iterator[str]:
+def _overridden(files: Mapping[str, bytes], base: Checkpoint, patch: Patch, samples: list[str]) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder, quiet():
         for name, content in files.items():
             Path(folder, name).write_bytes(content)
@@ -109,9 +108,9 @@ def _overridden(
     if isinstance(auto, str):
         yield f"AutoTokenizer cannot load the checkpoint ({auto}). Load its tokenizer.json with `tokenizers`."
         return
-    ids = change.patched.ids(samples)
+    ids = patch.patched.ids(samples)
     differing = disagreements(auto, samples, ids)
-    garbled = sum(map(str.__ne__, auto.backend_tokenizer.decode_batch(ids, False), change.patched.decode(ids)))
+    garbled = sum(map(str.__ne__, auto.backend_tokenizer.decode_batch(ids, False), patch.patched.decode(ids)))
     if differing or garbled:
         yield (
             f"For the model type {base.config.get('model_type')}, AutoTokenizer overrides tokenizer.json: of "

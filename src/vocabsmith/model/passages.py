@@ -4,26 +4,18 @@ import bisect
 import hashlib
 import heapq
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.common.options import PathLike
 from vocabsmith.common.printable import byte_size
 from vocabsmith.inputs.batch import whole_documents
 from vocabsmith.inputs.corpus import Corpus
-from vocabsmith.inputs.formats import split_name
-from vocabsmith.inputs.options import ReadOptions
-from vocabsmith.inputs.sources import as_places, public_name
-from vocabsmith.tokenizer.loaded import LoadedTokenizer
+from vocabsmith.inputs.reading import FileReading
 from vocabsmith.traffic.logs.model import Conversation
-from vocabsmith.traffic.logs.options import TraceOptions
-from vocabsmith.traffic.logs.reader import Trace, is_trace, read_trace
+from vocabsmith.traffic.logs.reader import Trace
 from vocabsmith.traffic.workload.setting import ChatTokenizer
 from vocabsmith.traffic.workload.template import TemplateFailure
-
-Data = PathLike | Iterable[PathLike] | Iterable[Mapping[str, Any]]
 
 KEPT_BYTES = 1 << 26
 _PASSAGE_BYTES, _FEWEST_PASSAGES = 2048, 64
@@ -51,6 +43,7 @@ class PassageSet:
     items: list[Passage]
     warnings: list[str] = field(default_factory=list)
     chat: ChatTokenizer | None = None
+    files: list[FileReading] = field(default_factory=list)
 
     @property
     def rendering(self) -> str:
@@ -71,26 +64,7 @@ class PassageSet:
         return spans
 
 
-def read_passages(
-    data: Data, role: str, tokenizer: LoadedTokenizer, template: PathLike | None, options: ReadOptions
-) -> PassageSet:
-    given: Any = as_places(data)
-    if isinstance(given, list) and "-" in given:
-        raise VocabsmithError("a model's data cannot come from standard input. Give a file.")
-    single = split_name(public_name(given[0]).rstrip("/"))[0] if isinstance(given, list) and len(given) == 1 else None
-    first, given = (given, given) if isinstance(given, list) else itertools.tee(given)
-    found = (options.borrowed or not (options.fields or options.format)) and is_trace(first, options.encoding)
-    del first
-    if found:
-        trace = read_trace(given, TraceOptions(encoding=options.encoding, skip_bad=options.skip_bad))
-        passages = _of_trace(trace, role, ChatTokenizer(tokenizer, template, trace))
-    else:
-        passages = _of_corpus(Corpus.of(given, options), role)
-    passages.name = single if single and single.strip(".*") else passages.name
-    return passages
-
-
-def _of_trace(trace: Trace, role: str, chat: ChatTokenizer) -> PassageSet:
+def passages_of_trace(trace: Trace, role: str, chat: ChatTokenizer) -> PassageSet:
     if trace.hashes_only:
         raise VocabsmithError(f"{trace.name}: has hashes and no text, so a model cannot read it. Give conversations.")
     items = []
@@ -104,10 +78,10 @@ def _of_trace(trace: Trace, role: str, chat: ChatTokenizer) -> PassageSet:
         items.append(Passage(text, conversation.digest, [(0, conversation.digest)], conversation))
     if not items:
         raise VocabsmithError(f"{trace.name}: no conversation could be rendered. Give another --chat-template.")
-    return PassageSet(trace.name, role, trace.sha256, items, trace.warnings(), chat)
+    return PassageSet(trace.name, role, trace.sha256, items, trace.warnings(), chat, trace.files)
 
 
-def _of_corpus(corpus: Corpus, role: str) -> PassageSet:
+def passages_of_corpus(corpus: Corpus, role: str) -> PassageSet:
     """Of a large corpus, keep the passages with the lowest digests. That is a fair sample, and the same each time."""
     documents = whole_documents(corpus.batches("Reading"))
     opening, size = [], 0
@@ -118,7 +92,7 @@ def _of_corpus(corpus: Corpus, role: str) -> PassageSet:
     held, sampled = 0, False
     least = min(_PASSAGE_BYTES, size // _FEWEST_PASSAGES)
     for number, group in enumerate(_grouped(itertools.chain(opening, documents), least)):
-        heapq.heappush(kept, (-int(_digest(b"\n".join(group)), 16), number, group))
+        heapq.heappush(kept, (-int(digest_of(b"\n".join(group)), 16), number, group))
         held += sum(map(len, group))
         while held > KEPT_BYTES and len(kept) > 1:
             held, sampled = held - sum(map(len, heapq.heappop(kept)[2])), True
@@ -142,8 +116,10 @@ def _grouped(documents: Iterable[bytes], least: int) -> Iterator[list[bytes]]:
 def _joined(group: list[bytes]) -> Passage:
     texts = [document.decode() for document in group]
     starts = itertools.accumulate((len(text) + 1 for text in texts), initial=0)
-    return Passage("\n".join(texts), _digest(b"\n".join(group)), list(zip(starts, map(_digest, group), strict=False)))
+    return Passage(
+        "\n".join(texts), digest_of(b"\n".join(group)), list(zip(starts, map(digest_of, group), strict=False))
+    )
 
 
-def _digest(data: bytes) -> str:
+def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vocabsmith.common import progress
-from vocabsmith.model.change import TokenChanges
 from vocabsmith.model.passages import Passage
 from vocabsmith.model.windows import Aligned
 from vocabsmith.native import Array
+from vocabsmith.tokenizer.patch_record import Patch
 from vocabsmith.traffic.workload.encoded import encode_all
 
 _COMMONNESS = 0.75  # A token is seen about as often as this power of its count.
@@ -29,18 +29,18 @@ class WindowPlan:
 class _Source:
     """One set's passages, as one run of tokens."""
 
-    def __init__(self, passages: Sequence[Passage], change: TokenChanges, random: np.random.Generator) -> None:
+    def __init__(self, passages: Sequence[Passage], patch: Patch, random: np.random.Generator) -> None:
         self.passages, self._random = passages, random
-        ids = encode_all([passage.text for passage in passages], change.patched)
+        ids = encode_all([passage.text for passage in passages], patch.patched)
         self._firsts = np.cumsum([0, *map(len, ids)])
         flat = np.concatenate(ids)
-        places = random.permutation(np.flatnonzero(np.isin(flat, change.ids)))
+        places = random.permutation(np.flatnonzero(np.isin(flat, patch.ids)))
         places = places[np.argsort(flat[places], kind="stable")]
         present, starts = np.unique(flat[places], return_index=True)
         self._unused = dict(zip(present.tolist(), map(list, np.split(places, starts[1:])), strict=False))
         self._waiting = [(0.0, -len(unused), index) for index, unused in self._unused.items()]
         heapq.heapify(self._waiting)
-        self.aligned = functools.lru_cache(512)(lambda at: Aligned.of(passages[at].text, change))
+        self.aligned = functools.lru_cache(512)(lambda at: Aligned.of(passages[at].text, patch))
 
     def anywhere(self) -> tuple[int, int]:
         return self._locate(int(self._random.integers(max(self._firsts[-1], 1))))
@@ -66,7 +66,7 @@ class _Source:
 def make_plan(
     sets: Sequence[Sequence[Passage]],
     shares: Sequence[float],
-    change: TokenChanges,
+    patch: Patch,
     *,
     count: int,
     tokens: int,
@@ -76,8 +76,8 @@ def make_plan(
 ) -> WindowPlan:
     """With `seeking`, a window is laid over the token that has been seen least. Without, it falls anywhere."""
     random = np.random.default_rng(seed)
-    sources = [_Source(passages, change, random) for passages in sets]
-    seen = np.zeros(max(change.patched.backend.get_vocab().values()) + 1, np.int64)
+    sources = [_Source(passages, patch, random) for passages in sets]
+    seen = np.zeros(max(patch.patched.backend.get_vocab().values()) + 1, np.int64)
     plan = WindowPlan([], [0] * len(sets), seen, set())
     with progress.task("Choosing windows", count, "windows") as advance:
         for which in _in_proportion(shares, count):

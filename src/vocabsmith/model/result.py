@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from vocabsmith.common.results import Result
+from vocabsmith.inputs.reading import FileReading
 from vocabsmith.metrics.intervals import Interval
 
 PASS, FAIL, INCONCLUSIVE = "pass", "fail", "inconclusive"
@@ -48,6 +49,7 @@ class AdaptResult(Result):
     data: tuple[TrainingData, ...]
     rows: tuple[NewRow, ...]
     losses: tuple[float, ...]
+    files: tuple[FileReading, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -107,3 +109,4 @@ class GateResult(Result):
     checks: tuple[GateCheck, ...]
     harm: tuple[Harm, ...]
     suites: tuple[Suite, ...]
+    files: tuple[FileReading, ...] = ()

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.model.change import TokenChanges
 from vocabsmith.native import Array
+from vocabsmith.tokenizer.patch_record import Patch
 
 
 def starting_rows(matrix: Tensor, pieces: Sequence[Sequence[int]], start: str, *, output: bool = False) -> Tensor:
@@ -32,14 +32,14 @@ class NewRows(nn.Module):
     The model's own rows are untouched, replaced ones too. So given the old spelling, it is still the base model.
     """
 
-    def __init__(self, network: Any, change: TokenChanges, start: str) -> None:
+    def __init__(self, network: Any, patch: Patch, start: str) -> None:
         super().__init__()
         embedding, head = network.get_input_embeddings(), network.get_output_embeddings()
-        self.old, pieces = int(embedding.weight.shape[0]), list(change.pieces.values())
+        self.old, pieces = int(embedding.weight.shape[0]), list(patch.pieces.values())
         tables = [one for one in network.modules() if isinstance(one, nn.Embedding) and len(one.weight) == self.old]
         if not isinstance(head, nn.Linear) or len(head.weight) != self.old or len(tables) > 1 + _has_positions(network):
             raise VocabsmithError(
-                f"{change.base.name}: does not have one table of input rows and one of output rows. Give another model."
+                f"{patch.base.name}: does not have one table of input rows and one of output rows. Give another model."
             )
         self.tied = head.weight is embedding.weight
         self.inputs = nn.Parameter(starting_rows(embedding.weight, pieces, start))
@@ -50,9 +50,9 @@ class NewRows(nn.Module):
         self.states = torch.empty(0)  # What the head was last given.
         self._wanted: tuple[Array, Array] | None = None
 
-        self._columns = np.arange(max(self.old, max(change.ids) + 1))
-        self._columns[change.ids] = self.old + np.arange(len(pieces))
-        self.retired = [index for index in change.ids if index < self.old]  # Spare or replaced.
+        self._columns = np.arange(max(self.old, max(patch.ids) + 1))
+        self._columns[patch.ids] = self.old + np.arange(len(pieces))
+        self.retired = [index for index in patch.ids if index < self.old]  # Spare or replaced.
         probe = embedding.weight[:256].float().norm(dim=1).argmax()
         self._scale = float(embedding(probe[None]).float().norm() / embedding.weight[probe].float().norm())  # Gemma's.
         self._slots = torch.empty(0)

@@ -1,8 +1,8 @@
 """Which texts a model's new tokens were made from, and which were kept back to judge them."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,55 +10,73 @@ import orjson
 
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.printable import count_of
+from vocabsmith.common.results import deserialize
+from vocabsmith.inputs.reading import FileReading, Reading, changed_readings
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.passages import Passage, PassageSet
 from vocabsmith.tokenizer.loading import read_json
+from vocabsmith.tokenizer.patch_record import read_origin
 from vocabsmith.traffic.logs.model import Conversation
 from vocabsmith.traffic.workload.split import split
 
 Text = TypeVar("Text", Passage, Conversation)
 
 FILE = "seen.json"
+_DIGEST_SETS = ("mined", "training", "trained", "held_out", "corpora")
 
 
 @dataclass
 class Seen:
-    """Each is a set of digests."""
+    """What `seen.json` holds: the digests of the texts, and how their files were read."""
 
     mined: set[str] = field(default_factory=set)  # Conversations.
     training: set[str] = field(default_factory=set)  # Passages that `adapt` could draw from,
     trained: set[str] = field(default_factory=set)  # and the documents that it did draw.
     held_out: set[str] = field(default_factory=set)  # Passages.
-    corpora: set[str] = field(default_factory=set)  # Those that `extend` learned from.
+    corpora: set[str] = field(default_factory=set)  # The corpora and files that `extend` learned from.
+    readings: dict[str, Reading] = field(default_factory=dict)  # Of the files that were split, by their hashes.
 
     @classmethod
     def load(cls, folder: Path | None) -> "Seen":
-        """From an adapted checkpoint or a patch. What another tool made records nothing."""
+        """Read an adapted checkpoint's file, or else a patch's record. What another tool made records nothing."""
         if folder and (folder / FILE).is_file():
-            stored = read_json(folder / FILE)
-            if stored.get("format_version") != 1:
-                raise VocabsmithError(f"{folder / FILE}: has a format version that we do not read. Upgrade.")
-            lists = {name: stored.get(name, []) for name in asdict(cls())}
-            if not all(isinstance(some, list) and all(isinstance(one, str) for one in some) for some in lists.values()):
-                raise VocabsmithError(f"{folder / FILE}: is not whole. Copy the model again, or delete this file.")
-            return cls(**{name: set(some) for name, some in lists.items()})
-        seen = cls()
-        if folder and (folder / "result.json").is_file():
-            result = read_json(folder / "result.json")
-            with contextlib.suppress(LookupError, TypeError):
-                seen.corpora = {one["sha256"] for one in result["signature"]["inputs"] if one["role"] == "corpus"}
-                seen.mined, seen.held_out = set(result["split"]["mined"]), set(result["split"]["held_out"])
+            return cls._from_file(folder / FILE)
+        origin = read_origin(folder)
+        seen = cls(corpora=set(origin.corpora))
+        if origin.split:
+            seen.mined, seen.held_out = set(origin.split.mined), set(origin.split.held_out)
+            seen.readings = dict(origin.readings)
         return seen
 
     @classmethod
+    def _from_file(cls, path: Path) -> "Seen":
+        stored = read_json(path)
+        if stored.get("format_version") != 1:
+            raise VocabsmithError(f"{path}: has a format version that we do not read. Upgrade.")
+        try:
+            return deserialize(cls, stored)
+        except ValueError:
+            raise VocabsmithError(f"{path}: is not whole. Copy the model again, or delete this file.") from None
+
+    @classmethod
     def of(cls, models: Sequence[Checkpoint], patch: Path | None = None) -> "Seen":
-        """All that any of them has seen. A base may itself have been adapted."""
-        stored = [path.parent for model in models if (path := model.find(FILE))]
-        records = [vars(cls.load(folder)) for folder in (*stored, patch)]
-        return cls(**{name: set().union(*(one[name] for one in records)) for name in records[0]})
+        """Return all that any of the models, or the patch, has seen. A base may itself have been adapted."""
+        folders = [path.parent for model in models if (path := model.find(FILE))]
+        seen = cls()
+        for record in map(cls.load, (*folders, patch)):
+            for name in _DIGEST_SETS:
+                getattr(seen, name).update(getattr(record, name))
+            seen.readings |= record.readings
+        return seen
 
     def to_json(self) -> bytes:
-        return orjson.dumps({"format_version": 1, **{name: sorted(one) for name, one in asdict(self).items()}})
+        digests = {name: sorted(getattr(self, name)) for name in _DIGEST_SETS}
+        return orjson.dumps({"format_version": 1, **digests, "readings": dict(sorted(self.readings.items()))})
+
+    def may_lack_readings(self, file_hashes: Mapping[str, str]) -> bool:
+        """Whether it records some texts, and knows none of these files by its hash."""
+        knows_a_file = any(sha256 in self.readings or sha256 in self.corpora for sha256 in file_hashes.values())
+        return bool(self.training or self.corpora) and not knows_a_file
 
     def for_training(self, passages: PassageSet, holdout: float) -> list[Passage]:
         """Keep to the split for the texts that it knows. Of the others, hold out the last part, and record that."""
@@ -77,6 +95,7 @@ class Seen:
                 f"{passages.name}: all of it is held out, so none is left to train on. Give the traces that were mined."
             )
         self.training.update(one.digest for one in kept)
+        self.readings |= {file.sha256: file.reading for file in passages.files}
         return kept
 
     def was_used(self, digest: str) -> bool:
@@ -88,6 +107,12 @@ class Seen:
             return texts
         return [one for one in texts if not self.was_used(one.digest)] or texts
 
+    def reading_warnings(self, files: Sequence[FileReading], texts: Sequence[Passage | Conversation]) -> list[str]:
+        """Warn of files that were read otherwise than before, if that has made texts that the record does not know."""
+        if all(self.was_used(text.digest) or text.digest in self.held_out for text in texts):
+            return []
+        return changed_readings(files, self.readings)
+
     def warnings(self, passages: PassageSet, judged: list[Passage]) -> Iterator[str]:
         of_all = f"of the {count_of(len(judged), 'text')} judged in {passages.name}"
         if mined := sum(one.digest in self.mined for one in judged):
@@ -96,7 +121,8 @@ class Seen:
             one.digest in self.training or any(digest in self.trained for _, digest in one.documents) for one in judged
         ):
             yield f"{trained:,} {of_all} were used in adapting, so the figures flatter the model."
-        if passages.sha256 in self.corpora:
+        yield from self.reading_warnings(passages.files, passages.items)
+        if passages.sha256 in self.corpora or any(file.sha256 in self.corpora for file in passages.files):
             yield f"The new tokens were learned from {passages.name}. Give another text for figures that are held out."
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vocabsmith.model.change import TokenChanges
 from vocabsmith.native import Array
 from vocabsmith.tokenizer.loaded import JsonTokenizer
+from vocabsmith.tokenizer.patch_record import Patch
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,9 @@ class Aligned:
     characters: Array  # and how many characters.
 
     @classmethod
-    def of(cls, text: str, change: TokenChanges) -> "Aligned":
+    def of(cls, text: str, patch: Patch) -> "Aligned":
         (old, old_starts, old_at), (new, new_starts, new_at) = (
-            _borders(text, tokenizer) for tokenizer in (change.base, change.patched)
+            _borders(text, tokenizer) for tokenizer in (patch.base, patch.patched)
         )
         characters, in_old, in_new = np.intersect1d(old_starts, new_starts, return_indices=True)
         return cls(text, old, new, old_at[in_old], new_at[in_new], characters)

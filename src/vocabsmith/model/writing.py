@@ -15,18 +15,17 @@ from torch import Tensor
 
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.output import FileContent
-from vocabsmith.model.change import TokenChanges
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.network import read_tensors
 from vocabsmith.model.rows import NewRows
 from vocabsmith.tokenizer.export import as_json
 from vocabsmith.tokenizer.loading import read_config
-from vocabsmith.tokenizer.patch import patch_files
+from vocabsmith.tokenizer.patch_record import Patch, patch_folder_files, read_origin
 
 
-def size_after(change: TokenChanges, rows: NewRows) -> int:
+def size_after(patch: Patch, rows: NewRows) -> int:
     """Spare rows are used first, and a matrix never shrinks."""
-    return max(rows.old, max(change.ids) + 1)
+    return max(rows.old, max(patch.ids) + 1)
 
 
 def stored_names(base: Checkpoint, network: Any) -> dict[str, str]:
@@ -55,20 +54,21 @@ def stored_names(base: Checkpoint, network: Any) -> dict[str, str]:
     return names
 
 
-def light_files(base: Checkpoint, change: TokenChanges, size: int) -> dict[str, bytes]:
+def light_files(base: Checkpoint, patch: Patch, size: int) -> dict[str, bytes]:
     """All that `AutoTokenizer` reads."""
     config = copy.deepcopy(base.config)
     inner = config.get("text_config")
     for holder in (config, inner) if isinstance(inner, dict) else (config,):
         if "vocab_size" in holder or holder is (inner or config):
             holder["vocab_size"] = size
-    settings = read_config(base.tokenizer) | read_config(change.patched)
-    return {"config.json": as_json(config), **patch_files(change.patched, settings)}
+    settings = read_config(base.tokenizer) | read_config(patch.patched)
+    return {
+        "config.json": as_json(config),
+        **patch_folder_files(base.tokenizer, patch.patched, settings, read_origin(patch.patched.folder)),
+    }
 
 
-def weight_files(
-    base: Checkpoint, change: TokenChanges, rows: NewRows, names: Mapping[str, str]
-) -> dict[str, FileContent]:
+def weight_files(base: Checkpoint, patch: Patch, rows: NewRows, names: Mapping[str, str]) -> dict[str, FileContent]:
     count = len(base.weight_files)
     shards = {
         "model.safetensors" if count == 1 else f"model-{number:05d}-of-{count:05d}.safetensors": path
@@ -79,7 +79,7 @@ def weight_files(
     def write_shard(source: Path, path: Path) -> None:
         tensors = read_tensors(source)
         for name in tensors.keys() & names.keys():
-            tensors[name] = _with_rows(tensors[name], getattr(rows, names[name]), change.ids, size_after(change, rows))
+            tensors[name] = _with_rows(tensors[name], getattr(rows, names[name]), patch.ids, size_after(patch, rows))
         index["weight_map"] |= dict.fromkeys(tensors, path.name)
         index["metadata"]["total_size"] += sum(one.nbytes for one in tensors.values())
         try:

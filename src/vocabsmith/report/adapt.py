@@ -9,6 +9,7 @@ import numpy as np
 from vocabsmith.common.printable import count_of
 from vocabsmith.model.result import AdaptResult
 from vocabsmith.report.blocks import Chart, Section, Table, View
+from vocabsmith.report.readings import reading_lines
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -46,7 +47,7 @@ def view(result: AdaptResult) -> View:
         ),
         Section("The least trained rows" if len(counts) > _LISTED else "Every row", [rows]),
     ]
-    return View(f"{result.model} with {result.patch}", findings, [data], sections)
+    return View(f"{result.model} with {result.patch}", findings, [data, *reading_lines(result.files)], sections)
 
 
 def _draw(result: AdaptResult, canvas: "Figure") -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from vocabsmith.common.printable import count_of, printable
 from vocabsmith.model.result import FAIL, INCONCLUSIVE, PASS, VERDICTS, GateCheck, GateResult, Harm, Suite
 from vocabsmith.report.blocks import PALETTE, Block, Chart, Section, Table, View, figure, with_interval
+from vocabsmith.report.readings import reading_lines
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -20,6 +21,7 @@ def view(result: GateResult) -> View:
     summary += [suites_table(result.suites)] if result.suites else []
     if result.harm and result.verdict != PASS:
         summary.append(_harm(result.harm[:5]))
+    summary += reading_lines(result.files)
     sections = []
     if result.harm:
         meaning = (

@@ -18,6 +18,8 @@ from vocabsmith.tokenizer.growth import most_growth
 from vocabsmith.tokenizer.hub import Unavailable
 from vocabsmith.tokenizer.patterns import PATTERNS, guarded
 
+SPACE_SIGN = "▁"  # How SentencePiece-style vocabularies spell a space.
+
 # SentencePiece-style models have no pre-tokenizer. Where no token has the space sign after another character, they
 # still never join across it, and these are in effect their pre-tokens.
 SIGN_WORDS = re.compile("▁*[^▁]+|▁+")

@@ -1,42 +1,170 @@
-"""How one tokenizer differs from the one that it was made from. Mined and extended ones are alike in this."""
+"""`patch.json`: what a patch changes in its base, and which data it was made from.
 
-from dataclasses import dataclass
+`mine`, `extend` and `adapt` write the record, and `replay`, `adapt`, `gate` and `abtest` read it. A folder that has
+none, from an earlier release or from another tool, is converted here, so that no command knows the difference.
+"""
+
+import contextlib
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import orjson
 
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.languages.extension.vocabulary import SPACE_SIGN
-from vocabsmith.tokenizer.loaded import JsonTokenizer
+from vocabsmith.common.results import deserialize
+from vocabsmith.inputs.reading import Reading
+from vocabsmith.tokenizer.loaded import SPACE_SIGN, JsonTokenizer
+from vocabsmith.tokenizer.loading import read_json
+from vocabsmith.tokenizer.patch import patch_files
+
+RECORD_FILE = "patch.json"
+_KIND, _FORMAT_VERSION = "patch", 1
 
 
 @dataclass(frozen=True)
-class TokenChanges:
+class Split:
+    """Which conversations were mined and which were held out. Each is known by a hash of its longest prompt."""
+
+    by: str
+    holdout: float
+    mined: tuple[str, ...]
+    held_out: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PatchOrigin:
+    """The data that a patch was made from. For another tool's patch it is empty."""
+
+    split: Split | None = None  # From `mine`.
+    corpora: tuple[str, ...] = ()  # From `extend`: the hash of the documents that it learned from, and of each file.
+    readings: Mapping[str, Reading] = field(default_factory=dict)  # By the hash of the file.
+
+
+@dataclass(frozen=True)
+class PatchToken:
+    """An id that is new, or that stands for another token than it did."""
+
+    id: int
+    token: str  # As the vocabulary spells it.
+    pieces: tuple[int, ...]  # The base's ids for the same text. A restored byte has none.
+
+
+@dataclass(frozen=True, kw_only=True)
+class PatchRecord:
+    """The content of `patch.json`."""
+
+    base_sha256: str
+    tokenizer_sha256: str  # Of the `tokenizer.json` beside it.
+    tokens: tuple[PatchToken, ...]
+    origin: PatchOrigin
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A patched tokenizer beside its base. Mined and extended ones are alike in this."""
+
     base: JsonTokenizer
     patched: JsonTokenizer
-    pieces: dict[int, list[int]]  # Each new or replaced id, with the base's ids for its text. A restored byte has none.
+    pieces: dict[int, list[int]]  # Each new or replaced id, with the base's ids for its text.
 
     @classmethod
-    def of(cls, base: JsonTokenizer, patched: JsonTokenizer) -> "TokenChanges":
-        old, new = base.backend.get_vocab(), patched.backend.get_vocab()
-        changed = {index: token for token, index in new.items() if old.get(token) != index}
-        if any(token in old for token in changed.values()) or len(new) - len(changed) < min(len(old) / 10, 256):
-            raise VocabsmithError(
-                f"{patched.name}: does not keep the ids of {base.name}. Give a patch that was made from that tokenizer."
-            )
-        if len(new) < len(old):
-            raise VocabsmithError(f"{patched.name}: has fewer tokens than {base.name}. Give the base model first.")
-        added = patched.backend.get_added_tokens_decoder()
-        pieces = {index: _pieces(base, token, index in added) for index, token in sorted(changed.items())}
-        return cls(base, patched, pieces)
+    def open(cls, base: JsonTokenizer, patched: JsonTokenizer) -> "Patch":
+        """Take the tokens from the record, if it is of just these two tokenizers, and otherwise compare the two."""
+        record = _read_record(patched.folder)
+        if record and (record.base_sha256, record.tokenizer_sha256) == (base.sha256, patched.sha256):
+            tokens = record.tokens
+        else:
+            _check_made_from(base, patched)
+            tokens = _changed_tokens(base, patched)
+        return cls(base, patched, {token.id: list(token.pieces) for token in tokens})
 
     @property
     def ids(self) -> list[int]:
         return list(self.pieces)
 
-    def text(self, index: int) -> str:
-        return self.patched.text_of([index])
+    def text(self, token_id: int) -> str:
+        return self.patched.text_of([token_id])
 
 
-def _pieces(base: JsonTokenizer, token: str, is_literal: bool) -> list[int]:
+def patch_folder_files(
+    base: JsonTokenizer, patched: JsonTokenizer, base_config: Mapping[str, Any], origin: PatchOrigin
+) -> dict[str, bytes]:
+    """Return the files of a patch: the tokenizer, its config, and its record."""
+    files = patch_files(patched, base_config)
+    record = PatchRecord(
+        base_sha256=base.sha256,
+        tokenizer_sha256=hashlib.sha256(files["tokenizer.json"]).hexdigest(),
+        tokens=_changed_tokens(base, patched),
+        origin=origin,
+    )
+    content = {"kind": _KIND, "format_version": _FORMAT_VERSION, **vars(record)}
+    return {**files, RECORD_FILE: orjson.dumps(content, option=orjson.OPT_SORT_KEYS | orjson.OPT_APPEND_NEWLINE)}
+
+
+def read_origin(folder: Path | None) -> PatchOrigin:
+    """Return what a patch's folder says of the data that it was made from."""
+    if record := _read_record(folder):
+        return record.origin
+    if folder and (folder / "result.json").is_file():
+        return _origin_in_result(read_json(folder / "result.json"))
+    return PatchOrigin()
+
+
+def _read_record(folder: Path | None) -> PatchRecord | None:
+    if folder is None or not (folder / RECORD_FILE).is_file():
+        return None
+    path = folder / RECORD_FILE
+    stored = read_json(path)
+    if "kind" not in stored and "base_sha256" not in stored:  # Another tool's file of the same name.
+        return None
+    version = stored.get("format_version")
+    if isinstance(version, int) and version > _FORMAT_VERSION:
+        raise VocabsmithError(f"{path}: has format version {version}, which is newer than we read. Upgrade.")
+    try:
+        return deserialize(PatchRecord, stored)
+    except (TypeError, ValueError) as error:
+        raise VocabsmithError(f"{path}: is not whole ({error}). Copy the folder again, or delete this file.") from None
+
+
+def _origin_in_result(result: Mapping[str, Any]) -> PatchOrigin:
+    """Convert a folder from before `patch.json`, whose `result.json` holds the split and the corpus's hash."""
+    split: Split | None = None
+    corpora: tuple[str, ...] = ()
+    with contextlib.suppress(LookupError, TypeError, ValueError):  # Another tool's result has neither.
+        corpora = tuple(source["sha256"] for source in result["signature"]["inputs"] if source["role"] == "corpus")
+        split = deserialize(Split, result["split"])
+    return PatchOrigin(split=split, corpora=corpora)
+
+
+def _check_made_from(base: JsonTokenizer, patched: JsonTokenizer) -> None:
+    """Refuse a tokenizer that moves a token of the base to another id, or that shares hardly any with it."""
+    old_ids, new_ids = base.backend.get_vocab(), patched.backend.get_vocab()
+    shared = old_ids.keys() & new_ids.keys()
+    if any(old_ids[token] != new_ids[token] for token in shared) or len(shared) < min(len(old_ids) / 10, 256):
+        raise VocabsmithError(
+            f"{patched.name}: does not keep the ids of {base.name}. Give a patch that was made from that tokenizer."
+        )
+    if len(new_ids) < len(old_ids):
+        raise VocabsmithError(f"{patched.name}: has fewer tokens than {base.name}. Give the base model first.")
+
+
+def _changed_tokens(base: JsonTokenizer, patched: JsonTokenizer) -> tuple[PatchToken, ...]:
+    """Return the tokens that the base lacks or has at another id, in the order of their ids."""
+    old_ids, new_ids = base.backend.get_vocab(), patched.backend.get_vocab()
+    changed = sorted((token_id, token) for token, token_id in new_ids.items() if old_ids.get(token) != token_id)
+    literal_ids = patched.backend.get_added_tokens_decoder()
+    return tuple(
+        PatchToken(token_id, token, _pieces(base, token, is_literal=token_id in literal_ids))
+        for token_id, token in changed
+    )
+
+
+def _pieces(base: JsonTokenizer, token: str, *, is_literal: bool) -> tuple[int, ...]:
+    """Return the base's ids for a token. A literal is plain text, and any other is in the vocabulary's spelling."""
     if is_literal and (base.byte_level or base.backend.token_to_id(SPACE_SIGN) is None):
-        return base.ids([token])[0]
+        return tuple(base.ids([token])[0])
     # The model alone, since a SentencePiece-style pipeline would put a space in front.
-    return [one.id for one in base.backend.model.tokenize(token.replace(" ", SPACE_SIGN))]
+    return tuple(piece.id for piece in base.backend.model.tokenize(token.replace(" ", SPACE_SIGN)))

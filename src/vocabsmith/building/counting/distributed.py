@@ -21,6 +21,7 @@ from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.version import __version__
 from vocabsmith.inputs.batch import Batch, Ledger
 from vocabsmith.inputs.options import ReadOptions
+from vocabsmith.inputs.reading import Reading
 from vocabsmith.inputs.sources import Source
 from vocabsmith.tokenizer.scheme import Scheme
 
@@ -33,7 +34,7 @@ _MOST_PARTS, _SLICES = 64, 16
 class Report:
     totals: Totals
     ledger: Ledger
-    formats: dict[str, str]
+    readings: dict[str, Reading]
 
 
 def count_on_cluster(
@@ -70,7 +71,7 @@ def count_on_cluster(
     for _, report in sorted(reports.items()):
         whole.totals += report.totals
         whole.ledger.add(report.ledger)
-        whole.formats = report.formats | whole.formats
+        whole.readings |= report.readings
     finish = ray.remote(num_returns=_SLICES)(_finish)
     slices = [one for same in zip(*itertools.chain(*levels), strict=True) for one in finish.remote(*same)]
     while slices:
@@ -86,7 +87,7 @@ def _count(shares: Sequence[Share], scheme: Scheme, options: ReadOptions, parts:
     def batches() -> Iterator[Batch]:
         nonlocal documents
         for share in shares:
-            for batch in read_share(share, options, report.ledger, report.formats):
+            for batch in read_share(share, options, report.ledger, report.readings):
                 documents += batch.size
                 yield batch
 

@@ -41,7 +41,7 @@ def gather(
             if part.corpus:
                 report = _count(part.corpus, scheme, own, cluster, threads)
                 if asked.domain is None:
-                    check_one_domain(declared_domains(report.formats), scheme.domain)
+                    check_one_domain(declared_domains(report.readings), scheme.domain)
                 read += report.totals
                 notes += *part.corpus.notes, *report.ledger.warnings()
             if own is not whole and not sum(_hand_on(table, part.weight, whole, inputs.name) for table in own.parts()):
@@ -61,7 +61,7 @@ def _count(corpus: Corpus, scheme: Scheme, collector: Collector, cluster: Any, t
         return count_on_cluster(cluster, corpus.sources, scheme, corpus.options, collector)
     batches = () if corpus.is_empty() else corpus.batches("Counting")
     specials, account = count_documents(batches, scheme, collector, threads=threads), corpus.account
-    return Report(Totals.read(account.documents, specials, account.ledger), account.ledger, account.formats)
+    return Report(Totals.read(account.documents, specials, account.ledger), account.ledger, account.readings)
 
 
 def _hand_on(table: CountTable, weight: float, collector: Collector, name: str) -> int:

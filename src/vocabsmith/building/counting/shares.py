@@ -14,7 +14,8 @@ from vocabsmith.inputs.lines import TextStream
 from vocabsmith.inputs.options import ReadOptions
 from vocabsmith.inputs.parquet import read_parquet, row_groups
 from vocabsmith.inputs.plain import read_lines
-from vocabsmith.inputs.reader import format_of, read_source, unit_of
+from vocabsmith.inputs.reader import detect_reading, read_source
+from vocabsmith.inputs.reading import Reading
 from vocabsmith.inputs.sources import Source, is_url
 from vocabsmith.inputs.streams import BLOCK_BYTES, open_content, open_stored
 
@@ -35,9 +36,12 @@ def cut_up(source: Source, size: int, options: ReadOptions, ledger: Ledger) -> l
     if source.size is None or source.size <= size:
         return whole
     with open_content(source) as content:
-        form = format_of(source, content, options)
-        by_line = form == "jsonl" or (form == "text" and unit_of(source, options) == "line")
-        if content.seekable is None or not (form == "parquet" or (by_line and content.is_utf8(options.encoding))):
+        reading = detect_reading(source, content, options)
+        if reading is None or content.seekable is None:
+            return whole
+        form = reading.format
+        by_line = form == "jsonl" or reading.unit == "line"
+        if not (form == "parquet" or (by_line and reading.encoding == "utf-8")):
             return whole
         picker = FieldPicker(source.name, "line", options, ledger)
         if form == "parquet":
@@ -66,14 +70,12 @@ def bundles(shares: Sequence[Share], size: int) -> list[list[Share]]:
     return made
 
 
-def read_share(share: Share, options: ReadOptions, ledger: Ledger, formats: dict[str, str]) -> Iterator[Batch]:
+def read_share(share: Share, options: ReadOptions, ledger: Ledger, readings: dict[str, Reading]) -> Iterator[Batch]:
     source = share.source
     if share.form in (None, "parquet"):
         with open_content(source) as content:
-            if form := format_of(source, content, options):
-                formats.setdefault(form, source.name)
             if share.form is None:
-                yield from read_source(source, content, form, options, ledger)
+                yield from read_source(source, content, options, ledger, readings)
             else:
                 picker = FieldPicker(source.name, "row", options, ledger, share.routes)
                 yield from batched(picker.documents(read_parquet(content, picker.columns, share.span)), ledger)

@@ -8,10 +8,8 @@ import orjson
 
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.tokenizer import bytelevel
-from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
+from vocabsmith.tokenizer.loaded import SPACE_SIGN, JsonTokenizer, LoadedTokenizer
 from vocabsmith.tokenizer.reach import merge_pairs, ordinary_tokens
-
-SPACE_SIGN = "▁"
 
 
 def check_extensible(base: LoadedTokenizer) -> JsonTokenizer:

@@ -9,9 +9,9 @@ from typing import Any
 
 from vocabsmith.building.bpe.count import count_pre_tokens
 from vocabsmith.inputs.batch import Batch
-from vocabsmith.languages.extension.vocabulary import SPACE_SIGN, Vocabulary
+from vocabsmith.languages.extension.vocabulary import Vocabulary
 from vocabsmith.metrics.units import HAN_SCRIPTS, script_of
-from vocabsmith.tokenizer.loaded import JsonTokenizer
+from vocabsmith.tokenizer.loaded import SPACE_SIGN, JsonTokenizer
 from vocabsmith.tokenizer.scan import AT_SPACES
 from vocabsmith.tokenizer.scheme import Scheme
 

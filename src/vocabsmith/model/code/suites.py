@@ -57,7 +57,7 @@ def read_suites(places: Sequence[str], consent: bool, count: int | None, seed: i
         raise VocabsmithError(
             "--code runs programs that the models write, on this machine. Pass --run-code to allow it."
         )
-    require("code", "--code")
+    require("--code", "evalplus")
     bare = "bubblewrap is not installed, so generated code ran with limits but could reach files and the network."
     if warnings := (bare,) * (sandbox.kind() == sandbox.NONE):
         progress.notice(bare.replace(" ran ", " will run ").replace(" could ", " can "))

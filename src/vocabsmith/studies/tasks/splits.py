@@ -24,7 +24,7 @@ def random_split(texts: Sequence[tuple[str, ...]]) -> tuple[Places, Places]:
 
 def scaffolds(molecules: Sequence[str]) -> list[str | None]:
     """Each molecule's rings and linkers (Bemis and Murcko, 1996), or None where RDKit cannot read it."""
-    require("chem", "A scaffold split")
+    require("A scaffold split", "rdkit")
     from rdkit import Chem, rdBase
     from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
 

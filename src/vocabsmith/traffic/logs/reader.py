@@ -1,5 +1,6 @@
 """Trace files to conversations."""
 
+import functools
 import hashlib
 import itertools
 import json
@@ -15,6 +16,7 @@ from vocabsmith.inputs.fields import plain_name
 from vocabsmith.inputs.json_records import read_json, read_json_lines
 from vocabsmith.inputs.lines import TextStream
 from vocabsmith.inputs.parquet import read_parquet
+from vocabsmith.inputs.reading import LOG, FileReading, Reading, file_hashes
 from vocabsmith.inputs.sources import Source, as_places, find_sources, public_names
 from vocabsmith.inputs.streams import Content, open_content
 from vocabsmith.traffic.logs.linking import CONVERSATION_IDS, Linker
@@ -34,6 +36,14 @@ class Trace:
     sha256: str
     ledger: Ledger
     notes: list[str]
+    sources: Sequence[Source]
+    readings: Mapping[str, Reading]  # By file name.
+
+    @functools.cached_property
+    def files(self) -> list[FileReading]:
+        """Each file that was read, with its hash and its reading."""
+        hashes = file_hashes(source for source in self.sources if source.name in self.readings)
+        return [FileReading(name, sha256, self.readings[name]) for name, sha256 in hashes.items()]
 
     @property
     def hashes_only(self) -> bool:
@@ -43,13 +53,29 @@ class Trace:
         return [*self.notes, *self.ledger.warnings()]
 
 
-def read_trace(traces: Traces, options: TraceOptions, *, group_field: str | None = None) -> Trace:
+def read_trace(
+    traces: Traces,
+    options: TraceOptions,
+    *,
+    group_field: str | None = None,
+    earlier: Mapping[str, Reading] | None = None,
+) -> Trace:
+    """Read logs as conversations. Each must have `group_field`, if one is named.
+
+    `earlier` is how another command read some files, by their hashes. It settles what `options` leave open, so that
+    the same log holds the same conversations.
+    """
     ledger, notes = Ledger(options.skip_bad), list[str]()
     places = as_places(traces)
     name = public_names(places) if isinstance(places, list) else "the iterable"
+    sources: list[Source] = []
+    readings: dict[str, Reading] = {}
     files: Iterable[Iterable[tuple[str, Any]]]
     if isinstance(places, list):
-        files = _files(find_sources(places, notes), options, ledger)
+        sources = find_sources(places, notes)
+        if earlier:
+            options = _following(options, sources, earlier)
+        files = _files(sources, options, ledger, readings)
     else:
         files = [((f"{name}, item {number:,}", record) for number, record in enumerate(places, 1))]
     reader, numbers = RecordReader(ledger), itertools.count()
@@ -61,7 +87,21 @@ def read_trace(traces: Traces, options: TraceOptions, *, group_field: str | None
         )
     if len({one.requests[0].blocks is None for one in conversations}) > 1:
         raise VocabsmithError(f"{name}: mixes hash-only requests with ones that have text. Give them apart.")
-    return Trace(name, conversations, formats, _sign(conversations), ledger, notes)
+    return Trace(name, conversations, formats, _sign(conversations), ledger, notes, sources, readings)
+
+
+def _following(options: TraceOptions, sources: Sequence[Source], earlier: Mapping[str, Reading]) -> TraceOptions:
+    """Fill in the options that were left open, from the first of these files that was read as a log before."""
+    for sha256 in file_hashes(sources).values():
+        reading = earlier.get(sha256)
+        if reading is not None and reading.format == LOG:
+            return TraceOptions(
+                unit=options.unit or reading.unit,
+                tenant_field=options.tenant_field or reading.tenant_field,
+                encoding=options.encoding or reading.encoding,
+                skip_bad=options.skip_bad,
+            )
+    return options
 
 
 def is_trace(places: list[PathLike] | Iterator[Any], encoding: str | None) -> bool:
@@ -85,7 +125,9 @@ def is_trace(places: list[PathLike] | Iterator[Any], encoding: str | None) -> bo
     return False
 
 
-def _files(sources: Sequence[Source], options: TraceOptions, ledger: Ledger) -> Iterator[Iterator[tuple[str, Any]]]:
+def _files(
+    sources: Sequence[Source], options: TraceOptions, ledger: Ledger, readings: dict[str, Reading]
+) -> Iterator[Iterator[tuple[str, Any]]]:
     total = None if any(source.size is None for source in sources) else sum(source.size or 0 for source in sources)
     with progress.task("Reading", total, "bytes") as advance:
         for source in sources:
@@ -94,6 +136,12 @@ def _files(sources: Sequence[Source], options: TraceOptions, ledger: Ledger) -> 
                 if source.found and source.suffix not in _SUFFIXES and not head.startswith(b"{"):
                     ledger.note("file", "not read, not being a trace", source.name)
                 else:
+                    readings[source.name] = Reading(
+                        format=LOG,
+                        unit=options.unit,
+                        encoding=options.encoding and content.encoding(options.encoding),
+                        tenant_field=options.tenant_field,
+                    )
                     yield _values(source, content, head, options, ledger)
 
 

@@ -10,7 +10,8 @@ from vocabsmith.common.options import PathLike
 from vocabsmith.common.printable import count_of
 from vocabsmith.common.results import Fingerprint, sign
 from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
-from vocabsmith.tokenizer.patch import patch_files, patched
+from vocabsmith.tokenizer.patch import patched
+from vocabsmith.tokenizer.patch_record import PatchOrigin, patch_folder_files
 from vocabsmith.traffic.mining.compare import Comparison, caveats
 from vocabsmith.traffic.mining.result import BudgetPoint, Literal, MinedTraffic, MineResult
 from vocabsmith.traffic.mining.screen import Screen
@@ -117,7 +118,8 @@ def run_mine(
         curve=tuple(curve),
         split=sides.record,
     )
-    return result, patch_files(patch, chat.config)
+    origin = PatchOrigin(split=sides.record, readings={file.sha256: file.reading for file in trace.files})
+    return result, patch_folder_files(base, patch, chat.config, origin)
 
 
 def _choose(traffic: TrafficIndex, choice: Choice) -> tuple[list[str], dict[str, str]]:

@@ -1,13 +1,14 @@
 """`replay`: what traffic costs under a tokenizer, and under its patches."""
 
-import contextlib
 from collections.abc import Iterator, Sequence
 
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.options import PathLike
 from vocabsmith.common.results import Fingerprint, sign
+from vocabsmith.inputs.reading import changed_readings
 from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
-from vocabsmith.tokenizer.loading import read_json
+from vocabsmith.tokenizer.patch_record import read_origin
+from vocabsmith.traffic.logs.reader import Trace
 from vocabsmith.traffic.mining.compare import CacheOutcome, Comparison, caveats, sweep
 from vocabsmith.traffic.mining.result import ReplayResult
 from vocabsmith.traffic.workload.encoded import Encoded, encode_all
@@ -66,12 +67,24 @@ def _warnings(base: LoadedTokenizer, patch: LoadedTokenizer, setting: Setting) -
     both_json = isinstance(base, JsonTokenizer) and isinstance(patch, JsonTokenizer)
     if not both_json or not base.backend.get_vocab().items() <= patch.backend.get_vocab().items():  # type: ignore[attr-defined]
         yield f"{patch.name} does not keep every id of {base.name}. Check that it was made from it."
-    if patch.folder:
-        with contextlib.suppress(VocabsmithError, LookupError, TypeError):  # Another tool's patch records no split.
-            mined = set(read_json(patch.folder / "result.json")["split"]["mined"])
-            conversations = setting.trace.conversations
-            if seen := sum(one.digest in mined for one in conversations):
-                yield (
-                    f"{patch.name} was mined on {seen:,} of these {len(conversations):,} conversations, "
-                    "so its saving is not held out."
-                )
+    yield from _held_out_warnings(patch, setting.trace)
+
+
+def _held_out_warnings(patch: LoadedTokenizer, trace: Trace) -> Iterator[str]:
+    """Warn if a patch was mined on this very traffic."""
+    try:
+        origin = read_origin(patch.folder)
+    except VocabsmithError as error:  # The counts do not rest on the record.
+        yield f"It is not known whether {patch.name} was mined on this traffic. {error}"
+        return
+    if origin.split is None:
+        return
+    mined = set(origin.split.mined)
+    if used := sum(conversation.digest in mined for conversation in trace.conversations):
+        yield (
+            f"{patch.name} was mined on {used:,} of these {len(trace.conversations):,} conversations, "
+            "so its saving is not held out."
+        )
+    known = mined.union(origin.split.held_out)
+    if origin.readings and any(conversation.digest not in known for conversation in trace.conversations):
+        yield from changed_readings(trace.files, origin.readings)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from vocabsmith.common.results import Result
 from vocabsmith.metrics.intervals import Interval
+from vocabsmith.tokenizer.patch_record import Split
 from vocabsmith.traffic.workload.caches import CacheSettings
 from vocabsmith.traffic.workload.cost import Profile
-from vocabsmith.traffic.workload.split import Split
 
 
 @dataclass(frozen=True)

@@ -5,20 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.tokenizer.patch_record import Split
 from vocabsmith.traffic.logs.model import Conversation
 from vocabsmith.traffic.workload.schedule import start_time
 
 TIME = "time"
-
-
-@dataclass(frozen=True)
-class Split:
-    """A conversation is known by a hash of its longest prompt."""
-
-    by: str
-    holdout: float
-    mined: tuple[str, ...]
-    held_out: tuple[str, ...]
 
 
 @dataclass(frozen=True)

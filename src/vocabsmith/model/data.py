@@ -1,0 +1,126 @@
+"""Read the `on` and `external` data of `adapt` and `gate`, so that both see the same texts in the same file."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.options import PathLike, listed
+from vocabsmith.inputs.batch import whole_documents
+from vocabsmith.inputs.corpus import Corpus
+from vocabsmith.inputs.formats import split_name
+from vocabsmith.inputs.options import CorpusLike, ReadOptions
+from vocabsmith.inputs.reader import plain_text_unit
+from vocabsmith.inputs.reading import LOG, FileReading, file_hashes
+from vocabsmith.inputs.sources import Source, as_places, find_sources, public_name
+from vocabsmith.model.checkpoint import Checkpoint
+from vocabsmith.model.options import ModelDataOptions
+from vocabsmith.model.passages import PassageSet, digest_of, passages_of_corpus, passages_of_trace
+from vocabsmith.model.seen import Seen
+from vocabsmith.traffic.logs.options import TraceOptions
+from vocabsmith.traffic.logs.reader import is_trace, read_trace
+from vocabsmith.traffic.workload.setting import ChatTokenizer
+
+
+def read_data(target: CorpusLike | None, options: ModelDataOptions, model: Checkpoint, seen: Seen) -> list[PassageSet]:
+    """Return the target's passages, if there is a target, and then those of each external set.
+
+    A file that `seen` has a reading for is read that way again, wherever the user's options leave the choice open.
+    """
+    reader = _DataReader(model, options.chat_template, seen)
+    read_options = replace(options.read_options(), measuring=True)
+    sets = [] if target is None else [reader.read(target, "target", read_options)]
+    if isinstance(options.external, Mapping):
+        for name, data in options.external.items():
+            sets.append(replace(reader.read(data, "external", read_options.lent()), name=name))
+    else:
+        for place in listed(options.external):
+            passages = reader.read(place, "external", read_options.lent())
+            if any(passages.name == other.name for other in sets):
+                passages.name = public_name(place)
+            sets.append(passages)
+    for token, passages in itertools.product(model.rowless_tokens.values(), sets):
+        if any(token in passage.text for passage in passages.items):
+            raise VocabsmithError(f"{passages.name}: holds {token}, which {model.name} has no row for. Take it out.")
+    return sets
+
+
+class _DataReader:
+    """Reads one set of data, which may be a log or plain text, as passages."""
+
+    def __init__(self, model: Checkpoint, chat_template: PathLike | None, seen: Seen) -> None:
+        self._model, self._chat_template, self._seen = model, chat_template, seen
+
+    def read(self, data: CorpusLike, role: str, options: ReadOptions) -> PassageSet:
+        places = as_places(data)
+        if isinstance(places, list):
+            return self._read_files(places, role, options)
+        return self._read_items(places, role, options)
+
+    def _read_items(self, items: Iterator[Any], role: str, options: ReadOptions) -> PassageSet:
+        """Read the records or strings that a Python caller gave."""
+        opening = list(itertools.islice(items, 20))
+        items = itertools.chain(opening, items)
+        if _may_be_a_log(options) and is_trace(iter(opening), options.encoding):
+            return self._read_log(items, role, options)
+        return passages_of_corpus(Corpus.of(items, options), role)
+
+    def _read_files(self, places: list[PathLike], role: str, options: ReadOptions) -> PassageSet:
+        if "-" in places:
+            raise VocabsmithError("a model's data cannot come from standard input. Give a file.")
+        sources = find_sources(places, [])
+        hashes = file_hashes(sources)
+        self._recover_readings(sources, hashes, options)
+        earlier = {
+            name: self._seen.readings[sha256] for name, sha256 in hashes.items() if sha256 in self._seen.readings
+        }
+
+        if not _may_be_a_log(options):
+            is_log = False
+        elif earlier:
+            is_log = any(reading.format == LOG for reading in earlier.values())
+        else:
+            is_log = is_trace(places, options.encoding)
+        if is_log:
+            passages = self._read_log(places, role, options)
+        else:
+            corpus = Corpus.of(places, replace(options, earlier=earlier))
+            passages = passages_of_corpus(corpus, role)
+            readings = corpus.account.readings
+            passages.files = [FileReading(name, hashes[name], readings[name]) for name in readings if name in hashes]
+
+        if len(places) == 1:
+            stem = split_name(public_name(places[0]).rstrip("/"))[0]
+            if stem.strip(".*"):
+                passages.name = stem
+        return passages
+
+    def _read_log(self, traces: Any, role: str, options: ReadOptions) -> PassageSet:
+        log_options = TraceOptions(encoding=options.encoding, skip_bad=options.skip_bad)
+        trace = read_trace(traces, log_options, earlier=self._seen.readings)
+        return passages_of_trace(trace, role, ChatTokenizer(self._model.tokenizer, self._chat_template, trace))
+
+    def _recover_readings(self, sources: list[Source], hashes: Mapping[str, str], options: ReadOptions) -> None:
+        """Add to `seen` the readings that a record from before `patch.json` leaves out.
+
+        Such a record knows a file like `train.ne` as one document, where we would read its lines. So read it whole,
+        and see whether the record has it.
+        """
+        seen, whole = self._seen, replace(options, measuring=False)
+        ambiguous = [source for source in sources if plain_text_unit(source, whole) != plain_text_unit(source, options)]
+        if not ambiguous or any(source.size is None for source in sources) or not seen.may_lack_readings(hashes):
+            return
+        corpus, digests = Corpus.of_sources("", sources, whole), set[str]()
+        with contextlib.suppress(VocabsmithError):  # What cannot be read this way now was not read this way then.
+            digests.update(map(digest_of, whole_documents(corpus.batches("Reading"))))
+        if corpus.account.sha256 in seen.corpora:
+            seen.corpora.update(hashes.values())
+        if digests & (seen.trained | seen.training | seen.held_out):
+            seen.readings |= {hashes[name]: reading for name, reading in corpus.account.readings.items()}
+
+
+def _may_be_a_log(options: ReadOptions) -> bool:
+    """Whether the options leave it open. A field or a format that was given for this very data means plain text."""
+    return options.borrowed or not (options.fields or options.format)
