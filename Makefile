@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# A worker for each core, so torch gets one thread in each.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 SOURCES = $$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')/[a-z]*.py
 
-.PHONY: demo test bench
+.PHONY: demo test test-all bench
 
 demo: .venv/installed
 	$(BIN)/vocabsmith train "$(SOURCES)" --special-token '<|im_start|>' --special-token '<|im_end|>' -o out/tokenizer
@@ -15,7 +17,10 @@ test: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
-	$(BIN)/pytest
+	$(PYTEST) -m "not slow"
+
+test-all: test
+	$(PYTEST) -m slow
 
 bench: .venv/installed-bench
 	for job in train audit mine scale; do $(BIN)/python benchmarks/$$job.py $(DATA) || exit; done
