@@ -3,8 +3,10 @@
 A released line of that file may never go or change. For something new, run this file as a script, which appends it.
 """
 
+import ast
 import dataclasses
 import inspect
+import textwrap
 import typing
 from pathlib import Path
 
@@ -32,18 +34,33 @@ def classes_in(hint):
         yield from classes_in(inner)
 
 
+def keywords_of(function):
+    """Such as `1:corpus`, `2:output=None` and `seed=0`. The number is the place of a positional one."""
+    for place, parameter in enumerate(inspect.signature(function).parameters.values(), 1):
+        word = parameter.name
+        if parameter.kind != parameter.KEYWORD_ONLY:
+            word = f"{place}:{word}"
+        if parameter.default is not parameter.empty:
+            word += f"={parameter.default!r}".replace(" ", "")
+        yield word
+
+
+def flags_of(command):
+    """Such as `1:corpus`, `--seed` and `--output!`. The mark says that it is required."""
+    arguments = [parameter for parameter in command.params if isinstance(parameter, click.Argument)]
+    for place, argument in enumerate(arguments, 1):
+        yield f"{place}:{argument.name}"
+    for option in command.params:
+        if option not in arguments:
+            yield from (f"{flag}!" if option.required else flag for flag in option.opts)
+
+
 def facts():
     """One line for each thing, and one word for each of its parts."""
     yield "names", vocabsmith.__all__
     for name, command in leaves(commands):
-        words = []
-        for place, one in enumerate(inspect.signature(getattr(vocabsmith, name)).parameters.values(), 1):
-            default = "" if one.default is one.empty else f"={one.default!r}".replace(" ", "")
-            words.append(f"{place}:" * (one.kind != one.KEYWORD_ONLY) + one.name + default)
-        yield f"{name}()", words
-        arguments = [one for one in command.params if isinstance(one, click.Argument)]
-        flags = [flag + "!" * one.required for one in command.params if one not in arguments for flag in one.opts]
-        yield name.replace("_", " "), [*(f"{at}:{one.name}" for at, one in enumerate(arguments, 1)), *flags]
+        yield f"{name}()", keywords_of(getattr(vocabsmith, name))
+        yield name.replace("_", " "), flags_of(command)
     for name in vocabsmith.__all__:
         if dataclasses.is_dataclass(kind := getattr(vocabsmith, name)):
             yield from fields_of(name, kind)
@@ -78,8 +95,27 @@ def test_nothing_has_become_public_by_accident():
     assert not current() - pinned()
 
 
-def test_every_public_name_loads_and_is_described():
-    assert all(getattr(vocabsmith, name).__doc__ for name in vocabsmith.__all__)
+def is_described(thing):
+    """Look in the source: a dataclass without a docstring is given its signature as one."""
+    (definition,) = ast.parse(textwrap.dedent(inspect.getsource(thing))).body
+    return bool(ast.get_docstring(definition))
+
+
+@pytest.mark.parametrize("name", sorted(set(vocabsmith.__all__) - {"__version__"}))
+def test_a_public_name_loads_and_is_described(name):
+    assert is_described(getattr(vocabsmith, name)) and getattr(vocabsmith, name).__doc__
+
+
+@dataclasses.dataclass
+class Undescribed:
+    size: int
+
+
+def test_a_missing_docstring_would_be_noticed():
+    assert Undescribed.__doc__ and not is_described(Undescribed)
+
+
+def test_each_command_is_a_public_function():
     assert {name for name in vocabsmith.__all__ if name.islower()} == {"__version__", *dict(leaves(commands))}
 
 
