@@ -63,7 +63,7 @@ def _terminate(*_: object) -> None:
 
 
 def _keep_freed_memory() -> None:
-    """glibc hands each freed tensor back to the system. On a CPU, asking for it again is a third of a training step."""
+    """Tell glibc to keep the memory of freed tensors. On a CPU, asking for it again is a third of a training step."""
     import ctypes
 
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
@@ -71,19 +71,30 @@ def _keep_freed_memory() -> None:
         mallopt(_MMAP_THRESHOLD, 1 << 25)
 
 
-def main() -> None:
+def _prepare_process(arguments: list[str]) -> None:
+    """Change the settings of the whole process, which a library may not and a program may."""
+    command = arguments[0] if arguments else ""
     signal.signal(signal.SIGTERM, _terminate)
-    if sys.argv[1:3] in (["study", "sizes"], ["study", "compute"]):
+    if arguments[:2] in (["study", "sizes"], ["study", "compute"]):
         _keep_freed_memory()
     # Short runs are mostly start-up. NumPy's BLAS threads, which we never use, and the collector both slow that down.
-    if not _RUN_MODELS.intersection(sys.argv[1:2]):  # Some builds of torch and llama.cpp multiply with OpenBLAS.
+    if command not in _RUN_MODELS:  # Some builds of torch and llama.cpp multiply with OpenBLAS.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if not distributed.is_first() and sys.argv[1:2] in (["adapt"], ["study"]):  # Under a launcher, one process speaks.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     gc.set_threshold(200_000)
+    if command in ("adapt", "study") and not distributed.is_first():  # Under a launcher, one process speaks.
+        _discard_standard_output()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+
+
+def _discard_standard_output() -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def main() -> None:
+    """Run the command line. The exit status is 1 for a failed check, and 2 for bad input or usage."""
+    _prepare_process(sys.argv[1:])
     try:
         sys.exit(commands(prog_name="vocabsmith", standalone_mode=False))
     except VocabsmithError as error:
@@ -91,7 +102,7 @@ def main() -> None:
         sys.exit(2)
     except OSError as error:
         print(f"error: {printable(str(error))}. Check the disk and the paths.", file=sys.stderr)
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the last flush would fail too.
+        _discard_standard_output()  # Or the last flush would fail too.
         sys.exit(2)
     except click.ClickException as error:
         error.show()

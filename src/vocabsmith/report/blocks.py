@@ -15,10 +15,12 @@ PALETTE = ("#1f6fb5", "#d9730d", "#2e8b57", "#8e5bb5", "#c23b4b", "#3a9ea5", "#8
 
 @dataclass(frozen=True)
 class Table:
+    """Rows of text under a head. Columns of figures are set to the right, and columns of words to the left."""
+
     head: Sequence[str]
     rows: Sequence[Sequence[str]]
-    left: int = 1  # How many leading columns are words. The rest are figures, set to the right.
-    prose: int = 0  # How many last columns are words.
+    left: int = 1  # How many of the first columns are words.
+    prose: int = 0  # How many of the last columns are words.
     verbatim: bool = False  # Spaces matter in the last column.
 
     def is_figure(self, column: int) -> bool:
@@ -27,6 +29,8 @@ class Table:
 
 @dataclass(frozen=True)
 class Chart:
+    """A picture that only the page shows. `draw` fills a matplotlib figure of this size, in inches."""
+
     description: str
     draw: Callable[["Figure"], None]
     width: float = 9.6
@@ -47,6 +51,8 @@ Block = str | Table | Chart | Tokens
 
 @dataclass(frozen=True)
 class Section:
+    """Blocks under a title. A folded section opens with a click."""
+
     title: str
     blocks: Sequence[Block]
     folded: bool = False
@@ -54,29 +60,40 @@ class Section:
 
 @dataclass(frozen=True)
 class View:
+    """All that is shown of one result: the findings in sentences, and then the evidence."""
+
     title: str
     findings: Sequence[str]
-    summary: Sequence[Block]  # Both views show this.
-    sections: Sequence[Section] = ()  # Only the page shows these, after the summary,
-    pictures: Sequence[Section] = ()  # and these before it.
+    summary: Sequence[Block]  # The terminal and the page both show this.
+    sections: Sequence[Section] = ()  # Only the page shows these, after the summary.
+    pictures: Sequence[Section] = ()  # Only the page shows these, before the summary.
 
 
 def figure(value: float | None, form: str = ",.2f") -> str:
+    """Format a number, or give a dash for one that is not defined."""
     return "-" if value is None else format(value, form)
 
 
 def label(name: str) -> str:
-    """A user's name for a chart, where a long one would crowd out the picture."""
+    """Return a user's name as a chart shows it. A long one loses its middle, or it would crowd out the picture."""
     shown = printable(name)
-    return (
-        shown if len(shown) <= _LONGEST_LABEL else f"{shown[: _LONGEST_LABEL // 2]}…{shown[1 - _LONGEST_LABEL // 2 :]}"
-    )
+    if len(shown) <= _LONGEST_LABEL:
+        return shown
+    half = _LONGEST_LABEL // 2
+    return f"{shown[:half]}…{shown[-(half - 1) :]}"
 
 
 def short(value: float) -> str:
-    scale, letter = next((one for one in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if value >= one[0]), (1, ""))
-    return f"{value / scale:g}{letter}"
+    """Write a number for an axis: 32000 is "32k"."""
+    for scale, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if value >= scale:
+            return f"{value / scale:g}{letter}"
+    return f"{value:g}"
 
 
 def with_interval(value: float | None, interval: tuple[float, float] | None, form: str = ",.2f") -> str:
-    return figure(value, form) + (f" ({interval[0]:{form}} to {interval[1]:{form}})" if interval else "")
+    """Format a number with its interval, if it has one: "1.62 (1.60 to 1.65)"."""
+    if not interval:
+        return figure(value, form)
+    low, high = interval
+    return f"{figure(value, form)} ({low:{form}} to {high:{form}})"

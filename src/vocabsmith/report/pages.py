@@ -31,6 +31,7 @@ _STYLE = {
 
 
 def render_page(result: Result) -> str:
+    """Return the text of `report.html`. Every string is escaped, so users' text stays text."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("vocabsmith.report"),
         autoescape=True,
@@ -44,6 +45,7 @@ def render_page(result: Result) -> str:
 
 
 def _picture(chart: blocks.Chart) -> str:
+    """Draw a chart as SVG, and return it as a data URL. Inside an <img> it can run no script."""
     drawn = io.BytesIO()
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")

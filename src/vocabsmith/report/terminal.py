@@ -6,7 +6,6 @@ import shutil
 import sys
 import textwrap
 import unicodedata
-from collections.abc import Iterator
 
 from vocabsmith.common.printable import printable
 from vocabsmith.common.results import Result
@@ -18,44 +17,62 @@ _COLOURS = tuple(f"30;48;5;{background}" for background in (153, 223, 151, 183))
 
 
 def print_result(result: Result) -> None:
+    """Print a result's findings and its summary, with an empty line after each block."""
     view = view_of(result)
     for block in (*view.findings, *view.summary):
-        print(*_lines(block), sep="\n", end="\n\n")
+        print(*_block_lines(block), sep="\n", end="\n\n")
 
 
-def _coloured() -> bool:
+def _block_lines(block: Block) -> list[str]:
+    if isinstance(block, Table):
+        return _table_lines(block)
+    if isinstance(block, Tokens):
+        return _token_lines(block)
+    if isinstance(block, str):
+        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+        return textwrap.wrap(printable(block), width, break_long_words=False, break_on_hyphens=False)
+    return []  # A chart.
+
+
+def _table_lines(table: Table) -> list[str]:
+    """Return the head, in bold, and the rows, with their columns lined up."""
+    rows = [[printable(cell) for cell in row] for row in (table.head, *table.rows)]
+    widths = [max(map(_display_width, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        cells = []
+        for column, cell in enumerate(row):
+            padding = " " * (widths[column] - _display_width(cell))
+            cells.append(padding + cell if table.is_figure(column) else cell + padding)
+        lines.append("  ".join(cells).rstrip())
+    return [_styled(lines[0], _BOLD), *lines[1:]]
+
+
+def _token_lines(block: Tokens) -> list[str]:
+    """Return the label, and the pieces set off by colour or else by bars. A piece of three tokens ends in ×3."""
+    pieces = []
+    for text, tokens, colour in zip(block.pieces, block.tokens, itertools.cycle(_COLOURS)):
+        piece = _styled(printable(text), colour)
+        if tokens != 1:
+            piece += _styled(f"×{tokens}", _DIM)
+        pieces.append(piece)
+    line = "".join(pieces) if _has_colour() else f"|{'|'.join(pieces)}|"
+    return [printable(block.label), f"  {line}"]
+
+
+def _display_width(text: str) -> int:
+    """Return how many columns a text takes. A combining mark takes none, and a Chinese character two."""
+    width = 0
+    for character in text:
+        if unicodedata.category(character) not in ("Mn", "Me", "Cf"):
+            width += 2 if unicodedata.east_asian_width(character) in ("W", "F") else 1
+    return width
+
+
+def _has_colour() -> bool:
     return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
 def _styled(text: str, style: str) -> str:
-    return f"\x1b[{style}m{text}\x1b[0m" if text and _coloured() else text
-
-
-def _lines(block: Block) -> Iterator[str]:
-    if isinstance(block, Table):
-        yield from _table(block)
-    elif isinstance(block, Tokens):
-        yield printable(block.label)
-        pieces = (
-            _styled(printable(piece), colour) + _styled(f"×{tokens}" * (tokens != 1), _DIM)
-            for piece, tokens, colour in zip(block.pieces, block.tokens, itertools.cycle(_COLOURS))
-        )
-        yield "  " + ("".join(pieces) if _coloured() else f"|{'|'.join(pieces)}|")
-    elif isinstance(block, str):
-        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
-        yield from textwrap.wrap(printable(block), width, break_long_words=False, break_on_hyphens=False)
-
-
-def _width(text: str) -> int:
-    visible = (one for one in text if unicodedata.category(one) not in ("Mn", "Me", "Cf"))
-    return sum(1 + (unicodedata.east_asian_width(one) in "WF") for one in visible)
-
-
-def _table(table: Table) -> Iterator[str]:
-    rows = [list(map(printable, row)) for row in (table.head, *table.rows)]
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
-        cells = (gaps[at] + cell if table.is_figure(at) else cell + gaps[at] for at, cell in enumerate(row))
-        line = "  ".join(cells).rstrip()
-        yield _styled(line, _BOLD) if row is rows[0] else line
+    """Wrap a text in the ANSI codes of a style, if the terminal has colour."""
+    return f"\x1b[{style}m{text}\x1b[0m" if text and _has_colour() else text
