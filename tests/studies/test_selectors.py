@@ -58,7 +58,7 @@ def test_a_study_resumes_and_redoes_only_what_a_change_touches(tmp_path, study, 
         raise KeyboardInterrupt
 
     with monkeypatch.context() as changed, pytest.raises(KeyboardInterrupt):
-        changed.setattr("vocabsmith.api.protocols.gate", interrupted)
+        changed.setattr("vocabsmith.api.protocols.gate_command", interrupted)
         vocabsmith.study_selectors(study, folder, report=False)
     assert left(study, folder)[:2] == ["gates/agentvocab", "gates/exact"]
     written = (folder / "steps/models/agentvocab/model.safetensors").stat().st_mtime_ns
@@ -104,7 +104,7 @@ def test_a_study_resumes_and_redoes_only_what_a_change_touches(tmp_path, study, 
         ('"spared"]', '"uniform"]', "adapted cannot be 'uniform'"),
         ("variants.spared", 'variants."../x"', "needs a name of its own"),
         ("[mine]", "[mine", r"not valid TOML.*line 8"),
-        ("[abtest]", '[code]\nsuites = "mbpp"\n[abtest]', "Pass --run-code"),
+        ("[abtest]", '[code]\nsuites = "mbpp"\n[abtest]', "Pass run_code=True"),
     ],
 )
 def test_a_slip_in_the_file_is_found_before_any_work(tmp_path, study, old, new, message):

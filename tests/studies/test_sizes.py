@@ -147,7 +147,7 @@ def test_every_key_of_the_example_files_is_valid(tmp_path, monkeypatch, file):
     monkeypatch.setattr(sizes_file, "read_task", lambda files: files)
     study, text = read_study(shutil.copy(file, tmp_path)), file.read_text()
     if "traces =" in text:
-        assert selectors_file.read_protocol(study).arms
+        assert selectors_file.read_protocol(study, lambda options: None).arms
     elif "sizes =" in text:
         assert len(sizes_file.read_sizes_design(study).seeds) == 3
     else:

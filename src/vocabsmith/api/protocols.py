@@ -3,16 +3,18 @@
 import os
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Protocol, TypeVar
 
 from vocabsmith.api.common import result_files
-from vocabsmith.api.mining import mine
-from vocabsmith.api.model import adapt, gate
+from vocabsmith.api.mining import check_mine, mine_command
+from vocabsmith.api.model import adapt_command, gate_command
 from vocabsmith.api.public import public_function
-from vocabsmith.api.serving import abtest
-from vocabsmith.api.training import resize, train
+from vocabsmith.api.serving import abtest_command, check_abtest
+from vocabsmith.api.training import resize_command, train_command
+from vocabsmith.building.training.options import ResizeOptions, TrainOptions
 from vocabsmith.common import distributed
 from vocabsmith.common.cluster import connected
 from vocabsmith.common.errors import VocabsmithError
@@ -51,11 +53,19 @@ class _Study(Protocol[Outcome]):
     def run(self) -> Outcome: ...
 
 
+def _train(progress: bool, options: TrainOptions, folder: Path) -> None:
+    train_command(replace(options, output=folder, progress=progress))
+
+
+def _resize(options: ResizeOptions, folder: Path) -> None:
+    resize_command(replace(options, output=folder))
+
+
 def study_sizes_command(options: StudyFileOptions) -> SizesResult | StudyPlan:
     """Pre-train and fine-tune a model at each vocabulary size. Steps that `output` already holds are kept."""
 
     def prepare(file: StudyTable, runner: Runner) -> SizesStudy:
-        return SizesStudy(read_sizes_design(file), runner, partial(train, progress=options.progress), resize)
+        return SizesStudy(read_sizes_design(file), runner, partial(_train, options.progress), _resize)
 
     return _conduct(
         "sizes", prepare, options.study, options.output, options.dry_run, options.ray, options.report, options.progress
@@ -66,7 +76,7 @@ def study_compute_command(options: StudyFileOptions) -> ComputeResult | StudyPla
     """Pre-train causal models that differ only in tokenizer. Steps that `output` already holds are kept."""
 
     def prepare(file: StudyTable, runner: Runner) -> ComputeStudy:
-        return ComputeStudy(read_compute_design(file), runner, partial(train, progress=options.progress))
+        return ComputeStudy(read_compute_design(file), runner, partial(_train, options.progress))
 
     return _conduct(
         "compute",
@@ -86,9 +96,9 @@ def study_selectors_command(options: SelectorsOptions) -> SelectorsResult | Stud
         raise VocabsmithError("`study selectors` runs as one process. Start it without a launcher, or pass --ray.")
 
     def prepare(file: StudyTable, runner: Runner) -> SelectorsStudy:
-        commands = Commands(mine, adapt, gate, abtest)
+        commands = Commands(mine_command, adapt_command, gate_command, abtest_command, check_abtest)
         return SelectorsStudy(
-            read_protocol(file),
+            read_protocol(file, check_mine),
             runner,
             commands,
             options.run_code or options.dry_run,

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from vocabsmith.building.bpe.sample import Sampler
+from vocabsmith.building.training.options import TrainOptions
 from vocabsmith.common.results import Fingerprint, Signature, sign
 from vocabsmith.inputs.batch import Batch, whole_documents
 from vocabsmith.inputs.corpus import Corpus
@@ -133,7 +134,7 @@ def _mixed(design: ComputeDesign, total_bytes: int | None) -> Iterator[tuple[dic
 def _train_on_mix(train: Callable[..., Any], design: ComputeDesign, options: dict[str, Any], folder: Path) -> None:
     with _mixed(design, design.tokenizer_bytes) as (parts, _):
         rows = ({"text": one} for batches in parts.values() for one in whole_documents(batches))
-        train(rows, folder, domain="text", special_tokens=SPECIAL_TOKENS, report=False, **options)
+        train(TrainOptions(rows, domain="text", special_tokens=SPECIAL_TOKENS, report=False, **options), folder)
 
 
 def _tokenize(design: ComputeDesign, texts: Mapping[str, Sequence[str]], tokenizer: Path, folder: Path) -> None:

@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 from vocabsmith.common.errors import check_whole
-from vocabsmith.inputs.options import ReadOptions
-from vocabsmith.inputs.reader import check_options
+from vocabsmith.inputs.options import CorpusOptions, ReadOptions
 from vocabsmith.studies.pretraining.settings import CAUSAL, MASKED, Finetuning, Preset, preset
 from vocabsmith.studies.study_file import StudyTable
 
@@ -39,7 +38,6 @@ def read_seeds(study: StudyTable) -> tuple[int, ...]:
 def read_reading(section: StudyTable, *, corpus: bool) -> ReadOptions:
     given = section.given(format=str, encoding=str, skip_bad=bool)
     if corpus:
-        given |= {**section.given(unit=str), "fields": tuple(section.values("field", str, []))}
+        given |= {**section.given(unit=str), "field": tuple(section.values("field", str, []))}
     with section.checking():
-        check_options(options := ReadOptions(**given))
-    return options
+        return CorpusOptions(**given).read_options()

@@ -5,28 +5,37 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import orjson
+
 from vocabsmith.common.results import Fingerprint, Result, Signature, deserialize, sign
-from vocabsmith.engines.requests import Choosing
+from vocabsmith.engines.options import AbtestOptions
 from vocabsmith.engines.result import Estimate
-from vocabsmith.engines.servers import Serving
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.code.suites import read_suites
+from vocabsmith.model.options import AdaptOptions, GateOptions
 from vocabsmith.model.result import INCONCLUSIVE, VERDICTS, GateCheck, Suite, worst
-from vocabsmith.model.settings import Adapting, Gating
 from vocabsmith.studies.runner import PlannedStep, Runner, Step, StudyPlan, fingerprint_of
 from vocabsmith.studies.selectors_file import SelectorsDesign
+from vocabsmith.traffic.mining.options import MineOptions
 from vocabsmith.traffic.mining.result import Saving
 
 _ALWAYS_READ = ("model", "traces", "chat_template")
+_ADAPT_KEY = ("recipe", "start", "steps", "batch_size", "window", "learning_rate", "target_share", "holdout", "seed")
+_GATE_KEY = ("margin", "windows", "window", "code_tasks", "max_new_tokens", "seed")
+
+
+def _in_order(options: object, names: Sequence[str]) -> orjson.Fragment:
+    return orjson.Fragment(orjson.dumps({name: getattr(options, name) for name in names}))
 
 
 class Commands(NamedTuple):
     """The public functions. Each step is one call, so its folder is what that command would write."""
 
-    mine: Callable[..., object]
-    adapt: Callable[..., object]
-    gate: Callable[..., object]
-    abtest: Callable[..., object]
+    mine: Callable[[MineOptions], object]
+    adapt: Callable[[AdaptOptions], object]
+    gate: Callable[[GateOptions], object]
+    abtest: Callable[[AbtestOptions], object]
+    check_abtest: Callable[[AbtestOptions], None]
 
 
 @dataclass(frozen=True)
@@ -70,7 +79,7 @@ class SelectorsStudy:
         self._model = Checkpoint.of(protocol.model)
         suites = []
         if protocol.finalists:
-            Serving().check([self._model])
+            commands.check_abtest(AbtestOptions(protocol.model, (), on=protocol.traces))
             suites = read_suites(protocol.suites, run_code, None, 0)
         files: dict[str, list[str | None]] = {
             "traces": [protocol.traces],
@@ -83,8 +92,13 @@ class SelectorsStudy:
             *(fingerprint_of([one], "external") for one in protocol.external),
             *(Fingerprint(one.name, "code", one.sha256) for one in suites),
         ]
-        self._common = {"chat_template": protocol.chat_template, **shown}
-        self._data = {"on": protocol.traces, "external": protocol.external, "seed": protocol.seed, **self._common}
+        self._common: dict[str, Any] = {"chat_template": protocol.chat_template, **shown}
+        self._data: dict[str, Any] = {
+            "on": protocol.traces,
+            "external": protocol.external,
+            "seed": protocol.seed,
+            **self._common,
+        }
 
     def _step(self, name: str, roles: Sequence[str], settings: Any, cost: str, run: Callable[[Path], object]) -> Step:
         inputs = [(one.role, one.sha256) for one in self._inputs if one.role in (*_ALWAYS_READ, *roles)]
@@ -92,7 +106,7 @@ class SelectorsStudy:
 
     def _mining(self, arm: str) -> Step:
         protocol, own = self._protocol, self._protocol.arms[arm]
-        options = {
+        options: dict[str, Any] = {
             "tokenizer": protocol.model,
             "profile": protocol.profile,
             "seed": protocol.seed,
@@ -102,54 +116,62 @@ class SelectorsStudy:
         options |= {"model": protocol.model} if own["selector"] == "agentvocab" else {}
         cost = "mine and replay" + ", with the model's gradients" * ("model" in options)
         return self._step(
-            f"patches/{arm}", ["profile"], own, cost, lambda out: self._commands.mine(protocol.traces, out, **options)
+            f"patches/{arm}",
+            ["profile"],
+            own,
+            cost,
+            lambda out: self._commands.mine(MineOptions(protocol.traces, out, **options)),
         )
 
     def _adapting(self, arm: str) -> Step:
-        protocol, patch, own = self._protocol, self._mining(arm), Adapting(**self._protocol.adapt)
+        protocol, patch = self._protocol, self._mining(arm)
+        own = AdaptOptions(protocol.model, "", patch="", on=protocol.traces, **protocol.adapt)
         options = {"patch": self._runner.place(patch), **protocol.adapt, **self._data}
         return self._step(
             f"models/{arm}",
             ["external"],
-            [patch.key, own],
+            [patch.key, _in_order(own, _ADAPT_KEY)],
             f"train on up to {own.steps * own.batch_size * own.window:,} tokens",
-            lambda out: self._commands.adapt(protocol.model, out, **options),
+            lambda out: self._commands.adapt(AdaptOptions(protocol.model, out, **options)),
         )
 
     def _gating(self, arm: str) -> Step:
-        protocol, adapted, own = self._protocol, self._adapting(arm), Gating(**self._protocol.gate)
+        protocol, adapted = self._protocol, self._adapting(arm)
+        own = GateOptions(protocol.model, "", on=protocol.traces, **protocol.gate)
         return self._step(
             f"gates/{arm}",
             ["external"],
-            [adapted.key, own],
+            [adapted.key, _in_order(own, _GATE_KEY)],
             f"score up to {4 * own.windows * own.window * (1 + len(protocol.external)):,} tokens",
             lambda out: self._commands.gate(
-                protocol.model, self._runner.place(adapted), out, **protocol.gate, **self._data
+                GateOptions(protocol.model, self._runner.place(adapted), out, **protocol.gate, **self._data)
             ),
         )
 
     def _coding(self, arm: str) -> Step:
         protocol, adapted = self._protocol, self._adapting(arm)
-        own = {**protocol.code, "margin": Gating(**protocol.gate).margin}
+        own = {**protocol.code, "margin": protocol.gate.get("margin", GateOptions.margin)}
         options = {"code": protocol.suites, "run_code": True, "seed": protocol.seed, **own, **self._common}
         return self._step(
             f"code/{arm}",
             ["code"],
             [adapted.key, own],
             f"two models answer {own.get('code_tasks', 'all the')} tasks of each suite",
-            lambda out: self._commands.gate(protocol.model, self._runner.place(adapted), out, **options),
+            lambda out: self._commands.gate(GateOptions(protocol.model, self._runner.place(adapted), out, **options)),
         )
 
     def _serving(self, arms: Sequence[str]) -> Step:
         protocol, adapted = self._protocol, list(map(self._adapting, arms))
         options = {"on": protocol.traces, **protocol.abtest, **self._common}
-        sent = protocol.abtest.get("requests", Choosing.requests) * 2 * protocol.abtest["trials"] * (1 + len(arms))
+        sent = protocol.abtest.get("requests", AbtestOptions.requests) * 2 * protocol.abtest["trials"] * (1 + len(arms))
         return self._step(
             "abtest",
             [],
             [[one.key for one in adapted], protocol.abtest | {"timeout": None}],
             f"send up to {sent:,} requests to llama.cpp",
-            lambda out: self._commands.abtest(protocol.model, list(map(self._runner.place, adapted)), out, **options),
+            lambda out: self._commands.abtest(
+                AbtestOptions(protocol.model, list(map(self._runner.place, adapted)), out, **options)
+            ),
         )
 
     def _first_steps(self) -> list[Step]:
@@ -205,7 +227,7 @@ class SelectorsStudy:
             warnings=tuple(_warnings(results)),
             signature=self._signature(),
             model=self._model.name,
-            margin=Gating(**self._protocol.gate).margin,
+            margin=self._protocol.gate.get("margin", GateOptions.margin),
             finalists=tuple(finalists),
             arms=tuple(sorted(entries, key=lambda one: -one.fresh_saving.share)),
         )

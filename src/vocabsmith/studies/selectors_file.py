@@ -1,16 +1,15 @@
 """The settings of `study selectors`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from vocabsmith.common.errors import check_choice, check_number, check_seed, check_whole
-from vocabsmith.engines.requests import Choosing
-from vocabsmith.engines.servers import Serving
-from vocabsmith.model.settings import Adapting, Gating
+from vocabsmith.engines.options import AbtestOptions
+from vocabsmith.model.options import AdaptOptions, GateOptions
 from vocabsmith.studies.study_file import StudyTable
-from vocabsmith.traffic.mining.mine import Choice
-from vocabsmith.traffic.mining.selectors import SELECTORS, find_selector
-from vocabsmith.traffic.workload.caches import CacheSettings
+from vocabsmith.traffic.mining.options import MineOptions
+from vocabsmith.traffic.mining.selectors import SELECTORS
 
 Options = dict[str, Any]
 
@@ -33,13 +32,13 @@ class SelectorsDesign:
     abtest: Options
 
 
-def read_protocol(study: StudyTable) -> SelectorsDesign:
+def read_protocol(study: StudyTable, check_mine: Callable[[MineOptions], None]) -> SelectorsDesign:
     model, traces = study.path(study.value("model", str), or_name=True), study.path(study.value("traces", str))
     external = list(map(study.path, study.values("external", str, [])))
     template, seed = study.value("chat_template", str, None), study.value("seed", int, 0)
     mining, adapting, gating, coding, serving = map(study.section, ("mine", "adapt", "gate", "code", "abtest"))
     profile = mining.value("profile", str, None)
-    arms = _arms(study, mining)
+    arms = _arms(study, mining, check_mine)
     adapted, finalists = study.values("adapted", str, list(arms)), study.value("finalists", int, 2)
     adapt = adapting.given(
         steps=int, recipe=str, start=str, batch_size=int, window=int, learning_rate=float, target_share=float
@@ -55,14 +54,13 @@ def read_protocol(study: StudyTable) -> SelectorsDesign:
         for name in adapted:
             check_choice("adapted", name, arms)
     with adapting.checking():
-        Adapting(**adapt)
+        AdaptOptions(model, "", patch="", on=traces, **adapt)
     with gating.checking():
-        Gating(**gate)
+        GateOptions(model, "", on=traces, **gate)
     with coding.checking():
-        Gating(**code)
+        GateOptions(model, "", on=traces, **code)
     with serving.checking():
-        Choosing(**choosing), Serving(**server)
-        check_whole("trials", trials, 1)
+        AbtestOptions(model, "", on=traces, trials=trials, **choosing, **server)
     adapted = list(dict.fromkeys(adapted))
     return SelectorsDesign(
         model,
@@ -82,12 +80,12 @@ def read_protocol(study: StudyTable) -> SelectorsDesign:
     )
 
 
-def _arms(study: StudyTable, mining: StudyTable) -> dict[str, Options]:
+def _arms(study: StudyTable, mining: StudyTable, check_mine: Callable[[MineOptions], None]) -> dict[str, Options]:
     """Every arm has the same traffic, split, budget and cache. A variant may differ in which literals it allows."""
     shared = mining.given(budget=int, min_conversations=int, holdout=float, split_by=str, concurrency=int)
     shared |= mining.given(engine=str, block_size=int, capacity=int, cache_outputs=bool)
     with mining.checking():
-        CacheSettings.of(shared.get("engine", "vllm"), shared.get("block_size"), shared.get("capacity"), False, False)
+        check_mine(MineOptions("", tokenizer="", **shared))
         check_number("holdout", shared.get("holdout", 0.2), 0.01, 0.9, "0.2")
     arms: dict[str, tuple[StudyTable, Options]] = {
         name: (study, {"selector": name}) for name in study.choices("selectors", SELECTORS)
@@ -104,14 +102,5 @@ def _arms(study: StudyTable, mining: StudyTable) -> dict[str, Options]:
         raise study.error("has no selectors. Name some, or leave the key out for all.")
     for section, own in arms.values():
         with section.checking():
-            found = find_selector(own["selector"], own.get("max_pieces"))
-            Choice(
-                *found,
-                shared.get("budget", 256),
-                own.get("max_pieces"),
-                0,
-                0.2,
-                None,
-                own.get("spare_replies", False),
-            )
+            check_mine(MineOptions("", tokenizer="", **shared, **own))
     return {name: shared | own for name, (_, own) in arms.items()}

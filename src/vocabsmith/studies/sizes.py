@@ -9,6 +9,7 @@ from typing import Any
 from vocabsmith.building.bpe.sample import Sampler
 from vocabsmith.building.counting.schemes import choose_scheme
 from vocabsmith.building.training.job import DEFAULT_RANGE, check_size
+from vocabsmith.building.training.options import ResizeOptions, TrainOptions
 from vocabsmith.building.training.run import load_run
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.results import Fingerprint, Signature, sign
@@ -52,12 +53,13 @@ class SizesStudy:
             "seed": design.seeds[0],
             **self._tokenizer,
         }
-        run = partial(self._train, design.corpus, special_tokens=SPECIAL_TOKENS, report=False, **options)
+        train = TrainOptions(design.corpus, special_tokens=SPECIAL_TOKENS, report=False, **options)
+        run = partial(self._train, train)
         return Step("merge_log", [self._corpus.sha256, options], f"train to {options['max_size']:,} entries", run)
 
     def _resizing(self, size: int) -> Step:
         log = self._merge_log()
-        run = partial(self._resize, self._runner.place(log), vocab_size=size, report=False)
+        run = partial(self._resize, ResizeOptions(self._runner.place(log), vocab_size=size, report=False))
         return Step(f"tokenizers/{size}", [log.key, size], "cut from the merge log", run)
 
     def _tokenizing(self, size: int) -> Step:

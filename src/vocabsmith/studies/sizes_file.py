@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from vocabsmith.building.training.job import Plan
-from vocabsmith.building.training.sizing import RULES
+from vocabsmith.building.training.options import TrainOptions
 from vocabsmith.common import limits
 from vocabsmith.common.errors import check_whole
 from vocabsmith.inputs.options import ReadOptions
@@ -38,7 +37,7 @@ def read_sizes_design(study: StudyTable) -> SizesDesign:
         raise study.error("has `base` and no `sizes`, so it is for `vocabsmith study compute`. Run that.")
     corpus, reading = list(map(study.path, study.values("corpus", str))), read_reading(study, corpus=True)
     max_bytes, sizes = study.value("max_bytes", int, None), sorted(set(study.values("sizes", int)))
-    rules, seeds = study.choices("rules", RULES), read_seeds(study)
+    rules, seeds = study.choices("rules", ("plateau", "paper")), read_seeds(study)
     each_seed, recipe = study.value("pretrain_each_seed", bool, True), read_preset(study)
     training = study.section("tokenizer")
     tokenizer = training.given(domain=str, pattern=str, normalize=str, keep_whole=str, max_size=int)
@@ -49,11 +48,11 @@ def read_sizes_design(study: StudyTable) -> SizesDesign:
     if not corpus or len(sizes) < 2 or not tables:
         raise study.error("needs a `corpus`, two `sizes` or more, and a [tasks.NAME] table.")
     with study.checking():
-        Plan(max_bytes=max_bytes)
+        TrainOptions(corpus, max_bytes=max_bytes)
         for size in sizes:
             check_whole("--sizes", size, len(SPECIAL_TOKENS) + 1, limits.VOCAB_SIZE)
     with training.checking():
-        Plan(keep_whole=tokenizer.get("keep_whole"))
+        TrainOptions(corpus, **tokenizer)
         make_scheme(tokenizer.get("domain", "text"), tokenizer.get("pattern"), tokenizer.get("normalize", "none"), ())
         check_whole("--max-size", tokenizer.get("max_size", sizes[-1]), sizes[-1], limits.VOCAB_SIZE)
     tasks = []
