@@ -1,4 +1,6 @@
 import base64
+import gzip
+import hashlib
 import json
 import lzma
 import random
@@ -7,11 +9,11 @@ import pytest
 import tiktoken
 from fake_hub import FakeHub
 from sentencepiece import SentencePieceProcessor
-from support import AWKWARD, byte_level_file, load, prose, shared, shared_lines
+from support import AWKWARD, byte_level_file, load, prose, shared, shared_lines, write_lines
 
 import vocabsmith
 from vocabsmith import VocabsmithError
-from vocabsmith.tokenizer.loading import load_tokenizer
+from vocabsmith.tokenizer.loading import load_tokenizer, read_config
 from vocabsmith.tokenizer.patterns import from_tiktoken
 
 
@@ -53,7 +55,7 @@ def test_tiktokens_dialect_is_translated():
 def test_our_own_rank_file_and_a_pattern_with_colons(tmp_path):
     vocabsmith.train(prose(), tmp_path / "out", special_tokens=["<|end|>"], report=False)
     texts = [*prose(20, seed=1), "a<|end|>"]
-    expected = [one.ids for one in load(tmp_path / "out").encode_batch(texts)]
+    expected = [encoding.ids for encoding in load(tmp_path / "out").encode_batch(texts)]
     assert load_tokenizer(tmp_path / "out/tokenizer.tiktoken").encode(texts)[0] == expected
     alone = (tmp_path / "out/tokenizer.tiktoken").rename(tmp_path / "mine.tiktoken")
     assert load_tokenizer(f"{alone}:marks").encode(texts[:-1])[0] == expected[:-1]
@@ -74,6 +76,24 @@ def test_every_stored_form_of_a_model_reads_alike(tmp_path):
     )
     assert plain.encode(prose(20)) == old.encode(prose(20))
     assert vocabsmith.audit({"x": prose(2)}, tokenizers=tmp_path / "b.json").tokenizers[0].checks[0].status == "pass"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_the_hash_is_of_the_text_in_utf8_with_its_own_line_ends(encoding, tmp_path, chat):
+    text = json.dumps(json.loads((chat / "tokenizer.json").read_bytes()), indent=1).replace("\n", "\r\n")
+    (tmp_path / "tokenizer.json").write_bytes(text.encode(encoding))
+    (tmp_path / "packed.json.gz").write_bytes(gzip.compress(text.encode(encoding)))
+    (tmp_path / "tokenizer_config.json").write_bytes('{"eos_token": "é"}'.encode(encoding))
+    (tmp_path / "chat_template.jinja").write_bytes("ü\r\n".encode(encoding))
+    for place in (tmp_path, tmp_path / "packed.json.gz"):
+        assert load_tokenizer(place).sha256 == hashlib.sha256(text.encode()).hexdigest()
+    assert read_config(load_tokenizer(tmp_path)) == {"eos_token": "é", "chat_template": "ü\n"}
+
+
+def test_a_rank_file_keeps_its_released_hash(tmp_path):
+    lines = [f"{base64.b64encode(bytes([byte])).decode()} {byte}" for byte in range(256)]
+    path = write_lines(tmp_path / "bytes.tiktoken", lines)
+    assert load_tokenizer(f"{path}:gpt2").sha256 == "857fec71a52b7d833c9618ab65200b7333755918ef9e216cac5311d0e89ec75c"
 
 
 def test_a_bare_vocabulary(tmp_path):
@@ -117,7 +137,7 @@ def test_the_hub_gives_only_tokenizer_files_and_says_why_not(tmp_path):
             ("a/pictures", "no tokenizer files"),
         ):
             status, _, err = hub.run("show", "x", "-t", name)
-            assert (status, words in err) == (2, True)
+            assert status == 2 and words in err
     offline = hub.environment() | {"HF_HUB_OFFLINE": "1"}
     hub.environment = lambda: offline
     assert "unreachable" in hub.run("show", "x", "-t", "a/other")[2]

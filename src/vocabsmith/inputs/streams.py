@@ -1,6 +1,5 @@
-"""Open a source: undo its compression, and bring its text to UTF-8. Both are told from the content."""
+"""Open a source and undo its compression, which is told from the content and not from the name."""
 
-import codecs
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,41 +9,22 @@ from typing import IO, Any
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.limits import over
 from vocabsmith.common.progress import Advance
+from vocabsmith.inputs.encoding import find_encoding, to_utf8
 from vocabsmith.inputs.sources import Source
 
 BLOCK_BYTES = 1 << 19
 HEAD_BYTES = 1 << 13
 PARQUET_MAGIC = b"PAR1"
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-# A byte that cannot be decoded becomes half a character. That is not valid UTF-8, so the reader reports its line.
-codecs.register_error("vocabsmith-mark", lambda error: ("\udc80", getattr(error, "end", 0)))
-
-
-class _Reader(RawIOBase):
-    """Some bytes already read, and then the rest of a stream."""
-
-    def __init__(self, head: bytes, read: Callable[[int], bytes]) -> None:
-        self._head, self._read = head, read
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._head or self._read(len(buffer))
-        data, self._head = data[: len(buffer)], data[len(buffer) :]
-        buffer[: len(data)] = data
-        return len(data)
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+_TAR_MAGIC, _TAR_MAGIC_OFFSET = b"ustar", 257
 
 
 class Content:
-    """The decompressed bytes of a source. `head` can be looked at without reading them."""
+    """The decompressed bytes of a source. They can be read once, and `head`, their start, at any time.
+
+    `seekable` is an open file of the same bytes, or None if they are compressed or come from a stream.
+    """
 
     def __init__(self, source: Source, stored: IO[bytes], advance: Advance, stack: ExitStack) -> None:
         def read_stored(size: int) -> bytes:
@@ -52,20 +32,28 @@ class Content:
             advance(len(data))
             return data
 
-        self.name, self.size, self.advance = source.name, source.size, advance
+        self.name = source.name
+        self.size = source.size
+        self.advance = advance
         self._read: Callable[[int], bytes] = read_stored
-        self.head = self._fill(HEAD_BYTES)
-        self.seekable = stored if source.size is not None else None  # The same bytes, where they can be had at will.
+        self.head = self._read_fully(HEAD_BYTES)
+        self.seekable = stored if source.size is not None else None
         if decompress := _decompressor(self.head):
-            self._read = stack.enter_context(decompress(BufferedReader(_Reader(self.head, read_stored)))).read
-            self.head, self.seekable = self._fill(HEAD_BYTES), None
-        if self.head.startswith(b"version https://git-lfs.github.com/spec/"):
+            compressed = BufferedReader(_RewoundStream(self.head, read_stored))
+            self._read = stack.enter_context(decompress(compressed)).read
+            self.head = self._read_fully(HEAD_BYTES)
+            self.seekable = None
+        if self.head.startswith(_LFS_POINTER):
             raise VocabsmithError(f"{self.name}: this is a Git LFS pointer and not the data. Run `git lfs pull`.")
 
-    def _fill(self, size: int) -> bytes:
+    def _read_fully(self, size: int) -> bytes:
+        """Return the next `size` bytes, and fewer only at the end. One read of a pipe may give less."""
         data = b""
         try:
-            while len(data) < size and (more := self._read(size - len(data))):
+            while len(data) < size:
+                more = self._read(size - len(data))
+                if not more:
+                    break
                 data += more
         except Exception as error:  # Each compression and each file system has errors of its own.
             raise VocabsmithError(
@@ -74,15 +62,19 @@ class Content:
         return data
 
     def blocks(self) -> Iterator[bytes]:
+        """Yield all the bytes, starting with `head`."""
         yield self.head
-        while block := self._fill(BLOCK_BYTES):
+        while block := self._read_fully(BLOCK_BYTES):
             yield block
 
     def whole(self, limit: int, kind: str) -> bytes:
-        blocks, size = [], 0
+        """Return all the bytes, or refuse more than `limit` as too many for a `kind` of file, such as "a tokenizer"."""
+        blocks = []
+        size = 0
         for block in self.blocks():
             blocks.append(block)
-            if (size := size + len(block)) > limit:
+            size += len(block)
+            if size > limit:
                 raise VocabsmithError(f"{self.name}: is {over(limit)} for {kind}. Check that it is the right file.")
         return b"".join(blocks)
 
@@ -90,52 +82,32 @@ class Content:
         return self.head.startswith(PARQUET_MAGIC) and b"\0" in self.head
 
     def is_binary(self, encoding: str | None) -> bool:
-        if self.head[257:262] == b"ustar" and b"\0" in self.head[:257]:
+        """Whether this is a tar archive, or has zero bytes that are neither UTF-16 nor strays in valid UTF-8."""
+        head = self.head
+        if head.startswith(_TAR_MAGIC, _TAR_MAGIC_OFFSET) and b"\0" in head[:_TAR_MAGIC_OFFSET]:
             return True
-        if b"\0" not in self.head or self._encoding(encoding)[0].startswith(("utf-16", "utf-32")):
+        if b"\0" not in head or self.encoding(encoding).startswith(("utf-16", "utf-32")):
             return False
-        return self.head.count(0) > len(self.head) / 3 or "\ufffd" in self.head.decode(errors="replace")[:-1]
+        is_invalid = "\ufffd" in head.decode(errors="replace")[:-1]  # The head may end inside a character.
+        return is_invalid or head.count(0) > len(head) / 3
 
-    def encoding(self, given: str | None) -> str:
-        """Return the name of the encoding that the text is read in."""
-        return self._encoding(given)[0]
+    def encoding(self, named: str | None) -> str:
+        """Return the name of the encoding that the text is read in, where the user named this one or none."""
+        return find_encoding(self.head, named).name
 
     def text_head(self, encoding: str | None) -> bytes:
-        encoding, mark = self._encoding(encoding)
-        return self.head[mark:].decode(encoding, "replace").encode(errors="replace")
+        """Return `head` as valid UTF-8, to tell the format by."""
+        name, mark = find_encoding(self.head, encoding)
+        return self.head.removeprefix(mark).decode(name, "replace").encode(errors="replace")
 
     def text_blocks(self, encoding: str | None) -> Iterator[bytes]:
         """Yield the content as UTF-8 that has yet to be checked, without a byte-order mark."""
-        encoding, mark = self._encoding(encoding)
-        blocks = self.blocks()
-        first = next(blocks)[mark:]
-        if encoding == "utf-8":
-            yield first
-            yield from blocks
-            return
-        decode = codecs.getincrementaldecoder(encoding)("vocabsmith-mark").decode
-        yield decode(first).encode(errors="surrogatepass")
-        for block in blocks:
-            yield decode(block).encode(errors="surrogatepass")
-        yield decode(b"", True).encode(errors="surrogatepass")
-
-    def _encoding(self, given: str | None) -> tuple[str, int]:
-        for mark, encoding in _BYTE_ORDER_MARKS:
-            if self.head.startswith(mark):
-                return encoding, len(mark)
-        if given:
-            name = codecs.lookup(given).name
-            return {"utf-16": "utf-16-le", "utf-32": "utf-32-le"}.get(name, name), 0
-        # Unmarked UTF-16 shows in its spaces and line ends, whose zero bytes all fall on one side.
-        if b"\0" in self.head:
-            even, odd = self.head[::2].count(0), self.head[1::2].count(0)
-            if max(even, odd) > max(len(self.head) / 50, 8 * min(even, odd), 3):
-                return "utf-16-le" if odd > even else "utf-16-be", 0
-        return "utf-8", 0
+        yield from to_utf8(self.blocks(), find_encoding(self.head, encoding))
 
 
 @contextmanager
 def open_stored(source: Source) -> Iterator[IO[bytes]]:
+    """Open a source's bytes as they are stored, compressed or not."""
     with ExitStack() as stack:
         try:
             stored = stack.enter_context(source.open())
@@ -149,11 +121,31 @@ def open_stored(source: Source) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def open_content(source: Source, advance: Advance = lambda _: None) -> Iterator[Content]:
+    """Open a source's decompressed bytes. `advance` is told of each amount of stored bytes that is read."""
     with open_stored(source) as stored, ExitStack() as stack:
         yield Content(source, stored, advance, stack)
 
 
+class _RewoundStream(RawIOBase):
+    """A stream that cannot seek, from its start again: the bytes already read, and then the rest."""
+
+    def __init__(self, head: bytes, read: Callable[[int], bytes]) -> None:
+        self._head = head
+        self._read = read
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._head or self._read(len(buffer))
+        size = min(len(data), len(buffer))
+        buffer[:size] = data[:size]
+        self._head = data[size:]
+        return size
+
+
 def _decompressor(head: bytes) -> Callable[[Any], Any] | None:
+    """Return the function that opens a stream with this start, or None if it is not compressed."""
     if head.startswith(b"\x1f\x8b"):
         import gzip
 
@@ -162,11 +154,11 @@ def _decompressor(head: bytes) -> Callable[[Any], Any] | None:
         import lzma
 
         return lzma.open
-    if re.match(rb"BZh[1-9](1AY&SY|\x17rE8P)", head):
+    if re.match(rb"BZh[1-9](1AY&SY|\x17rE8P)", head):  # The header, and then a first block or the end of the stream.
         import bz2
 
         return bz2.open
-    if re.match(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", head):
+    if re.match(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", head):  # A zstd frame, or a skippable one.
         import pyarrow
 
         return lambda stream: pyarrow.CompressedInputStream(stream, "zstd")

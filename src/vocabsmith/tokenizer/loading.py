@@ -1,6 +1,5 @@
 """Load a TOKENIZER argument: a hub id, a folder, a `tokenizer.json`, a SentencePiece model, or `RANKS[:PATTERN]`."""
 
-import codecs
 import hashlib
 import os
 from collections import Counter
@@ -13,6 +12,8 @@ import orjson
 from vocabsmith.common import limits
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.options import PathLike
+from vocabsmith.inputs.encoding import marked_encoding, to_utf8
+from vocabsmith.inputs.encoding import read_text as read_text
 from vocabsmith.inputs.formats import split_name
 from vocabsmith.inputs.sources import find_sources, public_name
 from vocabsmith.inputs.streams import open_content
@@ -22,11 +23,12 @@ from vocabsmith.tokenizer.hub import Unavailable
 from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
 from vocabsmith.tokenizer.sentence_piece import SentencePieceTokenizer
 
-_OWN_RANKS = "tiktoken.json"
+_RANK_SETUP_FILE = "tiktoken.json"  # What `train` writes beside a rank file.
+_CONFIG_FILES = ("tokenizer_config.json", "config.json", "chat_template.jinja")
 
 
 def load_tokenizers(places: Sequence[str]) -> dict[str, LoadedTokenizer]:
-    """Load several, under names that differ. Each is keyed by its place."""
+    """Load several tokenizers, keyed by their places. Those whose short names clash are named by their places too."""
     if not places:
         raise VocabsmithError("no tokenizer was given. Name one with -t.")
     tokenizers = {public_name(place): load_tokenizer(place) for place in places}
@@ -38,30 +40,32 @@ def load_tokenizers(places: Sequence[str]) -> dict[str, LoadedTokenizer]:
 
 
 def load_tokenizer(place: PathLike) -> LoadedTokenizer:
+    """Load the tokenizer in a folder or a file, or fetch it from the hub if there is no such path."""
     place = os.fsdecode(place)
     path, pattern = _split_pattern(os.path.expanduser(place))
-    if os.path.isdir(path):
-        return load_folder(Path(path), public_name(os.path.basename(os.path.abspath(path))))
     if os.path.exists(path):
-        stem = split_name(path)[0]
-        name = os.path.basename(os.path.dirname(os.path.abspath(path))) if stem == "tokenizer" else stem
-        return _load_file(Path(path), public_name(name), pattern)
+        name = public_name(_short_name(path))
+        if os.path.isdir(path):
+            return load_folder(Path(path), name)
+        return _load_file(Path(path), name, pattern)
     if hub.is_repository_name(place):
         return load_folder(hub.fetch(place), place)
     raise Unavailable("missing", f"{public_name(place)}: no such file or folder, and not a hub id. Check the name.")
 
 
 def main_file(folder: Path) -> Path | None:
-    named = (folder / name for name in hub.MAIN_FILES)
-    return next((path for path in (*named, *sorted(folder.glob("*.tiktoken"))) if path.is_file()), None)
+    """Return the file that a folder's tokenizer is loaded from: the first that it has, in our order of preference."""
+    candidates = [folder / name for name in hub.MAIN_FILES] + sorted(folder.glob("*.tiktoken"))
+    return next((path for path in candidates if path.is_file()), None)
 
 
 def load_folder(folder: Path, name: str) -> LoadedTokenizer:
+    """Load the tokenizer in a folder, and call it `name`."""
     main = main_file(folder)
     if main is None:
         raise Unavailable("no tokenizer", f"{folder}: holds no tokenizer files. Give a folder with a tokenizer.json.")
     if not main.name.startswith("vocab."):
-        return _load_file(main, name, None)
+        return _load_file(main, name, pattern=None)
     auto = load_auto(folder)  # Only the model's class knows the pipeline that goes with a bare vocabulary.
     if isinstance(auto, str) or not hasattr(auto, "backend_tokenizer"):
         raise Unavailable(
@@ -71,88 +75,128 @@ def load_folder(folder: Path, name: str) -> LoadedTokenizer:
     return JsonTokenizer(name, hashlib.sha256(data).hexdigest(), folder, orjson.loads(data))
 
 
-def _split_pattern(place: str) -> tuple[str, str | None]:
-    """A pattern may hold colons, and so may a path: cut at the first that leaves a file."""
-    cuts = (at for at, character in enumerate(place) if character == ":" and os.path.isfile(place[:at]))
-    at = None if os.path.exists(place) else next(cuts, None)
-    return (place, None) if at is None else (place[:at], place[at + 1 :])
-
-
-def _load_file(path: Path, name: str, pattern: str | None) -> LoadedTokenizer:
-    with open_content(find_sources([path], [])[0]) as content:
-        data = _unmarked(content.whole(limits.TOKENIZER_BYTES, "a tokenizer"))
-    digest = hashlib.sha256(data).hexdigest()
-    if ranks.is_rank_file(data):
-        setup = _setup(path, data, pattern)
-        digest = hashlib.sha256(repr((digest, setup)).encode()).hexdigest()
-        return JsonTokenizer(name, digest, None, ranks.spec_of_ranks(str(path), data, setup))
-    if pattern is not None:
-        raise VocabsmithError(f"{path}: only a tiktoken rank file takes a pattern. Leave out `:{pattern}`.")
-    has_config = any(
-        (path.parent / file).is_file() for file in ("tokenizer_config.json", "config.json", "chat_template.jinja")
-    )
-    folder = path.parent if has_config and path == main_file(path.parent) else None
-    if data.lstrip(b" \t\r\n").startswith(b"{"):
-        return JsonTokenizer(name, digest, folder, read_json(path, data))
-    return SentencePieceTokenizer(name, digest, folder, data)
-
-
 def read_config(tokenizer: LoadedTokenizer) -> dict[str, Any]:
-    """The tokenizer's config, with what other files of its folder add to it."""
+    """Return the tokenizer's config, with the special tokens and chat templates that other files of its folder add."""
+    folder = tokenizer.folder
     config: dict[str, Any] = {}
-    if folder := tokenizer.folder:
-        for file in (folder / "special_tokens_map.json", folder / "tokenizer_config.json"):
-            config |= (
-                {key: value for key, value in read_json(file).items() if value is not None} if file.is_file() else {}
-            )
-        if (file := folder / "chat_template.jinja").is_file():
-            others = {path.stem: read_text(path) for path in sorted(folder.glob("additional_chat_templates/*.jinja"))}
-            named = [{"name": name, "template": text} for name, text in {"default": read_text(file), **others}.items()]
-            config["chat_template"] = named if others else named[0]["template"]
+    if folder is None:
+        return config
+    for path in (folder / "special_tokens_map.json", folder / "tokenizer_config.json"):
+        if path.is_file():
+            config |= {key: value for key, value in read_json(path).items() if value is not None}
+    if (folder / "chat_template.jinja").is_file():
+        config["chat_template"] = _read_chat_templates(folder)
     return config
 
 
-def _unmarked(data: bytes) -> bytes:
-    """Windows tools save text with a byte-order mark, and some in UTF-16."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace").encode()
-    return data.removeprefix(codecs.BOM_UTF8)
+def read_json(path: Path) -> dict[str, Any]:
+    """Return the JSON object in a small file."""
+    return _parse_object(path, read_text(path))
 
 
-def read_text(path: Path) -> str:
+def _parse_object(path: Path, text: str | bytes) -> dict[str, Any]:
     try:
-        return _unmarked(path.read_bytes()).decode().replace("\r\n", "\n").replace("\r", "\n")
-    except (OSError, UnicodeError) as error:
-        reason = getattr(error, "strerror", "not UTF-8")
-        raise Unavailable("unreadable", f"{path}: {reason}. Check the path and the file.") from None
-
-
-def read_json(path: Path, data: bytes | None = None) -> dict[str, Any]:
-    try:
-        content = orjson.loads(_unmarked(path.read_bytes()) if data is None else data)
+        content = orjson.loads(text)
     except orjson.JSONDecodeError as error:
         raise Unavailable(
             "unreadable", f"{path}, line {error.lineno:,}: not valid JSON ({error.msg}). Fetch it again."
         ) from None
-    except OSError as error:
-        raise Unavailable("unreadable", f"{path}: {error.strerror}. Check the path and its permissions.") from None
     if not isinstance(content, dict):
         raise Unavailable("unreadable", f"{path}: should hold a JSON object. Fetch it again.")
     return content
 
 
-def _setup(path: Path, data: bytes, pattern: str | None) -> ranks.Setup:
-    known = ranks.well_known(split_name(path.name)[0], data)
-    if known is None and (beside := path.with_name(_OWN_RANKS)).is_file() and "pat_str" in (own := read_json(beside)):
-        known = ranks.Setup(own["pat_str"], own.get("special_tokens", {}), own.get("normalize", "none"))
-        specials = known.special_tokens.values() if isinstance(known.special_tokens, dict) else [None]
-        if not isinstance(known.pattern, str) or not all(isinstance(index, int) for index in specials):
-            raise Unavailable(
-                "unreadable", f"{beside}: needs `pat_str` as text, and `special_tokens` with ids. Mend it."
-            )
+def _read_chat_templates(folder: Path) -> str | list[dict[str, str]]:
+    """Return a folder's template files as a config would hold them: one as a string, and several as a named list."""
+    templates = {"default": read_text(folder / "chat_template.jinja")}
+    additional = sorted(folder.glob("additional_chat_templates/*.jinja"))
+    if not additional:
+        return templates["default"]
+    templates |= {path.stem: read_text(path) for path in additional}
+    return [{"name": name, "template": template} for name, template in templates.items()]
+
+
+def _split_pattern(place: str) -> tuple[str, str | None]:
+    """Split `FILE:PATTERN` in two. Both may hold colons, so cut at the first that leaves a file."""
+    if not os.path.exists(place):
+        for index, character in enumerate(place):
+            if character == ":" and os.path.isfile(place[:index]):
+                return place[:index], place[index + 1 :]
+    return place, None
+
+
+def _short_name(path: str) -> str:
+    """Return a folder's name, or a file's stem. `llama/tokenizer.json` is called after its folder."""
+    absolute = os.path.abspath(path)
+    if os.path.isdir(path):
+        return os.path.basename(absolute)
+    stem, _ = split_name(path)
+    if stem == "tokenizer":
+        return os.path.basename(os.path.dirname(absolute))
+    return stem
+
+
+def _load_file(path: Path, name: str, pattern: str | None) -> LoadedTokenizer:
+    """Load a rank file, a `tokenizer.json` or a SentencePiece model, whichever the content shows it to be."""
+    data = _read_tokenizer_bytes(path)
+    sha256 = hashlib.sha256(data).hexdigest()
+    if ranks.is_rank_file(data):
+        setup = _rank_setup(path, data, pattern)
+        return JsonTokenizer(name, _hash_with_setup(sha256, setup), None, ranks.spec_of_ranks(str(path), data, setup))
     if pattern is not None:
-        return known._replace(pattern=pattern) if known else ranks.Setup(pattern)
-    if known is None:
+        raise VocabsmithError(f"{path}: only a tiktoken rank file takes a pattern. Leave out `:{pattern}`.")
+    folder = _config_folder(path)
+    if data.lstrip(b" \t\r\n").startswith(b"{"):
+        return JsonTokenizer(name, sha256, folder, _parse_object(path, data))
+    return SentencePieceTokenizer(name, sha256, folder, data)
+
+
+def _read_tokenizer_bytes(path: Path) -> bytes:
+    """Return a file's bytes as they are hashed: decompressed, and in UTF-8 if a byte-order mark says that it is text.
+
+    Without a mark nothing is decoded, since a SentencePiece model is binary.
+    """
+    with open_content(find_sources([path], [])[0]) as content:
+        data = content.whole(limits.TOKENIZER_BYTES, "a tokenizer")
+    if marked := marked_encoding(data):
+        return b"".join(to_utf8([data], marked))
+    return data
+
+
+def _config_folder(path: Path) -> Path | None:
+    """Return a file's folder if that has a config, and the config is of this file and not of another beside it."""
+    folder = path.parent
+    has_config = any((folder / name).is_file() for name in _CONFIG_FILES)
+    if has_config and path == main_file(folder):
+        return folder
+    return None
+
+
+def _rank_setup(path: Path, data: bytes, pattern: str | None) -> ranks.Setup:
+    """Return what a rank file leaves out: its pattern, special tokens and normalizer. The user's pattern wins."""
+    stem, _ = split_name(path.name)
+    setup = ranks.well_known(stem, data) or _stored_rank_setup(path.with_name(_RANK_SETUP_FILE))
+    if pattern is not None:
+        return setup._replace(pattern=pattern) if setup else ranks.Setup(pattern)
+    if setup is None:
         message = f"{path}: a rank file does not hold its pattern. Add a name or a regex, as in {path.name}:llama3."
         raise Unavailable("no pattern", message)
-    return known
+    return setup
+
+
+def _hash_with_setup(file_sha256: str, setup: ranks.Setup) -> str:
+    """Return the hash of a rank file under one setup. Signatures and patches store it, so its spelling is fixed."""
+    fields = f"pattern={setup.pattern!r}, special_tokens={setup.special_tokens!r}, normalize={setup.normalize!r}"
+    return hashlib.sha256(f"({file_sha256!r}, Setup({fields}))".encode()).hexdigest()
+
+
+def _stored_rank_setup(path: Path) -> ranks.Setup | None:
+    """Read a `tiktoken.json`, or return None if there is none with a pattern in it."""
+    stored = read_json(path) if path.is_file() else {}
+    if "pat_str" not in stored:
+        return None
+    pattern, special_tokens = stored["pat_str"], stored.get("special_tokens", {})
+    has_ids = isinstance(special_tokens, dict) and all(isinstance(value, int) for value in special_tokens.values())
+    if not isinstance(pattern, str) or not has_ids:
+        raise Unavailable("unreadable", f"{path}: needs `pat_str` as text, and `special_tokens` with ids. Mend it.")
+    return ranks.Setup(pattern, special_tokens, stored.get("normalize", "none"))
