@@ -10,14 +10,13 @@ from support import AGENT, read_records, shared, write_lines
 from vocabsmith import VocabsmithError
 from vocabsmith.traffic.logs.messages import parsed, text_of
 from vocabsmith.traffic.logs.options import TraceOptions
-from vocabsmith.traffic.logs.reader import read_trace
+from vocabsmith.traffic.logs.reader import is_trace, read_trace
 from vocabsmith.traffic.logs.times import time_of
 from vocabsmith.traffic.workload.schedule import schedule
 
-SYSTEM, ASK, ANSWER = (
-    {"role": role, "content": text}
-    for role, text in (("system", "Be brief."), ("user", "Depth?"), ("assistant", "2 m."))
-)
+SYSTEM = {"role": "system", "content": "Be brief."}
+ASK = {"role": "user", "content": "Depth?"}
+ANSWER = {"role": "assistant", "content": "2 m."}
 FUNCTION = {"name": "gauge", "parameters": {"type": "object"}}
 TOOLS = [{"type": "function", "function": FUNCTION}]
 CALL = {
@@ -41,7 +40,10 @@ SHAREGPT = [
 FORMS = {
     "chat": [{"messages": CHAT, "tools": TOOLS}],
     "odd case": [
-        {" Messages": [{key.title(): value for key, value in one.items()} for one in CHAT], "TOOLS": json.dumps(TOOLS)}
+        {
+            " Messages": [{key.title(): value for key, value in message.items()} for message in CHAT],
+            "TOOLS": json.dumps(TOOLS),
+        }
     ],
     "bare log": [{"messages": CHAT[:stop], "tools": TOOLS} for stop in (2, 4)],
     "batch": [{"custom_id": stop, "body": {"messages": CHAT[:stop], "tools": TOOLS}} for stop in (2, 4)],
@@ -82,7 +84,8 @@ def gist(trace):
         return message["role"], text_of(message), calls
 
     return [
-        [(list(map(of, request.messages)), request.tools) for request in one.requests] for one in trace.conversations
+        [(list(map(of, request.messages)), request.tools) for request in conversation.requests]
+        for conversation in trace.conversations
     ]
 
 
@@ -96,6 +99,19 @@ def test_every_form_gives_the_same_two_requests(form, tmp_path):
         assert gist(read(traces)) == expected
 
 
+def test_a_log_is_recognized_in_the_encoding_that_was_given(tmp_path):
+    """Or else `adapt` and `gate` would take for plain text what `mine` reads as conversations."""
+    line = json.dumps({"messages": [{"role": "user", "content": "Größe?"}]}, ensure_ascii=False)
+    (tmp_path / "a.jsonl").write_text(line, "latin-1")
+    assert len(read(tmp_path / "a.jsonl", encoding="latin-1").conversations) == 1
+    assert is_trace([tmp_path / "a.jsonl"], "latin-1")
+
+
+def test_digests_are_those_of_stored_splits():
+    trace = read(FORMS["chat"])
+    assert (trace.conversations[0].digest, trace.sha256[:16]) == ("61d12dfd2f3c35ee", "f6fde2a5319ef994")
+
+
 def test_parquet(tmp_path):
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(FORMS["chat"]), tmp_path / "a.parquet")
     assert gist(read(tmp_path / "a.parquet")) == gist(read(FORMS["chat"]))
@@ -104,8 +120,8 @@ def test_parquet(tmp_path):
 def test_a_log_of_one_file_a_request_is_one_conversation(tmp_path):
     for name, records in (("a", FORMS["openhands"]), ("b", FORMS["bare log"])):
         (tmp_path / name).mkdir()
-        for at, record in enumerate(records):
-            (tmp_path / name / f"{at}.json").write_text(json.dumps(record))
+        for number, record in enumerate(records):
+            (tmp_path / name / f"{number}.json").write_text(json.dumps(record))
         assert gist(read(tmp_path / name)) == gist(read(FORMS["chat"]))
 
 
@@ -125,18 +141,22 @@ def test_a_log_of_one_file_a_request_is_one_conversation(tmp_path):
 )
 def test_real_traces(name, conversations, requests):
     trace = read(shared(f"traces/{name}"))
-    assert (len(trace.conversations), sum(len(one.requests) for one in trace.conversations)) == (
+    assert (len(trace.conversations), sum(len(conversation.requests) for conversation in trace.conversations)) == (
         conversations,
         requests,
     )
 
 
 def test_a_shuffled_log_is_linked_into_its_conversations():
-    log = [{"messages": one["messages"][:stop], "time": stop} for one in read_records(AGENT) for stop in (2, 4, 6, 8)]
+    log = [
+        {"messages": record["messages"][:stop], "time": stop} for record in read_records(AGENT) for stop in (2, 4, 6, 8)
+    ]
     random.Random(0).shuffle(log)
     trace = read(log)
-    assert [len(one.requests) for one in trace.conversations] == [4] * 24
-    assert {one.digest for one in trace.conversations} == {one.digest for one in read(AGENT).conversations}
+    assert [len(conversation.requests) for conversation in trace.conversations] == [4] * 24
+    assert {conversation.digest for conversation in trace.conversations} == {
+        conversation.digest for conversation in read(AGENT).conversations
+    }
 
 
 def cached_last(messages):
@@ -147,41 +167,41 @@ def cached_last(messages):
 
 
 LOGS = {
-    "a clock in the system message": lambda one, stop: {
-        "messages": [{"role": "system", "content": f"At {stop}"}, *one["messages"][1:stop]]
+    "a clock in the system message": lambda record, stop: {
+        "messages": [{"role": "system", "content": f"At {stop}"}, *record["messages"][1:stop]]
     },
-    "cache control": lambda one, stop: {"messages": cached_last(one["messages"][:stop]), "max_tokens": 9},
-    "the reply appended": lambda one, stop: {"messages": one["messages"][: stop + 1]},
-    "an id from the second request on": lambda one, stop: {
-        "messages": one["messages"][:stop],
-        "session_id": one["id"] * (stop > 2),
+    "cache control": lambda record, stop: {"messages": cached_last(record["messages"][:stop]), "max_tokens": 9},
+    "the reply appended": lambda record, stop: {"messages": record["messages"][: stop + 1]},
+    "an id from the second request on": lambda record, stop: {
+        "messages": record["messages"][:stop],
+        "session_id": record["id"] if stop > 2 else "",
     },
-    "a nested id and a window": lambda one, stop: {
-        "messages": one["messages"][stop - 1 : stop],
-        "metadata": {"session_id": one["id"]},
+    "a nested id and a window": lambda record, stop: {
+        "messages": record["messages"][stop - 1 : stop],
+        "metadata": {"session_id": record["id"]},
     },
-    "instruction tags": lambda one, stop: {
-        "prompt": "".join(f"{message['content']}[/INST]" for message in one["messages"][:stop])
+    "instruction tags": lambda record, stop: {
+        "prompt": "".join(f"{message['content']}[/INST]" for message in record["messages"][:stop])
     },
 }
 
 
 @pytest.mark.parametrize("form", LOGS)
 def test_logs_as_gateways_write_them(form):
-    trace = read([LOGS[form](one, stop) for stop in (2, 4, 6, 8) for one in read_records(AGENT)])
-    assert ([len(one.requests) for one in trace.conversations], trace.warnings()) == ([4] * 24, [])
+    trace = read([LOGS[form](record, stop) for stop in (2, 4, 6, 8) for record in read_records(AGENT)])
+    assert ([len(conversation.requests) for conversation in trace.conversations], trace.warnings()) == ([4] * 24, [])
     assert all(
         request.text or request.messages[-1]["role"] == "user"
-        for one in trace.conversations
-        for request in one.requests
+        for conversation in trace.conversations
+        for request in conversation.requests
     )
 
 
 def test_a_whole_conversation_in_a_log_and_a_request_without_its_past():
     first, second, *_ = records = read_records(AGENT)
-    log = [{"messages": one["messages"][:stop]} for one in records[2:] for stop in (2, 4)]
+    log = [{"messages": record["messages"][:stop]} for record in records[2:] for stop in (2, 4)]
     trace = read([first, {"messages": second["messages"][:6]}, *log])
-    assert [len(one.requests) for one in trace.conversations] == [4, 1, *[2] * 22]
+    assert [len(conversation.requests) for conversation in trace.conversations] == [4, 1, *[2] * 22]
     assert "a session_id would settle it" in trace.warnings()[0]
 
 
@@ -189,12 +209,16 @@ def test_a_salt_and_a_tenant_both_isolate():
     records = [
         {"messages": [ASK], "org": org, "extra_body": {"cache_salt": salt}} for org, salt in ("ax", "ay", "bx", "ax")
     ]
-    assert len({one.requests[0].tenant for one in read(records, tenant_field="org").conversations}) == 3
+    assert (
+        len({conversation.requests[0].tenant for conversation in read(records, tenant_field="org").conversations}) == 3
+    )
 
 
 def test_plain_prompts_are_linked_too():
     prompts = ["User: a\nBot:", "User: b\nBot:", "User: a\nBot: c\nUser: d\nBot:"]
-    assert [len(one.requests) for one in read({"prompt": text} for text in prompts).conversations] == [2, 1]
+    assert [
+        len(conversation.requests) for conversation in read({"prompt": text} for text in prompts).conversations
+    ] == [2, 1]
 
 
 @pytest.mark.parametrize(
@@ -236,7 +260,7 @@ def test_spellings_of_a_time():
         "2025/11/18 22:55:06",
         "2025-11-18 23:55:06+01:00",
     ]
-    assert {time_of({"time": one}) for one in [*spellings, "Tue, 18 Nov 2025 22:55:06 GMT"]} == {1763506506}
+    assert {time_of({"time": spelling}) for spelling in [*spellings, "Tue, 18 Nov 2025 22:55:06 GMT"]} == {1763506506}
 
 
 def test_the_order_of_requests():
@@ -246,7 +270,7 @@ def test_the_order_of_requests():
     long, short = {"messages": [ASK, ANSWER] * 3}, {"messages": [ASK, ANSWER]}
     assert (order([long, short, long]), order([long, short, long], 2)) == ("aaabccc", "abacacc")
     timed = [
-        {**long, "calls": [{"message": 2 * at + 1, "time": time} for at, time in enumerate(times)]}
+        {**long, "calls": [{"message": 2 * turn + 1, "time": time} for turn, time in enumerate(times)]}
         for times in ([2, 3, 9], [1, 5, 4])
     ]
     assert order([short, *timed]) == "cbbccba"

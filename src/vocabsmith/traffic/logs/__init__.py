@@ -1,1 +1,1 @@
-"""Logs to conversations and requests."""
+"""Read logs of any format as conversations and their requests. `reader.read_trace` is the way in."""

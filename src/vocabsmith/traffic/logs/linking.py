@@ -1,99 +1,172 @@
 """Tell conversations from single requests, and put those together, so that a split or a count never parts them."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
 
 from vocabsmith.inputs.batch import Ledger
 from vocabsmith.traffic.logs.messages import parsed, text_of
-from vocabsmith.traffic.logs.model import Conversation, Message
-from vocabsmith.traffic.logs.records import Record
+from vocabsmith.traffic.logs.model import CONVERSATION, REQUEST, Conversation, Message, Record
 
 CONVERSATION_IDS = ("conversation_id", "session_id", "thread_id", "trajectory_id")
 
+_UNKNOWN_PAST = "with a past that no other request has, counted as a new conversation; a session_id would settle it"
 
-class Linker:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-        self._numbers: dict[Hashable, int] = {}
-        self._by_identity: dict[int, int] = {}  # Equal messages are one object.
+Outline = tuple[int, ...]  # A prompt, with a number for each distinct message.
+# What tells conversations apart: an id such as ("session_id", "a1"), or else the number of the first request.
+ConversationKey = tuple[str, str] | int
 
-    def assemble(
-        self, files: Sequence[Sequence[Record]], unit: str | None
-    ) -> tuple[list[Conversation], dict[str, int]]:
-        """Return the conversations in the order of the files, and how many records were read in each way."""
-        ends = {self._outline(record.whole.messages) for records in files for record in records}
-        conversations, logged, formats = [], [], Counter[str]()
-        for records in files:
-            for record, guessed in zip(records, self._units(records, ends), strict=True):
-                read_as = unit if unit and record.whole.history else guessed
-                formats[f"{record.form}, one {read_as} a record"] += 1
-                if read_as == "conversation":
-                    conversations.append(Conversation(record.requests(), record.fields))
-                    continue
-                if record.answered and record.whole.length > 1:
-                    record.whole.length -= 1  # The log has put the reply after the prompt.
-                logged.append(record)
-        conversations += self._link(logged)
-        return sorted(conversations, key=lambda one: one.requests[0].number), dict(formats)
 
-    def _outline(self, messages: Sequence[Message]) -> tuple[int, ...]:
-        """What later requests repeat. A system message may hold the time, and a text may be a part or a string."""
-        known = self._by_identity
+class _Outliner:
+    """Reduces prompts to what later requests repeat, so that a prompt's outline starts that of the next one.
+
+    System messages are left out, since they may hold the time. A text counts the same as a part or as a string.
+    """
+
+    def __init__(self) -> None:
+        self._number_of_gist: dict[Hashable, int] = {}
+        self._number_of_object: dict[int, int] = {}  # By `id()`, which is quick: equal messages are one object.
+
+    def outline(self, messages: Sequence[Message]) -> Outline:
+        known = self._number_of_object
         return tuple(
-            known.get(id(one)) or self._number(one) for one in messages if one["role"] not in ("system", "developer")
+            known.get(id(message)) or self._number(message)
+            for message in messages
+            if message["role"] not in ("system", "developer")
         )
 
     def _number(self, message: Message) -> int:
-        calls = [
-            (call["function"]["name"], parsed(call["function"]["arguments"])) for call in message.get("tool_calls", ())
-        ]
-        gist = message["role"], text_of(message).strip(), repr(calls)
-        self._by_identity[id(message)] = number = self._numbers.setdefault(gist, len(self._numbers) + 1)
+        """Number a message, from 1, by its role, its text and its tool calls."""
+        functions = [call["function"] for call in message.get("tool_calls", ())]
+        calls = [(function["name"], parsed(function["arguments"])) for function in functions]
+        gist = (message["role"], text_of(message).strip(), repr(calls))
+        number = self._number_of_gist.setdefault(gist, len(self._number_of_gist) + 1)
+        self._number_of_object[id(message)] = number
         return number
 
-    def _units(self, records: Sequence[Record], ends: set[tuple[int, ...]]) -> Iterator[str]:
-        """In a log of requests, most records that have a past go on from where another record ends."""
 
-        def goes_on(record: Record) -> bool | None:
-            past = [length for length, _ in record.turns if length + record.answered < record.whole.length]
-            return (
-                any(self._outline(record.whole.history[: past[-1] + more]) in ends for more in (0, 1)) if past else None
-            )
+def link_records(
+    records_by_file: Sequence[Sequence[Record]], *, unit: str | None, ledger: Ledger
+) -> tuple[list[Conversation], dict[str, int]]:
+    """Return the conversations in the order of the files, and how many records were read in each way.
 
-        votes = list(map(goes_on, records))
-        is_log = votes.count(True) > votes.count(False)
-        for record, vote in zip(records, votes, strict=True):
-            in_log = is_log and (vote is not False or not record.answered)
-            yield record.unit or ("request" if in_log or not record.turns else "conversation")
+    `unit` is what the user said that a list of messages is: CONVERSATION or REQUEST. If None, it is inferred.
+    """
+    outliner = _Outliner()
+    outlines = {outliner.outline(record.request.messages) for records in records_by_file for record in records}
+    conversations = []
+    single_requests = []
+    formats = Counter[str]()
+    for records in records_by_file:
+        for record, read_as in zip(records, _infer_units(records, outlines, outliner), strict=True):
+            if unit and record.request.history:
+                read_as = unit
+            formats[f"{record.format_name}, one {read_as} a record"] += 1
+            if read_as == CONVERSATION:
+                conversations.append(Conversation(record.requests(), record.fields))
+                continue
+            if record.ends_in_reply and record.request.length > 1:
+                record.request.length -= 1  # The log has put the reply after the prompt.
+            single_requests.append(record)
+    conversations += _link_requests(single_requests, outliner, ledger)
+    conversations.sort(key=lambda conversation: conversation.requests[0].number)
+    return conversations, dict(formats)
 
-    def _link(self, records: Sequence[Record]) -> list[Conversation]:
-        """A request joins the conversation that it names, or else that of the longest prompt that it goes on from."""
-        members: dict[Hashable, list[Record]] = {}
-        adopted: dict[Hashable, Hashable] = {}
-        above: list[tuple[Any, Any, Hashable]] = []
-        # In sorted order, the prompts that start another are just those on the stack when its turn comes.
-        for scope, prompt, record in sorted(map(self._sortable, records), key=lambda item: item[:2]):
-            while above and (above[-1][0] != scope or prompt[: len(above[-1][1])] != above[-1][1]):
-                above.pop()
-            named = next(((name, record.fields[name]) for name in CONVERSATION_IDS if name in record.fields), None)
-            inherited = above[-1][2] if above else record.whole.number
-            if named and above and isinstance(inherited, int):  # A first request may be sent before it has an id.
-                adopted.setdefault(inherited, named)
-            if not named and not above and any(one["role"] == "assistant" for one in record.whole.messages):
-                what = (
-                    "with a past that no other request has, counted as a new conversation; a session_id would settle it"
-                )
-                self._ledger.note("request", what, record.whole.place)
-            if prompt:
-                above.append((scope, prompt, named or inherited))
-            members.setdefault(named or inherited, []).append(record)
-        for first, name in adopted.items():
-            members[name] += members.pop(first)
-        in_order = (sorted(group, key=lambda record: record.whole.number) for group in members.values())
-        return [Conversation([one.whole for one in group], group[0].fields, logged=True) for group in in_order]
 
-    def _sortable(self, record: Record) -> tuple[tuple[str, bool], Any, Record]:
-        request = record.whole
-        prompt = self._outline(request.messages) if request.text is None else request.text.rstrip()
-        return (repr(request.tenant), request.text is None), prompt, record
+def _infer_units(records: Sequence[Record], outlines: set[Outline], outliner: _Outliner) -> list[str]:
+    """Return whether each record of one file is a CONVERSATION or a REQUEST. `outlines` are those of every record.
+
+    In a log of requests, most records that have a past go on from where another record ends.
+    """
+    votes = [_goes_on_from_another(record, outlines, outliner) for record in records]
+    is_request_log = votes.count(True) > votes.count(False)
+    units = []
+    for record, goes_on in zip(records, votes, strict=True):
+        # Even in a log of requests, a record that ends in a reply and has a past all its own is a conversation.
+        stands_alone = goes_on is False and record.ends_in_reply
+        if record.unit:
+            units.append(record.unit)
+        elif not record.turns or (is_request_log and not stands_alone):
+            units.append(REQUEST)
+        else:
+            units.append(CONVERSATION)
+    return units
+
+
+def _goes_on_from_another(record: Record, outlines: set[Outline], outliner: _Outliner) -> bool | None:
+    """Whether a record's turn before the last is a record too, with or without its reply. None if it has no past."""
+    last_prompt_length = record.request.length
+    if record.ends_in_reply:
+        last_prompt_length -= 1
+    earlier_lengths = [turn.length for turn in record.turns if turn.length < last_prompt_length]
+    if not earlier_lengths:
+        return None
+    history, length = record.request.history, earlier_lengths[-1]
+    return outliner.outline(history[:length]) in outlines or outliner.outline(history[: length + 1]) in outlines
+
+
+class _Prompt(NamedTuple):
+    """A request's prompt, in a form that sorts right before the prompts that go on from it."""
+
+    tenant: str
+    is_chat: bool
+    content: Any  # The outline of a chat, or the text of a plain prompt.
+
+    @classmethod
+    def of(cls, record: Record, outliner: _Outliner) -> "_Prompt":
+        request = record.request
+        if request.text is None:
+            return cls(repr(request.tenant), is_chat=True, content=outliner.outline(request.messages))
+        return cls(repr(request.tenant), is_chat=False, content=request.text.rstrip())
+
+    def goes_on_from(self, other: "_Prompt") -> bool:
+        is_comparable = self.tenant == other.tenant and self.is_chat == other.is_chat
+        return is_comparable and self.content[: len(other.content)] == other.content
+
+
+def _link_requests(records: Sequence[Record], outliner: _Outliner, ledger: Ledger) -> list[Conversation]:
+    """Put each request in the conversation that it names, or else in that of the longest prompt that it goes on from.
+
+    In sorted order, the prompts that start another are just those on a stack when its turn comes. For the prompts
+    a, ab, abc, ad, the stack holds [a, ab] at abc, and [a] at ad.
+    """
+    prompts = [(_Prompt.of(record, outliner), record) for record in records]
+    prompts.sort(key=lambda pair: pair[0])
+    members: dict[ConversationKey, list[Record]] = {}
+    later_ids: dict[int, ConversationKey] = {}  # A first request may be sent before its conversation has an id.
+    stack: list[tuple[_Prompt, ConversationKey]] = []
+    for prompt, record in prompts:
+        while stack and not prompt.goes_on_from(stack[-1][0]):
+            stack.pop()
+        parent_key = stack[-1][1] if stack else None
+        logged_id = _logged_id(record)
+        key: ConversationKey
+        if logged_id is not None:
+            key = logged_id
+            if isinstance(parent_key, int):
+                later_ids.setdefault(parent_key, logged_id)
+        elif parent_key is not None:
+            key = parent_key
+        else:
+            key = record.request.number
+            if any(message["role"] == "assistant" for message in record.request.messages):
+                ledger.note("request", _UNKNOWN_PAST, record.request.place)
+        if prompt.content:
+            stack.append((prompt, key))
+        members.setdefault(key, []).append(record)
+    for first_number, later_id in later_ids.items():
+        members[later_id] += members.pop(first_number)
+    return [_conversation_of(group) for group in members.values()]
+
+
+def _logged_id(record: Record) -> tuple[str, str] | None:
+    """Return the first field that names the record's conversation, with its value."""
+    for name in CONVERSATION_IDS:
+        if name in record.fields:
+            return name, record.fields[name]
+    return None
+
+
+def _conversation_of(records: Sequence[Record]) -> Conversation:
+    in_order = sorted(records, key=lambda record: record.request.number)
+    return Conversation([record.request for record in in_order], in_order[0].fields, logged=True)

@@ -1,44 +1,86 @@
-"""Conversations and their requests, whatever format they came in."""
+"""Requests, the records that they are read from, and the conversations that they make up, whatever the log's format."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 Message = dict[str, Any]  # In OpenAI's chat format, with no value that is None.
 
-MOONCAKE_BLOCK = 512
+# The two units that a record may be: every call of one conversation, or a single call.
+CONVERSATION, REQUEST = "conversation", "request"
 
 
 class BadRecord(Exception):
-    """What is wrong with one record. The reader adds the place."""
+    """What is wrong with one record, such as "has no messages". The reader puts the file and line in front."""
 
 
 @dataclass(slots=True)
 class Request:
     """One call to a model. Its prompt is chat messages, or plain text, or only the hashes of its blocks."""
 
-    place: str
+    place: str  # Such as "traces.jsonl, line 812".
     history: Sequence[Message] = ()  # May be shared with other requests, and may go on past the prompt.
     length: int = 0  # How many of those messages are the prompt.
     tools: list[Any] | None = None
     variables: Mapping[str, Any] | None = None  # For the chat template.
     text: str | None = None
     blocks: Sequence[tuple[int, int]] | None = None  # Each block's hash and its number of tokens.
-    time: float | None = None
-    tenant: str | None = None
-    number: int = 0  # Its record's place in the files.
+    time: float | None = None  # In seconds.
+    tenant: str | None = None  # Requests of different tenants share no cache.
+    number: int = 0  # How many records were read before its own.
 
     @property
     def messages(self) -> Sequence[Message]:
+        """The messages of the prompt."""
         return self.history[: self.length]
 
     @property
     def reply(self) -> Message | None:
+        """The message that follows the prompt, if the log has it."""
         return self.history[self.length] if self.length < len(self.history) else None
+
+
+class LoggedTurn(NamedTuple):
+    """A point in a conversation at which the model was called."""
+
+    length: int  # How many messages its prompt has.
+    time: float | None
+
+
+@dataclass(kw_only=True)
+class Record:
+    """What a log format reads from one entry of a log.
+
+    A list of messages may be one request, or a conversation in which each reply was a request. Often only the rest of
+    the log can tell, so a record holds both readings.
+    """
+
+    fields: Mapping[str, Any]  # The entry's fields. The reader keeps only those that name or group a conversation.
+    request: Request  # The record, read as one request.
+    turns: Sequence[LoggedTurn] = ()  # The record, read as a conversation.
+    unit: str | None = None  # CONVERSATION or REQUEST, where the record shows which reading is right.
+    format_name: str = ""  # Set by the reader.
+
+    @property
+    def ends_in_reply(self) -> bool:
+        """Whether the last message of the would-be prompt is the model's own."""
+        request = self.request
+        return request.length > 0 and request.history[request.length - 1]["role"] == "assistant"
+
+    def requests(self) -> list[Request]:
+        """Return one request for each turn. A turn without a time takes the record's."""
+        if not self.turns:
+            return [self.request]
+        return [
+            replace(self.request, length=turn.length, time=self.request.time if turn.time is None else turn.time)
+            for turn in self.turns
+        ]
 
 
 @dataclass
 class Conversation:
+    """Requests that go on from one another, in the order of the log. A split or a count never parts them."""
+
     requests: list[Request]
     fields: Mapping[str, Any] = field(default_factory=dict)  # Those of its first record that name or group it.
     logged: bool = False  # It was put together from a log of single requests.
@@ -46,4 +88,5 @@ class Conversation:
 
     @property
     def longest(self) -> Request:
+        """The request with the most messages, or the longest text."""
         return max(self.requests, key=lambda request: request.length or len(request.text or ""))

@@ -1,4 +1,4 @@
-"""Trace files to conversations."""
+"""Read logs as a trace: files give values, a log format reads each as a record, and records link into conversations."""
 
 import functools
 import hashlib
@@ -12,30 +12,32 @@ from vocabsmith.common import progress
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.options import PathLike
 from vocabsmith.inputs.batch import Ledger
-from vocabsmith.inputs.fields import plain_name
-from vocabsmith.inputs.json_records import read_json, read_json_lines
-from vocabsmith.inputs.lines import TextStream
-from vocabsmith.inputs.parquet import read_parquet
 from vocabsmith.inputs.reading import LOG, FileReading, Reading, file_hashes
 from vocabsmith.inputs.sources import Source, as_places, find_sources, public_names
-from vocabsmith.inputs.streams import Content, open_content
-from vocabsmith.traffic.logs.linking import CONVERSATION_IDS, Linker
-from vocabsmith.traffic.logs.messages import parsed
-from vocabsmith.traffic.logs.model import BadRecord, Conversation
+from vocabsmith.inputs.streams import open_content
+from vocabsmith.traffic.logs.files import LOG_SUFFIXES, PlacedValue, read_values
+from vocabsmith.traffic.logs.linking import link_records
+from vocabsmith.traffic.logs.model import Conversation
 from vocabsmith.traffic.logs.options import TraceOptions, Traces
-from vocabsmith.traffic.logs.records import Record, RecordReader
+from vocabsmith.traffic.logs.records import RecordReader
 
-_SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj", ".parquet")
+# How much `is_trace` looks at.
+_FILES_SAMPLED = 20
+_VALUES_SAMPLED = 3
+
+_DIGEST_DIGITS = 16
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Trace:
+    """The conversations of some logs, and an account of how they were read."""
+
     name: str
     conversations: list[Conversation]  # In the order of the files.
-    formats: Mapping[str, int]  # How many records were read in each way.
-    sha256: str
+    formats: Mapping[str, int]  # How many records were read in each way, such as "prompt, one request a record".
+    sha256: str  # Of the conversations, so it does not depend on how they were stored.
     ledger: Ledger
-    notes: list[str]
+    notes: list[str]  # Warnings from finding the files.
     sources: Sequence[Source]
     readings: Mapping[str, Reading]  # By file name.
 
@@ -47,7 +49,8 @@ class Trace:
 
     @property
     def hashes_only(self) -> bool:
-        return self.conversations[0].requests[0].blocks is not None
+        """Whether the prompts are the hashes of blocks, with no text. Either all are, or none."""
+        return _is_hashes_only(self.conversations[0])
 
     def warnings(self) -> list[str]:
         return [*self.notes, *self.ledger.warnings()]
@@ -65,32 +68,70 @@ def read_trace(
     `earlier` is how another command read some files, by their hashes. It settles what `options` leave open, so that
     the same log holds the same conversations.
     """
-    ledger, notes = Ledger(options.skip_bad), list[str]()
-    places = as_places(traces)
-    name = public_names(places) if isinstance(places, list) else "the iterable"
+    ledger = Ledger(options.skip_bad)
+    notes: list[str] = []
     sources: list[Source] = []
     readings: dict[str, Reading] = {}
-    files: Iterable[Iterable[tuple[str, Any]]]
+    files: Iterable[Iterable[PlacedValue]]
+    places = as_places(traces)
     if isinstance(places, list):
+        name = public_names(places)
         sources = find_sources(places, notes)
         if earlier:
-            options = _following(options, sources, earlier)
-        files = _files(sources, options, ledger, readings)
+            options = _completed_options(options, sources, earlier)
+        files = _open_files(sources, options, ledger, readings)
     else:
-        files = [((f"{name}, item {number:,}", record) for number, record in enumerate(places, 1))]
-    reader, numbers = RecordReader(ledger), itertools.count()
-    by_file = [list(_records(file, reader, numbers, options, ledger, group_field)) for file in files]
-    conversations, formats = Linker(ledger).assemble(by_file, options.unit)
+        name = "the iterable"
+        files = [((f"{name}, item {number:,}", value) for number, value in enumerate(places, 1))]
+
+    reader = RecordReader(ledger, tenant_field=options.tenant_field, group_field=group_field)
+    records_by_file = [list(reader.read_file(values)) for values in files]
+    conversations, formats = link_records(records_by_file, unit=options.unit, ledger=ledger)
     if not conversations:
-        raise VocabsmithError(
-            " ".join([f"{name}: holds no conversations.", *notes, *ledger.warnings(), "Give a trace."])
-        )
-    if len({one.requests[0].blocks is None for one in conversations}) > 1:
+        sentences = [f"{name}: holds no conversations.", *notes, *ledger.warnings(), "Give a trace."]
+        raise VocabsmithError(" ".join(sentences))
+    if len({_is_hashes_only(conversation) for conversation in conversations}) > 1:
         raise VocabsmithError(f"{name}: mixes hash-only requests with ones that have text. Give them apart.")
-    return Trace(name, conversations, formats, _sign(conversations), ledger, notes, sources, readings)
+
+    for conversation in conversations:
+        conversation.digest = _conversation_digest(conversation)
+    return Trace(
+        name=name,
+        conversations=conversations,
+        formats=formats,
+        sha256=_trace_hash(conversations),
+        ledger=ledger,
+        notes=notes,
+        sources=sources,
+        readings=readings,
+    )
 
 
-def _following(options: TraceOptions, sources: Sequence[Source], earlier: Mapping[str, Reading]) -> TraceOptions:
+def is_trace(places: list[PathLike] | Iterator[Any], encoding: str | None) -> bool:
+    """Whether some files, or a caller's values, start with a conversation or a request. One such file is enough."""
+    if not isinstance(places, list):
+        return _starts_with_a_record(("", value) for value in places)
+    for source in find_sources(places, [])[:_FILES_SAMPLED]:
+        if source.size is None:  # A stream can be read only once, so its name must tell.
+            return source.suffix in LOG_SUFFIXES
+        with open_content(source) as content:
+            head = content.text_head(encoding).lstrip()
+            if source.suffix in LOG_SUFFIXES or head.startswith(b'{"'):
+                values = read_values(source, content, head=head, encoding=encoding, ledger=Ledger(skip_bad=True))
+                if _starts_with_a_record(values):
+                    return True
+    return False
+
+
+def _starts_with_a_record(values: Iterable[PlacedValue]) -> bool:
+    """Whether a log format can read one of the first few values."""
+    records = RecordReader(Ledger(skip_bad=True)).read_file(itertools.islice(values, _VALUES_SAMPLED))
+    return next(records, None) is not None
+
+
+def _completed_options(
+    options: TraceOptions, sources: Sequence[Source], earlier: Mapping[str, Reading]
+) -> TraceOptions:
     """Fill in the options that were left open, from the first of these files that was read as a log before."""
     for sha256 in file_hashes(sources).values():
         reading = earlier.get(sha256)
@@ -104,120 +145,47 @@ def _following(options: TraceOptions, sources: Sequence[Source], earlier: Mappin
     return options
 
 
-def is_trace(places: list[PathLike] | Iterator[Any], encoding: str | None) -> bool:
-    """Whether the first record is a conversation or a request. Of several files, one of the first is enough."""
-    ledger = Ledger(skip_bad=True)
-
-    def opens_with_one(values: Iterable[tuple[str, Any]]) -> bool:
-        records = _records(itertools.islice(values, 3), RecordReader(ledger), itertools.count(), TraceOptions(), ledger)
-        return next(records, None) is not None
-
-    if not isinstance(places, list):
-        return opens_with_one(("", value) for value in places)
-    for source in find_sources(places, [])[:20]:
-        if source.size is None:  # A stream can be read only once, so its name must tell.
-            return source.suffix in _SUFFIXES
-        with open_content(source) as content:
-            head = content.text_head(encoding).lstrip()
-            likely = source.suffix in _SUFFIXES or head.startswith(b'{"')
-            if likely and opens_with_one(_values(source, content, head, TraceOptions(), ledger)):
-                return True
-    return False
-
-
-def _files(
+def _open_files(
     sources: Sequence[Source], options: TraceOptions, ledger: Ledger, readings: dict[str, Reading]
-) -> Iterator[Iterator[tuple[str, Any]]]:
-    total = None if any(source.size is None for source in sources) else sum(source.size or 0 for source in sources)
-    with progress.task("Reading", total, "bytes") as advance:
+) -> Iterator[Iterator[PlacedValue]]:
+    """Yield each file's values, and enter in `readings` how it is read. A file is open until the next is asked for.
+
+    A file that was only found in a folder is passed over, unless its name or its first character suits a log.
+    """
+    total_bytes = None
+    if all(source.size is not None for source in sources):
+        total_bytes = sum(source.size or 0 for source in sources)
+    with progress.task("Reading", total_bytes, "bytes") as advance:
         for source in sources:
             with open_content(source, advance) as content:
                 head = content.text_head(options.encoding).lstrip()
-                if source.found and source.suffix not in _SUFFIXES and not head.startswith(b"{"):
+                if source.found and source.suffix not in LOG_SUFFIXES and not head.startswith(b"{"):
                     ledger.note("file", "not read, not being a trace", source.name)
-                else:
-                    readings[source.name] = Reading(
-                        format=LOG,
-                        unit=options.unit,
-                        encoding=options.encoding and content.encoding(options.encoding),
-                        tenant_field=options.tenant_field,
-                    )
-                    yield _values(source, content, head, options, ledger)
+                    continue
+                readings[source.name] = Reading(
+                    format=LOG,
+                    unit=options.unit,
+                    encoding=content.encoding(options.encoding) if options.encoding else None,
+                    tenant_field=options.tenant_field,
+                )
+                yield read_values(source, content, head=head, encoding=options.encoding, ledger=ledger)
 
 
-def _values(
-    source: Source, content: Content, head: bytes, options: TraceOptions, ledger: Ledger
-) -> Iterator[tuple[str, Any]]:
-    if content.is_parquet():
-        yield from ((f"{source.name}, row {number:,}", _without_nulls(row)) for number, row in read_parquet(content))
-        return
-    text = TextStream(source.name, content.text_blocks(options.encoding), ledger)
-    by_line = source.suffix in (".jsonl", ".ndjson") or (source.suffix not in _SUFFIXES and head.startswith(b'{"'))
-    values = read_json_lines(text) if by_line else read_json(text)
-    # A file may be one conversation, as a bare list of its messages.
-    for are_messages, group in itertools.groupby(
-        values,
-        lambda value: (
-            isinstance(value[1], dict) and {"role", "content"} <= value[1].keys() and "messages" not in value[1]
-        ),
-    ):
-        if are_messages and not by_line:
-            numbers, messages = zip(*group, strict=True)
-            yield text.place(numbers[0]), list(messages)
-        else:
-            yield from ((text.place(number), value) for number, value in group)
+def _is_hashes_only(conversation: Conversation) -> bool:
+    return conversation.requests[0].blocks is not None
 
 
-def _without_nulls(value: Any) -> Any:
-    """Parquet gives every object the keys of all the others, as nulls."""
-    if isinstance(value, dict):
-        return {key: _without_nulls(inner) for key, inner in value.items() if inner is not None}
-    return list(map(_without_nulls, value)) if isinstance(value, list) else value
+def _conversation_digest(conversation: Conversation) -> str:
+    """Hash a conversation's longest prompt. Stored splits know conversations by this, so it must never change."""
+    request = conversation.longest
+    content = json.dumps([request.messages, request.tools, request.text, request.blocks])
+    return hashlib.sha256(content.encode()).hexdigest()[:_DIGEST_DIGITS]
 
 
-def _records(
-    values: Iterable[tuple[str, Any]],
-    reader: RecordReader,
-    numbers: Iterator[int],
-    options: TraceOptions,
-    ledger: Ledger,
-    group_field: str | None = None,
-) -> Iterator[Record]:
-    for place, value in values:
-        try:
-            record = reader.read(value, place)
-            record.fields = _naming_fields(record.fields, options, group_field)
-        except BadRecord as problem:
-            ledger.bad(place, str(problem), "Mend the record")
-            continue
-        record.whole.number = next(numbers)
-        if options.tenant_field:
-            record.whole.tenant = repr((record.whole.tenant, record.fields[options.tenant_field]))
-        yield record
-
-
-def _naming_fields(fields: Mapping[str, Any], options: TraceOptions, group_field: str | None) -> dict[str, str]:
-    found = {name: _field(fields, name) or _field(fields, f"metadata.{name}") for name in ("task", *CONVERSATION_IDS)}
-    for name in filter(None, (options.tenant_field, group_field)):
-        found[name] = found.get(name) or _field(fields, name)
-        if not found[name]:
-            raise BadRecord(f"has no field {name!r}")
-    return {name: value for name, value in found.items() if value}
-
-
-def _field(value: Any, dotted: str) -> str:
-    for step in map(plain_name, dotted.split(".")):
-        inner = parsed(value)
-        value = {plain_name(key): one for key, one in inner.items()}.get(step) if isinstance(inner, Mapping) else None
-    return "" if value is None else str(value)
-
-
-def _sign(conversations: Sequence[Conversation]) -> str:
-    whole = hashlib.sha256()
+def _trace_hash(conversations: Sequence[Conversation]) -> str:
+    """Hash each conversation's digest, with the length, time, tenant and number of each of its requests."""
+    trace_hash = hashlib.sha256()
     for conversation in conversations:
-        last = conversation.longest
-        content = json.dumps([last.messages, last.tools, last.text, last.blocks])
-        conversation.digest = hashlib.sha256(content.encode()).hexdigest()[:16]
-        timing = [(one.length, one.time, one.tenant, one.number) for one in conversation.requests]
-        whole.update(repr((conversation.digest, timing)).encode())
-    return whole.hexdigest()
+        requests = [(request.length, request.time, request.tenant, request.number) for request in conversation.requests]
+        trace_hash.update(repr((conversation.digest, requests)).encode())
+    return trace_hash.hexdigest()

@@ -1,175 +1,89 @@
-"""One record of a trace, in any format that we know."""
+"""Read the values of a log as records: detect each one's format, let it read, and keep the fields that name it."""
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+import itertools
+import operator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-import orjson
-
-from vocabsmith.common import limits
 from vocabsmith.inputs.batch import Ledger
-from vocabsmith.inputs.fields import plain_name, whole_characters
-from vocabsmith.traffic.logs.messages import parsed, read_message, read_tools
-from vocabsmith.traffic.logs.model import MOONCAKE_BLOCK, BadRecord, Message, Request
-from vocabsmith.traffic.logs.times import time_of
+from vocabsmith.inputs.fields import plain_name
+from vocabsmith.traffic.logs.entries import LogEntry, ValuePool, open_entry
+from vocabsmith.traffic.logs.files import PlacedValue
+from vocabsmith.traffic.logs.formats import detect_format
+from vocabsmith.traffic.logs.formats.interface import LogFormat
+from vocabsmith.traffic.logs.linking import CONVERSATION_IDS
+from vocabsmith.traffic.logs.messages import parsed
+from vocabsmith.traffic.logs.model import BadRecord, Record
 
-_LISTS = {"messages": "messages", "history": "swe-agent", "conversations": "sharegpt", "conversation": "messages"}
-_REQUEST_SETTINGS = ("max_tokens", "max_completion_tokens", "temperature", "stream", "top_p")
-_CONVERSATION_MARKS = ("calls", "trajectory", "trajectory_format", "history", "conversations")
-
-
-@dataclass
-class Record:
-    form: str
-    fields: Mapping[str, Any]
-    whole: Request  # Read as one request.
-    turns: Sequence[tuple[int, float | None]] = ()  # Read as a conversation: the length and time of each prompt.
-    unit: str | None = None  # Which reading is right, where the record shows it.
-
-    @property
-    def answered(self) -> bool:
-        return self.whole.length > 0 and self.whole.history[self.whole.length - 1]["role"] == "assistant"
-
-    def requests(self) -> list[Request]:
-        turns = (
-            replace(self.whole, length=length, time=self.whole.time if time is None else time)
-            for length, time in self.turns
-        )
-        return list(turns) or [self.whole]
+_USUAL_NAMING_FIELDS = ("task", *CONVERSATION_IDS)
 
 
 class RecordReader:
-    """Keeps one copy of each distinct message, since a log repeats a conversation's whole past in every request."""
+    """Reads the files of one trace. Their records are numbered through, and share one copy of each message.
 
-    def __init__(self, ledger: Ledger) -> None:
+    A record that cannot be read, or that lacks `tenant_field` or `group_field`, goes to the ledger as a bad one.
+    """
+
+    def __init__(self, ledger: Ledger, *, tenant_field: str | None = None, group_field: str | None = None) -> None:
         self._ledger = ledger
-        self._known: dict[bytes, Any] = {}
+        self._tenant_field = tenant_field
+        self._required_fields = [name for name in (tenant_field, group_field) if name]
+        self._pool = ValuePool(ledger)
+        self._numbers = itertools.count()
 
-    def read(self, raw: Any, place: str) -> Record:
-        if limits.is_too_deep(raw):
-            raise BadRecord(f"is nested over {limits.NESTING} levels deep")
-        raw = (
-            {"messages": raw, "trajectory": True}
-            if isinstance(raw, list) and raw and isinstance(raw[-1], Mapping)
-            else raw
-        )
-        if not isinstance(raw, Mapping):
-            raise BadRecord("is not a conversation or a request, but a bare value")
-        outer = _plain_keys(raw)
-        wrapped = next(
-            (inner for key in ("body", "request", "params") if isinstance(inner := parsed(outer.get(key)), Mapping)), {}
-        )
-        fields = {**outer, **_plain_keys(wrapped)}
-        if isinstance(extra := fields.get("extra_body"), Mapping):
-            fields |= _plain_keys(extra)
-        response = parsed(fields.get("response"))
-        salt = fields.get("cache_salt")
-        request = Request(place, time=time_of(fields, response), tenant=None if salt is None else str(salt))
-        if isinstance(variables := parsed(fields.get("chat_template_kwargs")), Mapping) and variables:
-            request.variables = self._shared(variables, place)
-        if "hash_ids" in fields:
-            return Record("mooncake", fields, replace(request, blocks=_blocks(fields)), unit="request")
-        key = next((key for key in _LISTS if isinstance(parsed(fields.get(key)), list)), None)
-        if key is None:
-            if "prompt" in fields and not (isinstance(fields["prompt"], str) and fields["prompt"]):
-                raise BadRecord("has a `prompt` that is not one string of text")
-            if "prompt" not in fields:
-                has = ", ".join(list(outer)[:8]) or "no fields"
-                raise BadRecord(f"is not a conversation or a request: it has no `messages` or `prompt`, but {has}")
-            return Record(
-                "prompt", fields, replace(request, text=self._shared(fields["prompt"], place)), unit="request"
-            )
+    def read_file(self, values: Iterable[PlacedValue]) -> Iterator[Record]:
+        """Yield the records of one file, in order."""
+        for log_format, run in itertools.groupby(self._detected(values), key=operator.itemgetter(0)):
+            for entry in log_format.gather(entry for _, entry in run):
+                try:
+                    yield self._read(entry, log_format)
+                except BadRecord as problem:
+                    self._report(entry.request.place, problem)
 
-        history, turns = self._history(fields, parsed(fields[key]), place)
-        tools = read_tools(fields.get("tools") or fields.get("functions") or _inner(fields.get("kwargs"), "tools"))
-        request = replace(request, history=history, length=len(history), tools=tools and self._shared(tools, place))
-        record = Record(_LISTS[key], fields, request, turns)
-        if reply := None if record.answered else _reply(response):
-            request.history = [*history, *self._messages(reply, place)]
-        asked = response or any(name in fields for name in _REQUEST_SETTINGS)
-        if "messages" in wrapped or "request_id" in fields or (asked and not record.answered):
-            record.unit = "request"
-        if not wrapped and any(name in fields for name in _CONVERSATION_MARKS):
-            record.unit = "conversation"
+    def _detected(self, values: Iterable[PlacedValue]) -> Iterator[tuple[LogFormat, LogEntry]]:
+        """Yield each value as an entry, with its format."""
+        for place, value in values:
+            try:
+                entry = open_entry(value, place, self._pool, self._ledger)
+                yield detect_format(entry), entry
+            except BadRecord as problem:
+                self._report(place, problem)
+
+    def _read(self, entry: LogEntry, log_format: LogFormat) -> Record:
+        """Have the format read an entry, and add what does not depend on the format."""
+        record = log_format.read(entry)
+        record.format_name = log_format.name
+        record.fields = self._naming_fields(record.fields)
+        record.request.number = next(self._numbers)
+        if self._tenant_field:
+            record.request.tenant = repr((record.request.tenant, record.fields[self._tenant_field]))
         return record
 
-    def _history(
-        self, fields: Mapping[str, Any], raw: list[Any], place: str
-    ) -> tuple[list[Message], list[tuple[int, float | None]]]:
-        if not raw:
-            raise BadRecord("has no messages")
-        system = fields.get("system")
-        history = (
-            self._messages({"role": "system", "content": system}, place)
-            if system and isinstance(system, str | list)
-            else []
-        )
-        calls = parsed(fields.get("calls"))
-        times = (
-            {str(call.get("message")): time_of(call) for call in calls if isinstance(call, Mapping)}
-            if isinstance(calls, list)
-            else {}
-        )
-        turns = []
-        for index, one in enumerate(raw):
-            one = _plain_keys(one) if isinstance(one, Mapping) else one
-            messages = self._messages(one, place)
-            if history and messages[-1]["role"] == "assistant" and not one.get("is_demo"):
-                extra = one.get("extra")
-                turns.append((len(history), times.get(str(index), time_of(one, extra, _inner(extra, "response")))))
-            history += messages
-        return history, turns
+    def _naming_fields(self, fields: Mapping[str, Any]) -> dict[str, str]:
+        """Return the fields that name a record's conversation, task, tenant or group. The rest need not be kept."""
+        naming = {}
+        for name in _USUAL_NAMING_FIELDS:
+            text = _field_text(fields, name) or _field_text(fields, f"metadata.{name}")
+            if text:
+                naming[name] = text
+        for name in self._required_fields:
+            naming[name] = naming.get(name) or _field_text(fields, name)
+            if not naming[name]:
+                raise BadRecord(f"has no field {name!r}")
+        return naming
 
-    def _messages(self, raw: Any, place: str) -> list[Message]:
-        def note(kind: str) -> None:
-            self._ledger.note("message part", f"of type {kind:.30} left out, not being plain text", place)
-
-        return [self._shared(message, place) for message in read_message(raw, note)]
-
-    def _shared(self, value: Any, place: str) -> Any:
-        try:
-            return self._known.setdefault(orjson.dumps(value), value)
-        except orjson.JSONEncodeError:  # Half a character, a huge number, or a value of Parquet's that JSON lacks.
-            text = json.dumps(value, ensure_ascii=False, default=str)
-            mended = whole_characters(text, self._ledger, place)
-            return self._known.setdefault(mended, json.loads(mended))
+    def _report(self, place: str, problem: BadRecord) -> None:
+        self._ledger.bad(place, str(problem), "Mend the record")
 
 
-def _plain_keys(record: Mapping[Any, Any]) -> dict[str, Any]:
-    return {plain_name(key): value for key, value in record.items() if value is not None}
-
-
-def _inner(value: Any, *route: str | int) -> Any:
-    try:
-        for step in route:
-            value = value[step]
-    except (LookupError, TypeError):
-        return None
-    return value
-
-
-def _reply(response: Any) -> Mapping[str, Any] | None:
-    candidates: Iterator[Any] = (
-        _inner(one, "choices", 0, "message") or one for one in (response, _inner(response, "body"))
-    )
-    if isinstance(response, str) and response:
-        return {"role": "assistant", "content": response}
-    return next(
-        ({**one, "role": "assistant"} for one in candidates if _inner(one, "content") or _inner(one, "tool_calls")),
-        None,
-    )
-
-
-def _blocks(fields: Mapping[str, Any]) -> list[tuple[int, int]]:
-    hashes, length = fields["hash_ids"], fields.get("input_length")
-    if not (
-        isinstance(hashes, list)
-        and all(isinstance(one, int) for one in hashes)
-        and isinstance(length, int)
-        and length > 0
-    ):
-        raise BadRecord("needs `hash_ids` as a list of numbers, and an `input_length`")
-    if len(hashes) != -(-length // MOONCAKE_BLOCK):
-        raise BadRecord(f"has {len(hashes):,} hashes for {length:,} tokens, and each should cover {MOONCAKE_BLOCK}")
-    return [(one, min(MOONCAKE_BLOCK, length - at * MOONCAKE_BLOCK)) for at, one in enumerate(hashes)]
+def _field_text(fields: Mapping[str, Any], dotted_name: str) -> str:
+    """Return the value of a field such as "metadata.user" as text, or "" if there is none. Case does not matter."""
+    first, *steps = dotted_name.split(".")
+    value = fields.get(plain_name(first))
+    for step in steps:
+        holder = parsed(value)
+        if not isinstance(holder, Mapping):
+            return ""
+        by_plain_name = {plain_name(key): inner for key, inner in holder.items()}
+        value = by_plain_name.get(plain_name(step))
+    return "" if value is None else str(value)

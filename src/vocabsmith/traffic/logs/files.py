@@ -1,0 +1,63 @@
+"""Read a log's files as JSON values or table rows, before anything is known of what those mean."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+from vocabsmith.inputs.batch import Ledger
+from vocabsmith.inputs.json_records import read_json, read_json_lines
+from vocabsmith.inputs.lines import TextStream
+from vocabsmith.inputs.parquet import read_parquet
+from vocabsmith.inputs.sources import Source
+from vocabsmith.inputs.streams import Content
+
+PlacedValue = tuple[str, Any]  # Where a value stands, such as "traces.jsonl, line 812", and the value.
+
+_JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
+LOG_SUFFIXES = (*_JSON_LINES_SUFFIXES, ".json", ".traj", ".parquet")
+
+
+def read_values(
+    source: Source, content: Content, *, head: bytes, encoding: str | None, ledger: Ledger
+) -> Iterator[PlacedValue]:
+    """Yield the values of a file of Parquet, JSON Lines or JSON. `head` is how its text starts, past any spaces."""
+    if content.is_parquet():
+        for number, row in read_parquet(content):
+            yield f"{source.name}, row {number:,}", _without_nulls(row)
+        return
+    text = TextStream(source.name, content.text_blocks(encoding), ledger)
+    if _is_json_lines(source, head):
+        for number, value in read_json_lines(text):
+            yield text.place(number), value
+    else:
+        yield from _json_values(text)
+
+
+def _is_json_lines(source: Source, head: bytes) -> bool:
+    if source.suffix in LOG_SUFFIXES:
+        return source.suffix in _JSON_LINES_SUFFIXES
+    return head.startswith(b'{"')
+
+
+def _json_values(text: TextStream) -> Iterator[PlacedValue]:
+    """Yield the values of a JSON file. Messages that follow one another are one conversation, and come as one list."""
+    for are_messages, run in itertools.groupby(read_json(text), key=lambda numbered: _is_message(numbered[1])):
+        if are_messages:
+            numbers, messages = zip(*run, strict=True)
+            yield text.place(numbers[0]), list(messages)
+        else:
+            for number, value in run:
+                yield text.place(number), value
+
+
+def _is_message(value: Any) -> bool:
+    return isinstance(value, dict) and "role" in value and "content" in value and "messages" not in value
+
+
+def _without_nulls(value: Any) -> Any:
+    """Drop the keys whose value is null, at any depth. Parquet gives every object the keys of all the others."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(inner) for key, inner in value.items() if inner is not None}
+    if isinstance(value, list):
+        return [_without_nulls(inner) for inner in value]
+    return value

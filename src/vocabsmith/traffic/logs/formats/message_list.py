@@ -1,0 +1,103 @@
+"""What the formats that hold a list of chat messages have in common. They differ in the key of that list."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from vocabsmith.traffic.logs.entries import LogEntry, nested_value, plain_keys
+from vocabsmith.traffic.logs.formats.interface import LogFormat
+from vocabsmith.traffic.logs.messages import parsed, read_tools
+from vocabsmith.traffic.logs.model import CONVERSATION, REQUEST, BadRecord, LoggedTurn, Message, Record
+from vocabsmith.traffic.logs.times import time_of
+
+# Fields that give away what an entry is: a single request to a server, or a finished conversation.
+_SAMPLING_FIELDS = ("max_tokens", "max_completion_tokens", "temperature", "stream", "top_p")
+_CONVERSATION_FIELDS = ("calls", "trajectory", "trajectory_format", "history", "conversations")
+
+
+def message_list_format(*, name: str, key: str) -> LogFormat:
+    """Return the format of entries that have a list of messages under `key`, perhaps as JSON in a string."""
+
+    def recognizes(entry: LogEntry) -> bool:
+        return isinstance(parsed(entry.fields.get(key)), list)
+
+    def read(entry: LogEntry) -> Record:
+        return read_message_list(entry, parsed(entry.fields[key]))
+
+    return LogFormat(name=name, recognizes=recognizes, read=read)
+
+
+def read_message_list(entry: LogEntry, raw_messages: list[Any]) -> Record:
+    """Read some messages, with the system prompt, the tools and the response that the entry has beside them."""
+    history, turns = _read_history(entry, raw_messages)
+    request = replace(entry.request, history=history, length=len(history), tools=_read_entry_tools(entry))
+    record = Record(fields=entry.fields, request=request, turns=turns)
+    if not record.ends_in_reply:
+        reply = _reply_in(entry.response)
+        if reply:
+            request.history = [*history, *entry.read_message(reply)]
+    record.unit = _evident_unit(entry, record)
+    return record
+
+
+def _read_history(entry: LogEntry, raw_messages: list[Any]) -> tuple[list[Message], list[LoggedTurn]]:
+    """Return the messages in OpenAI's format, and a turn for each of them that the model wrote."""
+    if not raw_messages:
+        raise BadRecord("has no messages")
+    history: list[Message] = []
+    system = entry.fields.get("system")  # Anthropic and ShareGPT keep it outside the list.
+    if system and isinstance(system, str | list):
+        history += entry.read_message({"role": "system", "content": system})
+
+    call_times = _call_times(entry)
+    turns = []
+    for index, raw in enumerate(raw_messages):
+        if isinstance(raw, Mapping):
+            raw = plain_keys(raw)
+        messages = entry.read_message(raw)
+        # SWE-agent's prompt may open with a worked example, whose replies were no calls.
+        if history and messages[-1]["role"] == "assistant" and not raw.get("is_demo"):
+            extra = raw.get("extra")  # mini-swe-agent keeps the server's response there.
+            message_time = time_of(raw, extra, nested_value(extra, "response"))
+            turns.append(LoggedTurn(len(history), call_times.get(str(index), message_time)))
+        history += messages
+    return history, turns
+
+
+def _call_times(entry: LogEntry) -> dict[str, float | None]:
+    """Return the time of each reply by its index as a string, from `"calls": [{"message": 1, "time": ...}]`."""
+    calls = parsed(entry.fields.get("calls"))
+    if not isinstance(calls, list):
+        return {}
+    return {str(call.get("message")): time_of(call) for call in calls if isinstance(call, Mapping)}
+
+
+def _read_entry_tools(entry: LogEntry) -> list[Any] | None:
+    """Return the entry's tools. `functions` is OpenAI's older word, and OpenHands logs them under `kwargs`."""
+    fields = entry.fields
+    tools = read_tools(fields.get("tools") or fields.get("functions") or nested_value(fields.get("kwargs"), "tools"))
+    return entry.intern(tools) if tools else None
+
+
+def _reply_in(response: Any) -> Mapping[str, Any] | None:
+    """Return the model's message in a logged response: a string, OpenAI's, Anthropic's, or one wrapped as `body`."""
+    if isinstance(response, str) and response:
+        return {"role": "assistant", "content": response}
+    for body in (response, nested_value(response, "body")):
+        message = nested_value(body, "choices", 0, "message") or body
+        if nested_value(message, "content") or nested_value(message, "tool_calls"):
+            return {**message, "role": "assistant"}
+    return None
+
+
+def _evident_unit(entry: LogEntry, record: Record) -> str | None:
+    """Return what the entry's own fields show it to be, or None if only the rest of the log can tell."""
+    fields = entry.fields
+    if not entry.body and any(name in fields for name in _CONVERSATION_FIELDS):
+        return CONVERSATION
+    if "messages" in entry.body or "request_id" in fields:
+        return REQUEST
+    was_sent = entry.response or any(name in fields for name in _SAMPLING_FIELDS)
+    if was_sent and not record.ends_in_reply:
+        return REQUEST
+    return None

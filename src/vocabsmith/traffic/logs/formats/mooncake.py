@@ -1,0 +1,32 @@
+"""Mooncake's traces, which have no text: a prompt is its length and the hash of each of its blocks.
+
+{"timestamp": 27482, "input_length": 600, "hash_ids": [46, 47]}
+"""
+
+from dataclasses import replace
+
+from vocabsmith.traffic.logs.entries import LogEntry
+from vocabsmith.traffic.logs.formats.interface import LogFormat
+from vocabsmith.traffic.logs.model import REQUEST, BadRecord, Record
+
+BLOCK_TOKENS = 512
+
+
+def recognizes(entry: LogEntry) -> bool:
+    return "hash_ids" in entry.fields
+
+
+def read(entry: LogEntry) -> Record:
+    """Read a request as blocks. The entry above gives [(46, 512), (47, 88)]."""
+    hashes = entry.fields["hash_ids"]
+    length = entry.fields.get("input_length")
+    are_numbers = isinstance(hashes, list) and all(isinstance(block_hash, int) for block_hash in hashes)
+    if not are_numbers or not isinstance(length, int) or length <= 0:
+        raise BadRecord("needs `hash_ids` as a list of numbers, and an `input_length`")
+    if len(hashes) != (length + BLOCK_TOKENS - 1) // BLOCK_TOKENS:
+        raise BadRecord(f"has {len(hashes):,} hashes for {length:,} tokens, and each should cover {BLOCK_TOKENS}")
+    blocks = [(block_hash, min(BLOCK_TOKENS, length - index * BLOCK_TOKENS)) for index, block_hash in enumerate(hashes)]
+    return Record(fields=entry.fields, request=replace(entry.request, blocks=blocks), unit=REQUEST)
+
+
+FORMAT = LogFormat(name="mooncake", recognizes=recognizes, read=read)
