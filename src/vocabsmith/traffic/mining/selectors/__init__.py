@@ -7,18 +7,18 @@ import sys
 from collections.abc import Callable, Iterable
 
 from vocabsmith.common.errors import VocabsmithError, check_choice, check_whole
-from vocabsmith.traffic.mining.selectors import exact, greedy, merging
+from vocabsmith.traffic.mining.selectors import exact, merging, overlap
 from vocabsmith.traffic.mining.traffic import TrafficIndex
 
 Selector = Callable[[TrafficIndex, int], Iterable[str]]
 
 SELECTORS: dict[str, Callable[..., Iterable[str]]] = {
-    "frequency": greedy.frequency,
-    "adaptivocab": greedy.adaptivocab,
+    "frequency": overlap.frequency,
+    "adaptivocab": overlap.adaptivocab,
     "continued-bpe": merging.continued_bpe,
     "agentvocab": merging.agentvocab,
-    "prefill-value": greedy.prefill_value,
-    "uniform": greedy.uniform,
+    "prefill-value": overlap.prefill_value,
+    "uniform": overlap.uniform,
     "exact": exact.exact,
 }
 

@@ -15,7 +15,7 @@ import numpy as np
 from vocabsmith.native import Array
 from vocabsmith.traffic.mining.candidates import candidates, lazy_greedy
 from vocabsmith.traffic.mining.screen import MAX_LITERAL_BYTES
-from vocabsmith.traffic.mining.selectors import matching
+from vocabsmith.traffic.mining.selectors import match_kernel
 from vocabsmith.traffic.mining.traffic import TrafficIndex
 from vocabsmith.traffic.workload.encoded import encode_all
 
@@ -66,9 +66,11 @@ class Matches:
         self._find = functools.lru_cache(maxsize=256)(traffic.finder.find)
         self._misses = None if traffic.written is None else _Misses(traffic, traffic.written)
         owners = traffic.owners()
-        sources = np.empty(len(owners), matching.SOURCE)
+        sources = np.empty(len(owners), match_kernel.SOURCE)
         sources["stop"], sources["owner"], sources["spread"] = traffic.first_bytes[1:], owners, traffic.spread()
-        self._state = matching.MatchState(_cells(traffic), sources, np.zeros(owners.max() + 1, np.int64), np.zeros(1))
+        self._state = match_kernel.MatchState(
+            _cells(traffic), sources, np.zeros(owners.max() + 1, np.int64), np.zeros(1)
+        )
 
     def worth(self, literal: str) -> float:
         """The fresh tokens that a literal would remove, discounted if they come from few conversations."""
@@ -98,7 +100,7 @@ class Matches:
         self._state.by_owner[:] = self._state.squares[0] = 0
         places = self._find(data)
         harm = self._misses.caused(places, keep=keep) if self._misses else 0
-        return matching.try_literal(self._state, places, len(data), keep) - harm
+        return match_kernel.try_literal(self._state, places, len(data), keep) - harm
 
 
 class _Misses:
@@ -132,7 +134,7 @@ def _cells(traffic: TrafficIndex) -> Array:
     """One cell for each byte, with what it costs to cut the text there."""
     ids, starts, data = traffic.ids[:-1], traffic.starts, traffic.data
     lengths = np.diff(starts)
-    cells = np.zeros(len(data), matching.CELL)
+    cells = np.zeros(len(data), match_kernel.CELL)
     cells["weight"][starts[0] : starts[-1]] = np.repeat(np.minimum(traffic.fresh, 2**31 - 1).astype(np.int32), lengths)
     np.add.at(cells["opens"], starts, np.uint8(1))
     cells["opens"][0] = max(cells["opens"][0], 1)
@@ -152,7 +154,7 @@ def _cells(traffic: TrafficIndex) -> Array:
     heads = np.array([costs[text[:at]] if at else 0 for text in texts for at in range(len(text))], np.int8)
     tails = np.array([costs[text[at:]] if at else 0 for text in texts for at in range(len(text))], np.int8)
     firsts = np.cumsum([0, *map(len, texts)])
-    matching.fill_costs(cells, starts, kind_of, firsts, heads, tails)
+    match_kernel.fill_costs(cells, starts, kind_of, firsts, heads, tails)
 
     # A space that is cut from the front of a word joins the spaces before it.
     spaces = [kind for kind, text in enumerate(texts) if text.isspace()]
