@@ -8,7 +8,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,78 +18,83 @@ from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.options import PathLike
 from vocabsmith.common.output import MANIFEST
 from vocabsmith.inputs.formats import CODE_SUFFIXES, FORMAT_OF_SUFFIX, split_name
+from vocabsmith.inputs.path_strings import SAMPLE_ITEMS, are_paths, check_paths_exist
+from vocabsmith.inputs.path_strings import is_url as is_url
 
+_MOST_SHOWN = 3  # Names in a message.
 _PAPERWORK = ("license", "licence", "copying", "notice", "readme")
 _PROJECT_FILE = re.compile(r"(^|[/\\])(package|package-lock|composer|[tj]sconfig[\w.]*)\.json$")
-_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+(://|::)")
+_PROJECT_SUFFIXES = (".json", ".txt", ".csv", ".tsv")  # Formats of data that projects also use for themselves.
+_URL_SECRETS = re.compile(r"(?<=://)[^/]*@|\?.*=.*")  # A user with a password, or a query.
 
 
 @dataclass(frozen=True)
 class Source:
+    """One file or stream, not yet opened."""
+
     name: str  # Safe to show and to store: a URL has lost its password and its query.
     open: Callable[[], AbstractContextManager[IO[bytes]]]
     size: int | None  # As stored. None for a stream, which can be read only once.
     found: bool = False  # It came from a folder or a glob, and was not itself named.
-    in_source_tree: bool = False
+    in_source_tree: bool = False  # It lies among code, and is one plain document whatever its suffix.
 
     @property
     def suffix(self) -> str:
+        """The suffix that tells the format: `.jsonl` for `a.JSONL.gz`."""
         return split_name(self.name)[1]
 
 
-def is_url(place: str) -> bool:
-    return bool(_URL.match(place))
+def stored_bytes(sources: Sequence[Source]) -> int | None:
+    """Return the sum of the sources' sizes, or None if one is a stream."""
+    if any(source.size is None for source in sources):
+        return None
+    return sum(source.size or 0 for source in sources)
 
 
 def public_name(place: PathLike) -> str:
+    """Return a place's name as it may be shown and stored: in valid Unicode, and without a URL's secrets."""
     name = os.fsencode(place).decode(errors="replace")
-    if not is_url(name):
-        return "standard input" if name == "-" else name
-    return re.sub(r"(?<=://)[^/]*@|\?.*=.*", "", name)
+    if name == "-":
+        return "standard input"
+    return _URL_SECRETS.sub("", name) if is_url(name) else name
 
 
 def public_names(places: Iterable[PathLike]) -> str:
+    """Return one name for several places, such as "a.txt, b.txt, c.txt and 7 more"."""
     names = sorted(map(public_name, places))
-    return ", ".join(names[:3]) + f" and {len(names) - 3:,} more" * (len(names) > 3)
+    shown = ", ".join(names[:_MOST_SHOWN])
+    if len(names) > _MOST_SHOWN:
+        return f"{shown} and {len(names) - _MOST_SHOWN:,} more"
+    return shown
 
 
 class _Paths(list[PathLike]):
-    """Known to be paths, so that a second look cannot take them for documents."""
+    """A list that is known to be of paths, so that a second look cannot take them for documents."""
 
 
-def as_places(given: object) -> list[PathLike] | Iterator[Any]:
+def as_places(argument: object) -> list[PathLike] | Iterator[Any]:
     """Return a list of the paths that an argument names, or else an iterator over its own items."""
-    if isinstance(given, str | os.PathLike | _Paths):
-        return given if isinstance(given, _Paths) else _Paths([given])
-    if isinstance(given, Mapping | bytes) or not isinstance(given, Iterable):
+    if isinstance(argument, _Paths):
+        return argument
+    if isinstance(argument, str | os.PathLike):
+        return _Paths([argument])
+    if isinstance(argument, Mapping | bytes) or not isinstance(argument, Iterable):
         raise VocabsmithError(
-            f"an input cannot be a {type(given).__name__}. Give a path, a list of paths, or an iterable of strings "
+            f"an input cannot be a {type(argument).__name__}. Give a path, a list of paths, or an iterable of strings "
             "or rows. Of a dataset with splits, give one split."
         )
-    if isinstance(given, io.TextIOBase):
-        return (line.rstrip("\r\n") for line in given)
-    items = iter(given)
-    first = list(itertools.islice(items, 20))
-    # One misspelt name must fail as a path, and not turn them all into documents.
-    if all(map(_could_be_a_path, first)) and any(map(_surely_a_path, first)):
-        return _Paths([*first, *items])
-    return itertools.chain(first, items)
-
-
-def _could_be_a_path(item: object) -> bool:
-    if isinstance(item, os.PathLike) or not isinstance(item, str):
-        return isinstance(item, os.PathLike)
-    return 0 < len(item) < 4096 and item.isprintable() and (" " not in item or os.path.exists(item))
-
-
-def _surely_a_path(item: Any) -> bool:
-    if isinstance(item, os.PathLike) or os.path.isfile(item) or (os.path.isdir(item) and item.strip("./")):
-        return True
-    return (
-        split_name(item)[1] in FORMAT_OF_SUFFIX
-        or (is_url(item) and "://" in item and not item.startswith("http"))  # A list of links may well be text.
-        or ("*." in item and bool(glob.glob(item, recursive=True)))
-    )
+    if isinstance(argument, io.TextIOBase):
+        return (line.rstrip("\r\n") for line in argument)
+    items = iter(argument)
+    first_items = list(itertools.islice(items, SAMPLE_ITEMS))
+    if not are_paths(first_items):
+        return itertools.chain(first_items, items)
+    check_paths_exist(first_items)
+    paths = _Paths([*first_items, *items])
+    for number, path in enumerate(paths, 1):
+        if not isinstance(path, str | os.PathLike):
+            raise VocabsmithError(f"item {number:,} of a list of paths is {type(path).__name__}. Give only paths.")
+    return paths
 
 
 def find_sources(places: Iterable[PathLike], notes: list[str]) -> list[Source]:
@@ -97,109 +102,147 @@ def find_sources(places: Iterable[PathLike], notes: list[str]) -> list[Source]:
     sources = []
     for place in map(os.fsdecode, places):
         if place == "-":
-            found = [Source(public_name(place), lambda: contextlib.nullcontext(sys.stdin.buffer), None)]
+            in_place = [Source(public_name(place), lambda: contextlib.nullcontext(sys.stdin.buffer), size=None)]
+        elif is_url(place) and not os.path.exists(place):
+            in_place = _remote_sources(place, notes)
         else:
-            found = _remote(place, notes) if is_url(place) and not os.path.exists(place) else _local(place, notes)
-        if not found:
+            in_place = _local_sources(place, notes)
+        if not in_place:
             raise VocabsmithError(f"{public_name(place)}: no files there. Check the path.")
-        sources += _sort_out(sorted(found, key=lambda source: source.name), notes)
+        sources += _as_code_or_data(sorted(in_place, key=lambda source: source.name), notes)
     return sources
 
 
-def _local(place: str, notes: list[str]) -> list[Source]:
-    place = place if os.path.exists(place) else os.path.expanduser(place)
+def _local_sources(place: str, notes: list[str]) -> list[Source]:
+    """Return the file with this name, or the files in a folder, or those that a glob matches."""
+    if not os.path.exists(place):
+        place = os.path.expanduser(place)
+    left_out: list[str] = []
     try:
-        if os.path.exists(place) and not os.path.isdir(place):
-            return [_file(place, found=False)]
-        if not os.path.isdir(place) and not glob.has_magic(place):
+        if os.path.isdir(place):
+            roots = [place]
+        elif os.path.exists(place):
+            return [_local_file(place, found=False)]
+        elif glob.has_magic(place):
+            roots = []
+            for match in glob.glob(place, recursive=True):
+                if _is_our_output(match):
+                    left_out.append(match)
+                else:
+                    roots.append(match)
+        else:
             raise VocabsmithError(f"{public_name(place)}: no such file or folder. Check the path.")
-        left_out: list[str] = []
-        tops = [place] if os.path.isdir(place) else glob.glob(place, recursive=True)
-        if not os.path.isdir(place):
-            left_out += filter(_is_ours, tops)
-            tops = [top for top in tops if not _is_ours(top)]
-        paths = {os.path.normpath(path) for top in tops for path in _walk(top, left_out, frozenset())}
+        paths = {os.path.normpath(path) for root in roots for path in _walk(root, left_out)}
         _note_left_out(left_out, notes)
-        return [_file(path, found=True) for path in paths]
+        return [_local_file(path, found=True) for path in paths]
     except OSError as error:
         raise VocabsmithError(f"{error.filename}: {error.strerror}. Check the path and its permissions.") from None
 
 
-def _is_ours(folder: str) -> bool:
+def _is_our_output(folder: str) -> bool:
     return os.path.isfile(os.path.join(folder, MANIFEST))
 
 
-def _walk(path: str, left_out: list[str], above: frozenset[str]) -> Iterator[str]:
+def _walk(path: str, left_out: list[str], ancestors: frozenset[str] = frozenset()) -> Iterator[str]:
+    """Yield the plain files at or under a path. Links are followed, except back to one of the `ancestors`."""
     if os.path.isfile(path):
         yield path
-    elif not os.path.isdir(path) or (real := os.path.realpath(path)) in above:
+        return
+    real_path = os.path.realpath(path)
+    if not os.path.isdir(path) or real_path in ancestors:
         left_out.append(path)
-    else:
-        for name in os.listdir(path):
-            if name.startswith(".") or name == "__pycache__" or _is_ours(os.path.join(path, name)):
-                left_out.append(os.path.join(path, name))
-            else:
-                yield from _walk(os.path.join(path, name), left_out, above | {real})
+        return
+    for name in os.listdir(path):
+        child = os.path.join(path, name)
+        if name.startswith(".") or name == "__pycache__" or _is_our_output(child):
+            left_out.append(child)
+        else:
+            yield from _walk(child, left_out, ancestors | {real_path})
 
 
-def _file(path: str, *, found: bool) -> Source:
+def _local_file(path: str, *, found: bool) -> Source:
     status = os.stat(path)
     size = status.st_size if stat.S_ISREG(status.st_mode) else None
     absolute = os.path.abspath(path)  # A cluster's worker has another working directory.
-    return Source(public_name(path), lambda: open(absolute, "rb"), size, found)
+    return Source(public_name(path), lambda: open(absolute, "rb"), size=size, found=found)
 
 
-def _remote(url: str, notes: list[str]) -> list[Source]:
+def _remote_sources(url: str, notes: list[str]) -> list[Source]:
+    """Return the file at a URL, or the files in a remote folder, or those that a remote glob matches."""
     import fsspec
 
     name = public_name(url)
+    listing: dict[str, Any]
     try:
         system, path = fsspec.core.url_to_fs(url)
         if url.startswith(("http://", "https://")) and "*" not in url:
             # A web server need not say a size or serve ranges, and `?` is no wildcard there.
-            return [Source(name, partial(system.open, path, "rb", block_size=0), None)]
-        if not glob.has_magic(path) and not system.isdir(path):
-            return [Source(name, partial(system.open, path, "rb"), system.size(path))]
-        listing: dict[str, Any] = (system.glob if glob.has_magic(path) else system.find)(path, detail=True)
+            return [Source(name, partial(system.open, path, "rb", block_size=0), size=None)]
+        if glob.has_magic(path):
+            listing = system.glob(path, detail=True)
+        elif system.isdir(path):
+            listing = system.find(path, detail=True)
+        else:
+            return [Source(name, partial(system.open, path, "rb"), size=system.size(path))]
     except FileNotFoundError:
         raise VocabsmithError(f"{name}: no such file or folder. Check the URL.") from None
     except Exception as error:  # Each file system has errors of its own.
         reason = str(error).replace(url, name) or type(error).__name__
         raise VocabsmithError(f"{name}: cannot be listed ({reason}). Check the URL and your access.") from None
-    files = {file: about["size"] for file, about in listing.items() if about["type"] == "file"}
-    hidden = {file for file in files if any(part[:1] == "." for part in set(file.split("/")) - set(path.split("/")))}
+    sources, hidden = [], []
+    for file, details in listing.items():
+        if details["type"] != "file":
+            continue
+        unnamed_parts = set(file.split("/")) - set(path.split("/"))
+        if any(part.startswith(".") for part in unnamed_parts):
+            hidden.append(file)
+        else:
+            file_name = public_name(system.unstrip_protocol(file))
+            sources.append(Source(file_name, partial(system.open, file, "rb"), size=details["size"], found=True))
     _note_left_out(hidden, notes)
-    return [
-        Source(public_name(system.unstrip_protocol(file)), partial(system.open, file, "rb"), size, found=True)
-        for file, size in files.items()
-        if file not in hidden
-    ]
+    return sources
 
 
 def _note_left_out(paths: Iterable[str], notes: list[str]) -> None:
-    if names := sorted(set(map(public_name, paths))):
-        shown = ", ".join(names[:3]) + ", ..." * (len(names) > 3)
-        notes.append(f"Hidden files, special files and our own output were not read ({len(names):,}: {shown}).")
+    names = sorted(set(map(public_name, paths)))
+    if not names:
+        return
+    shown = ", ".join(names[:_MOST_SHOWN])
+    if len(names) > _MOST_SHOWN:
+        shown += ", ..."
+    notes.append(f"Hidden files, special files and our own output were not read ({len(names):,}: {shown}).")
 
 
-def _sort_out(sources: list[Source], notes: list[str]) -> list[Source]:
-    """Tell a source tree, where `package.json` is one more source file, from data, whose README is no part of it."""
+def _as_code_or_data(sources: list[Source], notes: list[str]) -> list[Source]:
+    """Return one folder's files as a source tree, if its code outweighs its JSON, text and tables, or else as data.
+
+    In a source tree `package.json` is one more source file. In a folder of data the README is no part of the data.
+    """
     if len(sources) < 2:
         return sources
-    data = [one for one in sources if one.suffix in FORMAT_OF_SUFFIX and not _PROJECT_FILE.search(one.name)]
-    # Records are records wherever they lie. Only the formats that projects use for themselves are in doubt.
-    doubtful = {
-        one.name
-        for one in data
-        if one.suffix in (".json", ".txt", ".csv", ".tsv") and one.name.lower().endswith(one.suffix)
-    }
-    code = sum(one.size or 0 for one in sources if one.suffix in CODE_SUFFIXES)
-    if code > sum(one.size or 0 for one in data if one.name in doubtful):
-        if tables := sorted(name for name in doubtful if not name.lower().endswith(".txt")):
+    data = [source for source in sources if source.suffix in FORMAT_OF_SUFFIX and not _PROJECT_FILE.search(source.name)]
+    # Records, and whatever is compressed, are data wherever they lie.
+    doubtful = [source for source in data if source.name.lower().endswith(_PROJECT_SUFFIXES)]
+    code_bytes = sum(source.size or 0 for source in sources if source.suffix in CODE_SUFFIXES)
+    if code_bytes > sum(source.size or 0 for source in doubtful):
+        if tables := [source.name for source in doubtful if source.suffix != ".txt"]:
             notes.append(f"In a source tree, JSON files and tables count as plain text ({len(tables):,}: {tables[0]}).")
-        records = {one.name for one in data} - doubtful
-        return [replace(one, in_source_tree=one.name not in records) for one in sources]
-    paperwork = [one for one in sources if data and split_name(one.name)[0].lower() in _PAPERWORK]
-    notes += (f"{one.name} was not read. Name it if you want it." for one in paperwork[:3])
-    notes += [f"Nor were {len(paperwork) - 3:,} more such files."] * (len(paperwork) > 3)
-    return [one for one in sources if one not in paperwork]
+        surely_data = {source.name for source in data} - {source.name for source in doubtful}
+        return [replace(source, in_source_tree=source.name not in surely_data) for source in sources]
+    return _without_paperwork(sources, notes) if data else sources
+
+
+def _without_paperwork(sources: list[Source], notes: list[str]) -> list[Source]:
+    """Leave out READMEs, licences and notices, and say so."""
+    kept, paperwork = [], []
+    for source in sources:
+        stem, _ = split_name(source.name)
+        if stem.lower() in _PAPERWORK:
+            paperwork.append(source.name)
+        else:
+            kept.append(source)
+    for name in paperwork[:_MOST_SHOWN]:
+        notes.append(f"{name} was not read. Name it if you want it.")
+    if len(paperwork) > _MOST_SHOWN:
+        notes.append(f"Nor were {len(paperwork) - _MOST_SHOWN:,} more such files.")
+    return kept
