@@ -51,9 +51,8 @@ def test_a_record_of_four_gigabytes(tmp_path, command, name, start):
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_skip_bad_passes_over_a_long_line_and_keeps_its_neighbours(tmp_path, tiny_blocks, monkeypatch, end):
     monkeypatch.setattr("vocabsmith.common.limits.RECORD_BYTES", 100)
-    (tmp_path / "a.jsonl").write_bytes(
-        end.join([*(json.dumps({"text": one}) for one in ("a", "x" * 500, "b")), "{"]).encode()
-    )
+    records = [json.dumps({"text": text}) for text in ("a", "x" * 500, "b")]
+    (tmp_path / "a.jsonl").write_bytes(end.join([*records, "{"]).encode())
     documents, corpus = read(tmp_path / "a.jsonl", skip_bad=True)
     assert documents == ["a", "b"] and corpus.account.ledger.skipped == 2 and "line 2: is over" in corpus.warnings()[0]
 
@@ -70,6 +69,14 @@ def test_a_record_of_many_lines(tmp_path, monkeypatch, name, start, line, messag
         read(tmp_path / name)
 
 
+@pytest.mark.parametrize("lines", [1, 20])
+def test_a_row_that_is_too_long_is_called_so_and_cannot_be_skipped(tmp_path, monkeypatch, lines):
+    monkeypatch.setattr("vocabsmith.common.limits.RECORD_BYTES", 100)
+    write_lines(tmp_path / "a.csv", ["text", "before", '"' + "x" * 60, *["y" * 60] * lines, '"', "after"])
+    with pytest.raises(VocabsmithError, match="line 3: a quote opens here, and the row runs on until it is over the"):
+        read(tmp_path / "a.csv", skip_bad=True)
+
+
 @pytest.mark.parametrize("depth", [201, 900, 100_000])
 def test_nesting(tmp_path, chat, depth):
     nested = "[" * depth + "]" * depth
@@ -83,9 +90,9 @@ def test_nesting(tmp_path, chat, depth):
 def test_a_vocabulary_size(tmp_path, chat):
     with pytest.raises(VocabsmithError, match="from 1 to 16,777,216"):
         vocabsmith.train(["a b"], vocab_size=10**12)
-    with pytest.raises(VocabsmithError, match="--add cannot be"):
+    with pytest.raises(VocabsmithError, match=r"^add cannot be"):
         vocabsmith.extend(["a b"], tokenizer=chat, add=10**12)
-    with pytest.raises(VocabsmithError, match="--budget cannot be"):
+    with pytest.raises(VocabsmithError, match=r"^budget cannot be"):
         vocabsmith.mine(AGENT, tokenizer=chat, budget=10**12)
     huge = byte_level_file(tmp_path / "a.json", change=lambda spec: spec["model"]["vocab"].update(far=4_000_000_000))
     assert "the limit is 16,777,216" in capped("audit", AGENT, "-t", huge)
@@ -110,7 +117,7 @@ def test_a_pipeline_that_multiplies_a_text(tmp_path, change):
 
 
 def test_many_plain_replacements_are_no_such_pipeline(tmp_path):
-    normalizer = {"type": "Sequence", "normalizers": [replacing(one, "<a sign>") for one in "½™…ﬁﬂﬃ©®"]}
+    normalizer = {"type": "Sequence", "normalizers": [replacing(sign, "<a sign>") for sign in "½™…ﬁﬂﬃ©®"]}
     file = byte_level_file(tmp_path / "a.json", change=lambda spec: spec.update(normalizer=normalizer))
     assert vocabsmith.show("½", tokenizers=file).tokenizers[0].decoded == "<a sign>"
 

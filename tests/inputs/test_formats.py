@@ -107,7 +107,7 @@ def test_lines_end_at_lf_crlf_and_cr_alone(tmp_path, tiny_blocks, lines, end):
     assert corpus.account.ledger.blank == len(data.splitlines()) - len(documents)
 
 
-@pytest.mark.parametrize("compression", [one for one in COMPRESS if one])
+@pytest.mark.parametrize("compression", [suffix for suffix in COMPRESS if suffix])
 def test_joined_archives_are_read_and_cut_ones_refused(compression, tmp_path):
     data = COMPRESS[compression]("".join(f"{line}\n" for line in LINES).encode())
     assert read(put(tmp_path, "a.txt", data + data))[0] == LINES * 2
@@ -138,6 +138,11 @@ def test_a_bad_record_is_placed_or_skipped(name, data, message, rest, tmp_path):
 def test_an_open_quote_cannot_be_skipped(tmp_path):
     with pytest.raises(VocabsmithError, match="line 3: a quote opens here"):
         read(put(tmp_path, "a.csv", b'id,text\n1,a\n2,"open\n3,e\n'), skip_bad=True)
+
+
+def test_a_quoted_cell_may_run_past_the_lines_that_tell_whether_a_tsv_file_quotes(tmp_path):
+    cell = 'said "so"\n' * 500
+    assert read(put(tmp_path, "a.tsv", delimited("\t", [{"n": 1, "text": cell}])))[0] == [cell]
 
 
 def test_broken_json_names_its_line(tmp_path):

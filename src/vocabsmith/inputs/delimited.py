@@ -3,176 +3,181 @@
 import csv
 import itertools
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from vocabsmith.common import limits
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.inputs.fields import USUAL_NAMES, is_number, plain_name
+from vocabsmith.inputs import headers
+from vocabsmith.inputs.fields import USUAL_NAMES, plain_name
 from vocabsmith.inputs.lines import TextStream, numbered_lines
 
 _SAMPLE_LINES = 400
-_LONGEST_NAME = 64
-_LONGEST_CELL = 2**31 - 1
+_LONGEST_CELL = 2**31 - 1  # The most that the csv module allows everywhere. The limit that counts is on a row.
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)  # Excel's own convention for a first line.
+# A quoted cell that holds a quote, a separator or a line end.
 _NEEDS_QUOTES = re.compile(r'(?:^|\t)"[^"\t,;\r\n]*(?:""|[\t,;\r\n])')
-_BARE_QUOTE = re.compile(r'^(?:(?:"(?:[^"]|"")*+"|[^"\t]*+)\t)*+[^"\t]++"')  # In a cell that does not open with one.
+# A quote in a cell that does not open with one.
+_BARE_QUOTE = re.compile(r'^(?:(?:"(?:[^"]|"")*+"|[^"\t]*+)\t)*+[^"\t]++"')
 
-Lines = Iterable[tuple[int, str]]
+NumberedLine = tuple[int, str]
 NumberedCells = tuple[int, list[str]]
 
 
+class _RowTooLong(Exception):
+    """The lines of one row have passed the limit on a record, and its quote is still open."""
+
+
 def read_delimited(text: TextStream, *, tabs: bool) -> Iterator[tuple[int, dict[str, str]]]:
-    """Yield each row under its column names. Without a header, the names are "1", "2" and so on."""
+    """Yield each row under its column names. `tabs` makes a tab the likeliest separator, in place of a comma."""
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     lines = ((number, line.decode()) for number, line in numbered_lines(text, keep_ends=True))
     sample = list(itertools.islice(lines, _SAMPLE_LINES))
-    if sample and (hint := re.fullmatch(r'"?sep=(.)"?\s*', sample[0][1], re.IGNORECASE)):  # Excel's own convention.
-        separator, sample = hint[1], sample[1:]
+    if not sample:
+        return
+    if declared := _SEPARATOR_LINE.fullmatch(sample[0][1]):
+        separator = declared[1]
+        sample = sample[1:]
     else:
         separator = _find_separator(sample, "\t,;|" if tabs else ",;\t|")
-    quoted = separator != "\t" or _uses_quotes(sample)
-    rows = _rows(itertools.chain(sample, lines), separator, quoted, text)
-    head = list(itertools.islice(rows, _SAMPLE_LINES))
-    if not head:
+    rows = _rows(itertools.chain(sample, lines), separator, quoted=_uses_quotes(sample, separator), report_to=text)
+    first_rows = list(itertools.islice(rows, _SAMPLE_LINES))
+    if not first_rows:
         return
-    start = _first_table_row([cells for _, cells in head])
-    if start:
-        text.ledger.note("title row", "above a table left out", text.place(head[0][0]), start)
-    first, below = head[start][1], [cells for _, cells in head[start + 1 :]]
-    # A label that comes again in its column is a value, not the column's name.
-    repeats = any(cell.strip() and cell == other for cells in below for cell, other in zip(first, cells, strict=False))
-    if _is_header(first) and (_has_usual_name(first) or not repeats):
-        if _is_second_header([cells for _, cells in head[start + 1 :]]):
-            text.ledger.note("title row", "above a table left out", text.place(head[start][0]))
-            start += 1
-        names, start = _distinct(head[start][1]), start + 1
-    else:
-        names = [str(column + 1) for column in range(len(head[start][1]))]
-        text.ledger.note("table", "without a header read from the first row", text.name)
-    for number, cells in itertools.chain(head[start:], rows):
-        if any(map(str.strip, cells[len(names) :])) or any(name.strip() for name in names[len(cells) :]):
+    names, data_start = _read_header(first_rows, text)
+    for number, cells in itertools.chain(first_rows[data_start:], rows):
+        if len(cells) == len(names) or _differs_only_in_blanks(cells, names):
+            yield number, dict(zip(names, cells, strict=False))
+        else:
             problem = f"has {len(cells)} cells where the table has {len(names)}"
             text.ledger.bad(text.place(number), problem, "Mend the row's separators and quotes")
-        else:
-            yield number, dict(zip(names, cells, strict=False))
 
 
-def _rows(lines: Lines, separator: str, quoted: bool, text: TextStream | None = None) -> Iterator[NumberedCells]:
-    """Yield the rows that are not empty. Without `text` to report to, stop at the first broken one."""
+def _read_header(first_rows: Sequence[NumberedCells], text: TextStream) -> tuple[list[str], int]:
+    """Return the column names and the index of the first row of data. Without a header they are "1", "2" and so on."""
+    line_numbers = [number for number, _ in first_rows]
+    rows = [cells for _, cells in first_rows]
+    start = headers.count_title_rows(rows)
+    if start:
+        text.ledger.note("title row", "above a table left out", text.place(line_numbers[0]), number=start)
+    if not headers.starts_with_header(rows[start:]):
+        text.ledger.note("table", "without a header read from the first row", text.name)
+        return [str(column + 1) for column in range(len(rows[start]))], start
+    if headers.starts_with_second_header(rows[start + 1 :]):
+        text.ledger.note("title row", "above a table left out", text.place(line_numbers[start]))
+        start += 1
+    return headers.distinct_names(rows[start]), start + 1
+
+
+def _differs_only_in_blanks(cells: list[str], names: list[str]) -> bool:
+    """Whether a row's extra cells are all empty, and the columns that it lacks all have no name."""
+    unmatched = cells[len(names) :] + names[len(cells) :]
+    return not "".join(unmatched).strip()
+
+
+def _rows(
+    lines: Iterable[NumberedLine], separator: str, *, quoted: bool, report_to: TextStream | None = None
+) -> Iterator[NumberedCells]:
+    """Yield the rows that are not empty, each after its line's number. With no `report_to`, stop at a broken one."""
     lines = iter(lines)
-    first = list(itertools.islice(lines, 1))
-    padded = any(0 < line.count(separator) == line.count(separator + " ") for _, line in first)  # As in `id, text`.
-    numbers: list[int] = []
-
-    def feed() -> Iterator[str]:
-        size = 0
-        for number, line in itertools.chain(first, lines):
-            if (size := size * bool(numbers) + len(line)) > limits.RECORD_BYTES and numbers:
-                raise csv.Error("too long")
-            numbers.append(number)
-            yield line
-
+    first = next(lines, None)
+    if first is None:
+        return
+    row_lines: list[int] = []  # The numbers of the lines that the current row has taken.
     reader = csv.reader(
-        feed(),
+        _feed(itertools.chain([first], lines), row_lines),
         delimiter=separator,
-        skipinitialspace=padded,
+        skipinitialspace=_is_padded(first[1], separator),
         strict=True,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
     )
     while True:
-        numbers.clear()
+        row_lines.clear()
         try:
             cells = next(reader)
         except StopIteration:
             return
-        except csv.Error as error:
-            if text is None:
+        except (csv.Error, _RowTooLong) as error:
+            if report_to is None:
                 return
-            if (
-                len(numbers) > 1 or str(error) == "too long"
-            ):  # There is no telling how many rows the open quote has swallowed.
-                raise VocabsmithError(
-                    f"{text.place(numbers[0])}: a quote opens here, and is broken {len(numbers) - 1:,} lines on. "
-                    "Mend the row."
-                ) from None
-            text.ledger.bad(text.place(numbers[0]), f"broken quoting ({error})", "Mend the row")
+            _report_broken_row(error, row_lines, report_to)
             continue
         if any(map(str.strip, cells)):
-            yield numbers[0], cells
+            yield row_lines[0], cells
 
 
-def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
-    """Return the commonest number of cells, the larger on a tie, and how many rows have it."""
-    return max(Counter(map(len, rows)).items(), key=lambda item: item[::-1], default=(0, 0))
+def _feed(lines: Iterable[NumberedLine], row_lines: list[int]) -> Iterator[str]:
+    """Yield the lines to a CSV reader, and add their numbers to `row_lines`, which the caller empties at each row."""
+    row_size = 0
+    for number, line in lines:
+        if row_lines:
+            row_size += len(line)
+            if row_size > limits.RECORD_BYTES:
+                raise _RowTooLong
+        else:
+            row_size = len(line)
+        row_lines.append(number)
+        yield line
 
 
-def _find_separator(sample: Lines, separators: str) -> str:
-    def fit(separator: str) -> tuple[bool, int]:
-        rows = [cells for _, cells in _rows(sample, separator, separator != "\t" or _uses_quotes(sample))]
-        width, agreeing = _usual_width(rows)
-        if width < 2 or 2 * agreeing < len(rows):
-            return False, 0
-        # Prose has commas too, but no header with as many.
-        return _is_header(rows[_first_table_row(rows)]), agreeing
+def _report_broken_row(error: Exception, row_lines: list[int], text: TextStream) -> None:
+    """Report a broken line as a bad record. An open quote always stops the run, since it may have swallowed rows."""
+    place = text.place(row_lines[0])
+    if isinstance(error, _RowTooLong):
+        raise VocabsmithError(
+            f"{place}: a quote opens here, and the row runs on until it is {limits.over(limits.RECORD_BYTES)}. "
+            "Close the quote, or break the row up."
+        ) from None
+    if len(row_lines) > 1:
+        raise VocabsmithError(
+            f"{place}: a quote opens here, and is broken {len(row_lines) - 1:,} lines on. Mend the row."
+        ) from None
+    text.ledger.bad(place, f"broken quoting ({error})", "Mend the row")
 
-    one_column = any(plain_name(line).strip('"') in USUAL_NAMES for _, line in itertools.islice(sample, 1))
-    return separators[0] if one_column else max(separators, key=fit)
+
+def _is_padded(line: str, separator: str) -> bool:
+    """Whether a space follows each separator, as in `id, text`."""
+    return separator in line and line.count(separator) == line.count(separator + " ")
 
 
-def _uses_quotes(sample: Lines) -> bool:
-    """Many TSV files, GLUE's among them, do no quoting: there a cell may open a quotation and not end with it."""
+def _find_separator(sample: Sequence[NumberedLine], candidates: str) -> str:
+    """Return the candidate that makes the best table of the sample, and the first on a tie."""
+    _, first_line = sample[0]
+    if plain_name(first_line).strip('"') in USUAL_NAMES:  # There is one column.
+        return candidates[0]
+    return max(candidates, key=lambda separator: _table_score(sample, separator))
+
+
+def _table_score(sample: Sequence[NumberedLine], separator: str) -> tuple[bool, int]:
+    """Return whether a separator gives a header, and how many rows it gives the usual width.
+
+    The header counts first: prose has commas too, but no header with as many.
+    """
+    rows = [cells for _, cells in _rows(sample, separator, quoted=_uses_quotes(sample, separator))]
+    width, agreeing = headers.usual_width(rows)
+    if width < 2 or agreeing < len(rows) / 2:
+        return False, 0
+    return headers.could_be_header(rows[headers.count_title_rows(rows)]), agreeing
+
+
+def _uses_quotes(sample: Sequence[NumberedLine], separator: str) -> bool:
+    """Whether quotes wrap cells, or are plain text.
+
+    Many TSV files, GLUE's among them, do no quoting: there a cell may open a quotation and not end with it.
+    """
+    if separator != "\t":
+        return True
     lines = [line for _, line in sample]
+    unread = iter([*lines, ""])  # The reader takes the empty line only if all the others gave it no error.
     try:
-        width, agreeing = _usual_width(rows := [row for row in csv.reader(lines, delimiter="\t", strict=True) if row])
-    except csv.Error as error:
-        return "unexpected end" in str(error) and len(lines) == _SAMPLE_LINES and '""' in "".join(lines)
-    quoting = [line for line in lines if line.startswith('"') or '\t"' in line]
-    # A writer that quotes does so for a reason, or else everywhere.
-    needed = 2 * len(quoting) > len(lines) or any(_NEEDS_QUOTES.search(line) for line in quoting)
-    return (
-        needed
-        and width > 0
-        and 2 * agreeing >= len(rows)
-        and not (len(rows) == len(lines) and any(map(_BARE_QUOTE.search, lines)))
-    )
-
-
-def _first_table_row(rows: list[list[str]]) -> int:
-    """A title is narrower than the table, or is padded to its width with empty cells."""
-    width, _ = _usual_width(rows)
-    filled = [sum(bool(cell.strip()) for cell in cells) for cells in rows]
-    for index, cells in enumerate(rows[:20]):
-        if len(cells) >= width and (filled[index] >= min(2, max(filled)) or _has_usual_name(cells)):
-            return index if _is_header(cells) else 0
-    return 0
-
-
-def _has_usual_name(cells: list[str]) -> bool:
-    return any(plain_name(cell) in USUAL_NAMES for cell in cells)
-
-
-def _is_header(cells: list[str]) -> bool:
-    def is_name(cell: str) -> bool:
-        sentence = cell.endswith(("।", "。")) or (" " in cell and cell.endswith((".", "!", "?", "؟")))
-        long = len(cells) < 8 and (len(cell) > _LONGEST_NAME or len(cell.split()) > 4)
-        return not is_number(cell) and (_has_usual_name(cells) or not (sentence or long))
-
-    return all(is_name(cell.strip()) for cell in cells)
-
-
-def _is_second_header(rows: list[list[str]]) -> bool:
-    """Whether the first of the rows under a header has only names, two of them above columns of numbers."""
-    if len(rows) < 3 or not all(map(str.strip, rows[0])) or not _is_header(rows[0]):
+        rows = [row for row in csv.reader(unread, delimiter="\t", strict=True) if row]
+    except csv.Error:
+        ends_inside_quotes = next(unread, None) is None  # That cell may go on past the end of the sample.
+        return ends_inside_quotes and len(lines) == _SAMPLE_LINES and '""' in "".join(lines)
+    width, agreeing = headers.usual_width(rows)
+    if width == 0 or agreeing < len(rows) / 2:
         return False
-    numeric = [all(map(is_number, column)) for column in zip(*rows[1:], strict=False)]
-    return sum(numeric) >= 2 and not any(cell.strip().lower() in ("na", "n/a", "-", "?") for cell in rows[0])
-
-
-def _distinct(names: list[str]) -> list[str]:
-    """An empty name stays blank, so that a row may lack its cell."""
-    seen: Counter[str] = Counter()
-    distinct = []
-    for name in map(str.strip, names):
-        seen[name] += 1
-        distinct.append(name if seen[name] == 1 else f"{name}.{seen[name]}" if name else " " * seen[name])
-    return distinct
+    if len(rows) == len(lines) and any(map(_BARE_QUOTE.search, lines)):
+        return False
+    # A writer that quotes does so for a reason, or else everywhere.
+    quoting = [line for line in lines if line.startswith('"') or '\t"' in line]
+    return len(quoting) > len(lines) / 2 or any(map(_NEEDS_QUOTES.search, quoting))
