@@ -14,7 +14,8 @@ CLEAN = (CASES / "clean.txt").read_text("utf-8").splitlines()
 )
 def test_the_same_documents_and_tokenizer(name, tmp_path):
     assert read(CASES / name)[0] == CLEAN
-    clean, other = (vocabsmith.train(CASES / one, tmp_path / one, report=False) for one in ("clean.txt", name))
+    clean = vocabsmith.train(CASES / "clean.txt", tmp_path / "clean.txt", report=False)
+    other = vocabsmith.train(CASES / name, tmp_path / name, report=False)
     assert files_of(tmp_path / name)["tokenizer.json"] == files_of(tmp_path / "clean.txt")["tokenizer.json"]
     assert (other.documents, other.signature.id) == (4, clean.signature.id)
 

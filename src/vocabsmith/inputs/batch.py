@@ -1,4 +1,4 @@
-"""What readers yield, what they are told, and where they note what they did not take."""
+"""Batches of documents, which readers yield, and the ledger in which they note what they did not take."""
 
 import itertools
 from collections import Counter
@@ -12,15 +12,19 @@ from vocabsmith.common.printable import count_of
 from vocabsmith.native.utf8 import END_BYTE
 
 BATCH_BYTES = 1 << 19
+_DOCUMENT_OVERHEAD = 8  # Counted for each document, so that a run of empty ones also fills a batch.
 
 
 class Batch(NamedTuple):
-    """Documents in valid UTF-8, each followed by END. The first may be the rest of one left unfinished before."""
+    """Documents in valid UTF-8, each followed by the byte END.
+
+    A very long document spans batches: it starts in `unfinished`, and ends at the next END of a later batch.
+    """
 
     text: bytes
     size: int  # How many ENDs there are.
     unfinished: bytes = b""
-    place: str = ""  # Of the unfinished one.
+    place: str = ""  # The file and line of the unfinished document.
 
     @classmethod
     def of(cls, documents: list[bytes], unfinished: bytes = b"", place: str = "") -> "Batch":
@@ -28,26 +32,31 @@ class Batch(NamedTuple):
 
     @property
     def document_bytes(self) -> int:
+        """The size of the documents, finished or not, without their ENDs."""
         return len(self.text) - self.size + len(self.unfinished)
 
     def documents(self) -> list[bytes]:
+        """Return the documents that end here. The first may be only the rest of one from an earlier batch."""
         return self.text.split(END_BYTE)[:-1]
 
 
 @dataclass
 class Ledger:
-    """An account of one pass over the input, so that nothing is left out silently."""
+    """What one pass over the input left out or changed, so that nothing is lost silently."""
 
     skip_bad: bool
-    blank: int = 0
-    skipped: int = 0
-    _counts: Counter[tuple[str, str]] = field(default_factory=Counter)
-    _firsts: dict[tuple[str, str], str] = field(default_factory=dict)
+    blank: int = 0  # Documents that were empty, or only white space.
+    skipped: int = 0  # Bad records.
+    _counts: Counter[tuple[str, str]] = field(default_factory=Counter)  # By noun and what became of it.
+    _first_places: dict[tuple[str, str], str] = field(default_factory=dict)
 
     def note(self, noun: str, what: str, place: str, number: int = 1) -> None:
-        """Note an event. All of one kind become one warning, with the first place."""
+        """Note an event. All of one kind become one warning, with the first place.
+
+        `note("binary file", "not read", "a.png")` gives "1 binary file not read (a.png)."
+        """
         self._counts[noun, what] += number
-        self._firsts.setdefault((noun, what), place)
+        self._first_places.setdefault((noun, what), place)
 
     def bad(self, place: str, problem: str, remedy: str) -> None:
         """Stop at a record that cannot be read, or count it under --skip-bad."""
@@ -57,28 +66,37 @@ class Ledger:
         self.note("bad record", "skipped", f"{place}: {problem}")
 
     def add(self, later: "Ledger") -> None:
-        self.blank, self.skipped = self.blank + later.blank, self.skipped + later.skipped
+        """Add the ledger of a later part of the same input."""
+        self.blank += later.blank
+        self.skipped += later.skipped
         self._counts.update(later._counts)
-        self._firsts = later._firsts | self._firsts
+        self._first_places = later._first_places | self._first_places
 
     def warnings(self) -> list[str]:
-        return [
-            f"{count_of(number, noun)} {what} ({'the first: ' * (number > 1)}{self._firsts[noun, what]})."
-            for (noun, what), number in self._counts.items()
-        ]
+        """Return one sentence for each kind of event."""
+        warnings = []
+        for (noun, what), number in self._counts.items():
+            place = self._first_places[noun, what]
+            if number > 1:
+                place = f"the first: {place}"
+            warnings.append(f"{count_of(number, noun)} {what} ({place}).")
+        return warnings
 
     def drop_blank(self, documents: list[bytes]) -> list[bytes]:
-        kept = list(itertools.filterfalse(bytes.isspace, filter(None, documents)))
+        """Return the documents that hold more than ASCII white space, and count the others."""
+        not_empty = filter(None, documents)  # Every record passes through here, so the loop is left to C.
+        kept = list(itertools.filterfalse(bytes.isspace, not_empty))
         self.blank += len(documents) - len(kept)
         return kept
 
 
 def batched(documents: Iterable[bytes], ledger: Ledger) -> Iterator[Batch]:
+    """Gather documents into batches of about BATCH_BYTES, without the blank ones."""
     waiting: list[bytes] = []
     size = 0
     for document in documents:
         waiting.append(document)
-        size += len(document) + 8
+        size += len(document) + _DOCUMENT_OVERHEAD
         if size >= BATCH_BYTES:
             yield Batch.of(ledger.drop_blank(waiting))
             waiting, size = [], 0
@@ -86,18 +104,20 @@ def batched(documents: Iterable[bytes], ledger: Ledger) -> Iterator[Batch]:
 
 
 def finished(batches: Iterable[Batch]) -> Iterator[Batch]:
-    """The same documents, in batches that leave none unfinished."""
-    held: list[bytes] = []
+    """Yield the same documents, in batches that leave none unfinished."""
+    unfinished: list[bytes] = []
     for batch in batches:
         if batch.size:
-            yield Batch(b"".join([*held, batch.text]), batch.size)
-            held = []
-        held.append(batch.unfinished)
-        if sum(map(len, held)) > limits.RECORD_BYTES:
+            yield Batch(b"".join([*unfinished, batch.text]), batch.size)
+            unfinished = []
+        unfinished.append(batch.unfinished)
+        if sum(map(len, unfinished)) > limits.RECORD_BYTES:
             raise VocabsmithError(
                 f"{batch.place}: the document is {limits.over(limits.RECORD_BYTES)}. Break it into lines."
             )
 
 
 def whole_documents(batches: Iterable[Batch]) -> Iterator[bytes]:
-    return (document for batch in finished(batches) for document in batch.documents())
+    """Yield the documents one by one, each in one piece."""
+    for batch in finished(batches):
+        yield from batch.documents()

@@ -13,9 +13,9 @@ from vocabsmith.inputs.batch import Batch, Ledger, batched, whole_documents
 from vocabsmith.inputs.domains import declared_domains, guess_domain
 from vocabsmith.inputs.fields import FieldPicker
 from vocabsmith.inputs.options import CorpusLike, ReadOptions
-from vocabsmith.inputs.reader import check_options, read_source
+from vocabsmith.inputs.reader import read_source
 from vocabsmith.inputs.reading import Reading
-from vocabsmith.inputs.sources import Source, as_places, find_sources, public_names
+from vocabsmith.inputs.sources import Source, as_places, find_sources, public_names, stored_bytes
 from vocabsmith.inputs.spool import Spool
 from vocabsmith.inputs.streams import open_content
 
@@ -43,41 +43,52 @@ class Account:
 
 
 class Corpus:
+    """The documents of some files, or of an iterator of strings or rows.
+
+    Its opening can be looked at before the first pass, and it can be read again. Close one that was.
+    """
+
     def __init__(self, name: str, items: Sequence[Source] | Iterator[Any], options: ReadOptions) -> None:
-        check_options(options)
-        self.name, self.options, self._items = name, options, items
+        self.name = name
+        self.options = options
         self.account = Account(Ledger(options.skip_bad))  # Complete once the first pass has ended.
-        self.notes: list[str] = []
+        self.notes: list[str] = []  # Warnings that do not come from reading, such as files that were left out.
+        self._items = items
+        self._stored_bytes = stored_bytes(items) if isinstance(items, Sequence) else None  # None for a stream.
         self._advance: progress.Advance = lambda _: None
-        self._first_pass: Iterator[Batch] | None = self._read(self.account)
-        self._opening: list[Batch] = []
+        self._first_pass: Iterator[Batch] | None = self._read(self.account)  # None once `batches` has taken it.
+        self._opening: list[Batch] = []  # Read ahead from the first pass.
         self._spool: Spool | None = None
-        sizes = [source.size for source in items] if isinstance(items, Sequence) else [None]
-        self._stored_bytes = None if None in sizes else sum(filter(None, sizes))
 
     @classmethod
     def of(cls, corpus: CorpusLike, options: ReadOptions, name: str | None = None) -> "Corpus":
+        """Open what a user gave: a path, a list of paths, or an iterable of strings or rows."""
         places = as_places(corpus)
         if not isinstance(places, list):
             return cls(name or "the iterable", places, options)
         notes: list[str] = []
-        made = cls.of_sources(name or public_names(places), find_sources(places, notes), options)
-        made.notes[:0] = notes
-        return made
+        opened = cls.of_sources(name or public_names(places), find_sources(places, notes), options)
+        opened.notes = notes + opened.notes
+        return opened
 
     @classmethod
     def of_sources(cls, name: str, sources: Iterable[Source], options: ReadOptions) -> "Corpus":
-        """Sorted, so that the order of the arguments changes neither a sample nor a signature."""
-        made = cls(name, sorted(sources, key=lambda source: source.name), options)
-        if twice := [one.name for one, other in itertools.pairwise(made.sources) if one.name == other.name]:
-            made.notes.append(f"{twice[0]} was named more than once, and counts each time.")
-        return made
-
-    def _read_ahead(self, size: int) -> None:
-        while self._first_pass and sum(len(one.text) + len(one.unfinished) for one in self._opening) < size:
-            if (batch := next(self._first_pass, None)) is None:
+        """Open files in the order of their names, so that the arguments' order changes no sample and no signature."""
+        corpus = cls(name, sorted(sources, key=lambda source: source.name), options)
+        for source, following in itertools.pairwise(corpus.sources):
+            if source.name == following.name:
+                corpus.notes.append(f"{source.name} was named more than once, and counts each time.")
                 break
-            self._opening += [batch] * bool(batch.size or batch.unfinished)
+        return corpus
+
+    @property
+    def sources(self) -> Sequence[Source]:
+        """The files. An iterable has none."""
+        return self._items if isinstance(self._items, Sequence) else ()
+
+    def is_file(self, path: str) -> bool:
+        """Whether the corpus is just this one file."""
+        return [os.path.abspath(source.name) for source in self.sources] == [os.path.abspath(path)]
 
     def is_empty(self) -> bool:
         self._read_ahead(1)
@@ -88,60 +99,87 @@ class Corpus:
         self._read_ahead(size)
         if not self._opening:
             raise VocabsmithError(" ".join([f"{self.name}: holds no documents.", *self.warnings(), "Give some text."]))
-        return list(filter(None, whole_documents([*self._opening, Batch.of([b""])])))
+        end = Batch.of([b""])  # Ends a document that the opening leaves unfinished.
+        return [document for document in whole_documents([*self._opening, end]) if document]
 
     def declared_domains(self) -> dict[str, str]:
+        """Return the domains, such as DNA, that the formats read so far stand for, each with its first file."""
         return declared_domains(self.account.readings)
 
-    @property
-    def sources(self) -> Sequence[Source]:
-        return self._items if isinstance(self._items, Sequence) else ()
-
-    def is_file(self, path: str) -> bool:
-        return [os.path.abspath(source.name) for source in self.sources] == [os.path.abspath(path)]
-
     def guess_domain(self) -> str:
+        """Return "dna", "smiles" or "text", by the look of the first documents."""
         return guess_domain(self.opening())
 
     def warnings(self) -> list[str]:
         return [*self.notes, *self.account.ledger.warnings()]
 
     def batches(self, label: str, *, again: bool = False) -> Iterator[Batch]:
-        """Read it all. Pass `again` if another pass will follow: a stream is then kept in a temporary file."""
-        with progress.task(label, self._stored_bytes, "bytes") as self._advance:
+        """Read it all, under a progress bar with this label.
+
+        Pass `again` if another pass will follow: a stream is then kept in a temporary file.
+        """
+        with progress.task(label, self._stored_bytes, "bytes") as advance:
+            self._advance = advance
             if self._first_pass:
-                self.opening()
-                batches, self._first_pass = itertools.chain(self._opening, self._first_pass), None
-                yield from self._spooling(batches) if again and self._stored_bytes is None else batches
+                self.opening()  # Refuses a corpus with no documents.
+                batches = itertools.chain(self._opening, self._first_pass)
+                self._first_pass = None
+                if again and self._stored_bytes is None:
+                    yield from self._spooling(batches)
+                else:
+                    yield from batches
             elif self._spool:
-                yield from self._spool.batches(self._advance)
+                yield from self._spool.batches(advance)
             else:
-                yield from self._read(account := Account(Ledger(self.options.skip_bad)))
-                if account.sha256 != self.account.sha256:
-                    raise VocabsmithError(f"{self.name}: changed while it was being read. Run again on a still copy.")
+                yield from self._read_again()
 
     def close(self) -> None:
+        """Delete the temporary copy of a stream."""
         if self._spool:
             self._spool.close()
 
+    def _read_ahead(self, size: int) -> None:
+        """Move batches from the first pass to the opening, until that has `size` bytes or there are no more."""
+        if self._first_pass is None:
+            return
+        while sum(len(batch.text) + len(batch.unfinished) for batch in self._opening) < size:
+            batch = next(self._first_pass, None)
+            if batch is None:
+                break
+            if batch.size or batch.unfinished:
+                self._opening.append(batch)
+
+    def _read_again(self) -> Iterator[Batch]:
+        """Yield a later pass over the files, and refuse it if it differs from the first."""
+        account = Account(Ledger(self.options.skip_bad))
+        yield from self._read(account)
+        if account.sha256 != self.account.sha256:
+            raise VocabsmithError(f"{self.name}: changed while it was being read. Run again on a still copy.")
+
     def _read(self, account: Account) -> Iterator[Batch]:
-        for batch in self._read_items(account):
+        """Yield one pass over the corpus, and enter each batch in `account`."""
+        if isinstance(self._items, Sequence):
+            batches = self._read_files(self._items, account)
+        else:
+            batches = self._read_items(self._items, account.ledger)
+        for batch in batches:
             account.add(batch)
             yield batch
 
-    def _read_items(self, account: Account) -> Iterator[Batch]:
-        ledger = account.ledger
-        if not isinstance(self._items, Sequence):
-            picker = FieldPicker(self.name, "item", self.options, ledger)
-            for batch in batched(picker.documents(enumerate(self._items, 1)), ledger):
-                self._advance(len(batch.text))
-                yield batch
-            return
-        for source in self._items:
+    def _read_files(self, sources: Sequence[Source], account: Account) -> Iterator[Batch]:
+        for source in sources:
+            # Looked up at each call, since a file may be opened for the opening, before there is a progress bar.
             with open_content(source, lambda amount: self._advance(amount)) as content:
-                yield from read_source(source, content, self.options, ledger, account.readings)
+                yield from read_source(source, content, self.options, account.ledger, account.readings)
+
+    def _read_items(self, items: Iterator[Any], ledger: Ledger) -> Iterator[Batch]:
+        picker = FieldPicker(self.name, "item", self.options, ledger)
+        for batch in batched(picker.documents(enumerate(items, 1)), ledger):
+            self._advance(len(batch.text))
+            yield batch
 
     def _spooling(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """Yield the batches, and keep each for the next pass."""
         self._spool = Spool(self.name)
         for batch in batches:
             self._spool.add(batch)

@@ -10,33 +10,53 @@ from vocabsmith.inputs.batch import Ledger
 from vocabsmith.inputs.options import ReadOptions
 
 SAMPLE_RECORDS = 200
-_DEEPEST = 12
+_DEEPEST = 12  # Levels of objects and lists in which a field is looked for.
+_MOST_LISTED = 12  # Fields in a message.
 _SEQUENCE_NAMES = ("smiles", "mol", "sequence", "seq")
 USUAL_NAMES = ("text", "content", "body", "document", "sentence", "code", *_SEQUENCE_NAMES)
 _NUMBER = re.compile(r"[-+]?[\d.,:/ T-]*\d[\d.,:/ Z+-]*([eE][-+]?\d+)?%?|true|false|nan|none|null", re.IGNORECASE)
-_PROSE = re.compile(r"\S\s+\S|[^\x00-\x7f]{4}")
+_PROSE = re.compile(r"\S\s+\S|[^\x00-\x7f]{4}")  # Two words, or a run of a script that may use no spaces.
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 _MISSING = object()
 
-Route = tuple[str, ...]  # The keys that lead to a value.
+Route = tuple[str, ...]  # The keys that lead to a value, such as ("messages", "content"). It passes through lists.
+FieldSamples = Mapping[Route, list[str]]  # Each field of the first records, with its values that are not blank.
 
 
 def plain_name(name: object) -> str:
+    """Return a field's name as it is compared: in lower case, without spaces around it."""
     return str(name).strip().lower()
 
 
 def is_number(cell: str) -> bool:
+    """Whether a cell is a number, a date, a time, a truth value or a null, in any usual spelling."""
     return bool(_NUMBER.fullmatch(cell.strip()))
 
 
+def whole_characters(text: str, ledger: Ledger, place: str) -> bytes:
+    """Return a text in UTF-8, with U+FFFD for each half of a surrogate pair, and note those in the ledger."""
+    whole, halves = _HALF_CHARACTER.subn("\ufffd", text)
+    if halves:
+        ledger.note("half character", "replaced with U+FFFD", place, number=halves)
+    return whole.encode()
+
+
 class FieldPicker:
-    """Takes the documents out of one source's records. `counter` is what numbers them: "line", "row" or "item"."""
+    """Takes the documents out of one source's records.
+
+    `counter` is the word for what numbers them: "line", "row" or "item". The text fields are chosen from the first
+    records, unless `routes` gives those that were chosen for another part of the same file.
+    """
 
     def __init__(
         self, name: str, counter: str, options: ReadOptions, ledger: Ledger, routes: Sequence[Route] | None = None
     ) -> None:
-        self._name, self._counter, self._options, self._ledger = name, counter, options, ledger
-        self._routes, self._settled = list(routes or ()), routes is not None
+        self._name = name
+        self._counter = counter
+        self._options = options
+        self._ledger = ledger
+        self._routes = list(routes or ())  # Empty where each record is itself a text.
+        self._is_settled = routes is not None
 
     @property
     def routes(self) -> tuple[Route, ...]:
@@ -48,15 +68,18 @@ class FieldPicker:
         return tuple(map(_dotted, self._routes))
 
     def documents(self, records: Iterable[tuple[int, Any]]) -> Iterator[bytes]:
+        """Yield the texts of numbered records, in UTF-8."""
         records = iter(records)
         sample = list(itertools.islice(records, SAMPLE_RECORDS))
         self._choose([record for _, record in sample])
-        simple = self._routes[0][0] if len(self._routes) == 1 and len(self._routes[0]) == 1 else None
+        only_key = None
+        if len(self._routes) == 1 and len(self._routes[0]) == 1:
+            only_key = self._routes[0][0]
         for number, record in itertools.chain(sample, records):
             try:
-                yield (record[simple] if simple else record).encode()  # Nearly every record ends here.
+                yield (record[only_key] if only_key else record).encode()  # Nearly every record ends here.
             except (AttributeError, LookupError, TypeError, UnicodeError):
-                yield from self._with_care(record, f"{self._name}, {self._counter} {number:,}")
+                yield from self._texts_of_any_record(record, f"{self._name}, {self._counter} {number:,}")
 
     def columns(self, sample: Sequence[Any]) -> list[str] | None:
         """Return the top-level fields that hold the text, for a reader that can leave out the rest."""
@@ -64,85 +87,109 @@ class FieldPicker:
         return sorted({route[0] for route in self._routes}) or None
 
     def _choose(self, sample: Sequence[Any]) -> None:
-        if self._routes or self._settled:
+        """Settle the text fields, if they are still open: those that the user named, or else our guess."""
+        if self._is_settled:
             return
-        texts: dict[Route, list[str]] = {}
-        for record in sample:
-            for route, value in _leaves(record, ()) if isinstance(record, Mapping) else ():
-                found = texts.setdefault(route, [])
-                if value is not None and (text := value if isinstance(value, str) else "0").strip():
-                    found.append(text)  # Anything but a string counts as a number.
-        if texts:
-            present = {plain_name(_dotted(route)) for route in texts}
-            wanted = [
-                name for name in self._options.fields if not self._options.borrowed or plain_name(name) in present
-            ]
-            self._routes = [self._named(name, texts) for name in wanted] or [self._guess(texts)]
+        fields = _sample_fields(sample)
+        if not fields:
+            return
+        names = self._options.fields
+        if self._options.borrowed:  # Named for another input, so they apply only if this one has them.
+            present = {_plain_dotted(route) for route in fields}
+            names = tuple(name for name in names if plain_name(name) in present)
+        if names:
+            self._routes = [self._route_named(name, fields) for name in names]
+        else:
+            self._routes = [self._guess_route(fields)]
+        self._is_settled = True
 
-    def _named(self, name: str, texts: Mapping[Route, list[str]]) -> Route:
-        matches = [route for route in texts if _dotted(route) == name]
-        matches = matches or [route for route in texts if plain_name(_dotted(route)) == plain_name(name)]
-        if not matches:
-            raise VocabsmithError(f"{self._name}: has no field {name!r}. Give --field one of: {_listed(texts)}.")
-        return matches[0]
+    def _route_named(self, name: str, fields: FieldSamples) -> Route:
+        """Return the field with just this name, or else the first that has it in another case."""
+        for route in fields:
+            if _dotted(route) == name:
+                return route
+        for route in fields:
+            if _plain_dotted(route) == plain_name(name):
+                return route
+        raise VocabsmithError(f"{self._name}: has no field {name!r}. Give --field one of: {_listed(fields)}.")
 
-    def _guess(self, texts: Mapping[Route, list[str]]) -> Route:
-        strings = [route for route, values in texts.items() if not all(map(is_number, values))]
-        prose = [route for route in strings if any(map(_PROSE.search, texts[route]))]
-        called_text = [route for route in texts if plain_name(_dotted(route)) == "text"]
-        named = {route: plain_name(_dotted(route)) for route in texts}
-        # A usual name counts even if the first records leave it empty, but not for a label beside some prose.
-        usual = [
-            route
-            for route, name in named.items()
-            if name in USUAL_NAMES
-            and (not texts[route] or route in (prose or strings) or (name in _SEQUENCE_NAMES and route in strings))
-        ]
-        for candidates in (called_text, usual, prose, strings):
+    def _guess_route(self, fields: FieldSamples) -> Route:
+        """Return the field called `text`, or else the only one with a usual name, with prose, or with strings."""
+        with_strings = [route for route, values in fields.items() if not all(map(is_number, values))]
+        with_prose = [route for route in with_strings if any(map(_PROSE.search, fields[route]))]
+        likely = with_prose or with_strings
+        called_text = [route for route in fields if _plain_dotted(route) == "text"]
+        with_usual_name = []
+        for route, values in fields.items():
+            name = _plain_dotted(route)
+            # A usual name counts even if the first records leave it empty, but not for a label beside some prose.
+            is_sequence = name in _SEQUENCE_NAMES and route in with_strings
+            if name in USUAL_NAMES and (not values or route in likely or is_sequence):
+                with_usual_name.append(route)
+
+        for candidates in (called_text, with_usual_name, with_prose, with_strings):
             if len(candidates) == 1:
-                others = [route for route in prose if route != candidates[0]]
-                if others or named[candidates[0]] not in USUAL_NAMES:
-                    without = f" alone, without {_listed(others)}" * bool(others)
-                    self._ledger.note(
-                        "input", f"read by the field {_listed(candidates)}{without}; see --field", self._name
-                    )
+                self._note_guess(candidates[0], with_prose)
                 return candidates[0]
-        if strings:
+        if likely:
             raise VocabsmithError(
-                f"{self._name}: has several text fields: {_listed(prose or strings)}. "
-                "Choose with --field, which may be repeated."
+                f"{self._name}: has several text fields: {_listed(likely)}. Choose with --field, which may be repeated."
             )
         raise VocabsmithError(
-            f"{self._name}: none of its fields holds text ({_listed(texts)}). "
+            f"{self._name}: none of its fields holds text ({_listed(fields)}). "
             "Name one with --field, or pass --format text to read the file as it stands."
         )
 
-    def _with_care(self, record: Any, place: str) -> Iterator[bytes]:
+    def _note_guess(self, chosen: Route, with_prose: Sequence[Route]) -> None:
+        """Warn of a guess that passes over prose in other fields, or that falls on an unusual name."""
+        passed_over = [route for route in with_prose if route != chosen]
+        what = f"read by the field {_listed([chosen])}"
+        if passed_over:
+            self._ledger.note("input", f"{what} alone, without {_listed(passed_over)}; see --field", self._name)
+        elif _plain_dotted(chosen) not in USUAL_NAMES:
+            self._ledger.note("input", f"{what}; see --field", self._name)
+
+    def _texts_of_any_record(self, record: Any, place: str) -> Iterator[bytes]:
+        """Yield the texts of a record that may have several, or nested ones, nulls or half characters, or be bad."""
         routes = self._routes if isinstance(record, Mapping) and self._routes else [()]
-        values = [_follow(record, route) for route in routes]
-        texts = [one for value in values for one in value]
-        for route, value in zip(routes, values, strict=True):
-            if value and value[0] is _MISSING:
-                return self._ledger.bad(place, f"has no field {_dotted(route)!r}", "Add it, choose another --field")
-        if odd := [text for text in texts if not isinstance(text, str | bytes | None)]:
-            return self._ledger.bad(place, f"holds {type(odd[0]).__name__} where text should be", "Mend the record")
+        texts = []
+        for route in routes:
+            values = _follow(record, route)
+            if values and values[0] is _MISSING:
+                self._ledger.bad(place, f"has no field {_dotted(route)!r}", "Add it, choose another --field")
+                return
+            texts += values
+        for text in texts:
+            if not isinstance(text, str | bytes | None):
+                self._ledger.bad(place, f"holds {type(text).__name__} where text should be", "Mend the record")
+                return
         for text in texts:
             yield whole_characters(_as_str(text), self._ledger, place)
 
 
-def whole_characters(text: str, ledger: Ledger, place: str) -> bytes:
-    whole, halves = _HALF_CHARACTER.subn("\ufffd", text)
-    if halves:
-        ledger.note("half character", "replaced with U+FFFD", place, halves)
-    return whole.encode()
+def _sample_fields(records: Sequence[Any]) -> FieldSamples:
+    """Collect each field's values. Anything but a string counts as a number, and stands as "0"."""
+    fields: dict[Route, list[str]] = {}
+    for record in records:
+        if not isinstance(record, Mapping):
+            continue
+        for route, value in _leaves(record, ()):
+            values = fields.setdefault(route, [])
+            text = _as_str(value) if isinstance(value, str | bytes | None) else "0"
+            if text.strip():
+                values.append(text)
+    return fields
 
 
 def _as_str(value: str | bytes | None) -> str:
-    return value.decode(errors="surrogateescape") if isinstance(value, bytes) else value or ""
+    """Return a null as empty text, and bytes decoded, with half a character for each that is not valid."""
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape")
+    return value or ""
 
 
 def _leaves(value: Any, route: Route, depth: int = 0) -> Iterator[tuple[Route, Any]]:
-    """A route passes through lists, so `messages.content` is the text of every message."""
+    """Yield each innermost value after its route. `{"a": [{"b": 1}, {"b": 2}]}` gives 1 and 2, both under `a.b`."""
     if isinstance(value, Mapping) and depth < _DEEPEST:
         for key, inner in value.items():
             yield from _leaves(inner, (*route, key), depth + 1)
@@ -150,21 +197,31 @@ def _leaves(value: Any, route: Route, depth: int = 0) -> Iterator[tuple[Route, A
         for inner in value[:SAMPLE_RECORDS]:
             yield from _leaves(inner, route, depth + 1)
     else:
-        yield route, _as_str(value) if isinstance(value, bytes) else value
+        yield route, value
 
 
 def _follow(value: Any, route: Route, depth: int = 0) -> list[Any]:
+    """Return the values at the end of a route, or `[_MISSING]`. Items of a list that lack the field are passed over."""
     if isinstance(value, list) and depth < _DEEPEST:
-        return [one for inner in value for one in _follow(inner, route, depth + 1) if one is not _MISSING]
+        return [leaf for item in value for leaf in _follow(item, route, depth + 1) if leaf is not _MISSING]
     if value is None or not route:
         return [value]
-    return _follow(value.get(route[0], _MISSING), route[1:], depth + 1) if isinstance(value, Mapping) else [_MISSING]
+    if not isinstance(value, Mapping):
+        return [_MISSING]
+    return _follow(value.get(route[0], _MISSING), route[1:], depth + 1)
 
 
 def _dotted(route: Route) -> str:
     return ".".join(map(str, route))
 
 
+def _plain_dotted(route: Route) -> str:
+    return plain_name(_dotted(route))
+
+
 def _listed(routes: Iterable[Route]) -> str:
+    """Return the fields' names for a message, quoted, and cut short if there are many."""
     names = [repr(_dotted(route)) for route in routes]
-    return ", ".join(names[:12]) + ", ..." * (len(names) > 12)
+    if len(names) > _MOST_LISTED:
+        names = [*names[:_MOST_LISTED], "..."]
+    return ", ".join(names)

@@ -9,26 +9,30 @@ from vocabsmith.native.utf8 import END, character_length
 
 _TAB, _LF, _CR, _SPACE_BAR = b"\t\n\r "
 _EACH_BYTE = 0x0101010101010101
+_PADDING = 16  # The kernel loads and stores eight bytes at a time, also near the end.
 _TALLY = np.dtype([("kept", "i8"), ("blank", "i8")])
 
 
 def frame_lines(lines: bytes) -> tuple[Batch, int] | None:
-    """Return the batch and the number of blank lines, or None if the bytes are not valid. They end in a line end."""
-    padded = np.frombuffer(lines + bytes(16), np.uint8)
+    """Return the batch and the number of blank lines, or None if `lines`, which end in a line end, are not UTF-8."""
+    padded = np.frombuffer(lines + bytes(_PADDING), np.uint8)
     out, tally = np.empty_like(padded), np.zeros(1, _TALLY)
     length = _frame(padded, len(lines), out, tally)
-    return None if length < 0 else (Batch(out[:length].tobytes(), int(tally[0]["kept"])), int(tally[0]["blank"]))
+    if length < 0:
+        return None
+    return Batch(out[:length].tobytes(), int(tally[0]["kept"])), int(tally[0]["blank"])
 
 
 @inline
 def _plain_bytes(word: int) -> int:
-    """How many of eight bytes come before the first that is above ASCII, or is CR or below."""
+    """Return how many of eight bytes come before the first that is above ASCII, or is CR or below."""
     above_cr = (word >> 1 & 0x3F * _EACH_BYTE) + 0x39 * _EACH_BYTE  # Bit 6 of each byte.
     return trailing_zeros((~above_cr | word >> 1) & 0x40 * _EACH_BYTE) >> 3
 
 
 @inline
 def _is_blank(out: Array, start: int, stop: int) -> bool:
+    """Whether `out[start:stop]` is only ASCII white space."""
     while start < stop and (out[start] == _SPACE_BAR or _TAB <= out[start] <= _CR):
         start += 1
     return start == stop
@@ -36,6 +40,10 @@ def _is_blank(out: Array, start: int, stop: int) -> bool:
 
 @Kernel
 def _frame(lines: Array, size: int, out: Array, tally: Array) -> int:
+    """Copy the lines that are not blank to `out`, each ended by END. Return the length, or -1 at invalid UTF-8.
+
+    `at` is the position in `lines`, and `to` and `line_start` are positions in `out`.
+    """
     at = to = line_start = 0
     while at < size:
         word, byte = load_word(lines, at), lines[at]

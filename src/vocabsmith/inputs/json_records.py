@@ -1,5 +1,6 @@
 """Records from JSON Lines and JSON, each with the line on which it starts."""
 
+import itertools
 import json
 import re
 from collections.abc import Iterator
@@ -13,14 +14,11 @@ from vocabsmith.inputs.lines import TextStream, line_ends, numbered_lines, piece
 from vocabsmith.native.utf8 import valid_length
 
 _SPACE = re.compile(r"\s*")
-
-
-def _reason(error: Exception) -> str:
-    message = error.msg if isinstance(error, json.JSONDecodeError) else "nested too deeply, or a number too long"
-    return f"not valid JSON ({message.removesuffix(' at').removesuffix(' starting').lower()})"
+_NEAR_THE_END = 16  # Characters. A word or an escape that is cut short, such as `-Infinit`, fails at its start.
 
 
 def read_json_lines(text: TextStream) -> Iterator[tuple[int, Any]]:
+    """Yield the value on each line that is not blank."""
     for number, line in numbered_lines(text):
         try:
             yield number, orjson.loads(line)
@@ -30,7 +28,7 @@ def read_json_lines(text: TextStream) -> Iterator[tuple[int, Any]]:
             try:  # Python's parser takes what Python writes and orjson refuses: NaN and half characters.
                 yield number, json.loads(line.decode())
             except (ValueError, RecursionError) as error:
-                text.ledger.bad(text.place(number), _reason(error), "Mend the line")
+                text.ledger.bad(text.place(number), _problem(error), "Mend the line")
 
 
 def read_json(text: TextStream) -> Iterator[tuple[int, Any]]:
@@ -38,90 +36,138 @@ def read_json(text: TextStream) -> Iterator[tuple[int, Any]]:
     cursor = _Cursor(text)
     try:
         while cursor.peek():
-            if not cursor.take("["):
+            if cursor.take("["):
+                yield from cursor.array_items()
+            else:
                 yield cursor.value()
-                continue
-            closed = cursor.take("]")
-            while not closed:
-                yield cursor.value()
-                closed = cursor.take("]")
-                if not closed and not cursor.take(","):
-                    raise json.JSONDecodeError("Expecting ',' or ']'", cursor.buffer, cursor.at)
     except (ValueError, RecursionError) as error:
         # There is no next record to go on from, so --skip-bad would drop an unknown amount.
-        line = cursor.line + cursor.buffer.count("\n", cursor.at, getattr(error, "pos", cursor.at))
         raise VocabsmithError(
-            f"{text.place(line)}: {_reason(error)}. Mend the file. If it has one record a line, "
+            f"{text.place(cursor.line_of(error))}: {_problem(error)}. Mend the file. If it has one record a line, "
             "--format jsonl --skip-bad leaves out the bad ones."
         ) from None
 
 
 def unwrap(records: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
-    """Where a file is one object around one list of objects, as in `{"data": [...]}`, yield those."""
-    head = [record for _, record in zip(range(2), records, strict=False)]
-    if len(head) == 1 and isinstance(head[0][1], dict):
-        line, wrapper = head[0]
-        lists = [value for value in wrapper.values() if isinstance(value, list) and value]
-        if len(lists) == 1 and all(isinstance(item, dict) for item in lists[0]) and "text" not in wrapper:
-            head = [(line, item) for item in lists[0]]
+    """Yield the records, or those inside, if the file is one object around a list of them: `{"data": [...]}`."""
+    head = list(itertools.islice(records, 2))
+    if len(head) == 1:
+        line, value = head[0]
+        if wrapped := _wrapped_records(value):
+            head = [(line, record) for record in wrapped]
     yield from head
     yield from records
 
 
+def _wrapped_records(value: Any) -> list[Any]:
+    """Return an object's only list, if that is of objects, and the object has no text of its own."""
+    if not isinstance(value, dict) or "text" in value:
+        return []
+    lists = [inner for inner in value.values() if isinstance(inner, list) and inner]
+    if len(lists) == 1 and all(isinstance(item, dict) for item in lists[0]):
+        return lists[0]
+    return []
+
+
+def _problem(error: Exception) -> str:
+    """Say why the parser failed. "Unterminated string starting at" gives "not valid JSON (unterminated string)"."""
+    if not isinstance(error, json.JSONDecodeError):
+        return "not valid JSON (nested too deeply, or a number too long)"
+    reason = error.msg.removesuffix(" at").removesuffix(" starting").lower()
+    return f"not valid JSON ({reason})"
+
+
 class _Cursor:
+    """A position in a stream of JSON, of which only the value being parsed is in memory."""
+
     def __init__(self, text: TextStream) -> None:
-        self._text, self._pieces = text, pieces(text.blocks)
+        self._text = text
+        self._pieces = pieces(text.blocks)
         self._decode = json.JSONDecoder().raw_decode
-        self._lines_read = 0
-        self.buffer, self.at, self.line = "", 0, 1
-
-    def _read_more(self) -> bool:
-        """At least double what is waiting, so that a long value is parsed only a few times."""
-        parts = [self.buffer[self.at :]]
-        if len(parts[0]) > limits.RECORD_BYTES:
-            raise VocabsmithError(
-                f"{self._text.place(self.line)}: the value that starts here is {limits.over(limits.RECORD_BYTES)}. "
-                "Save its records as JSON Lines, or as one array."
-            )
-        wanted = min(len(parts[0]), limits.RECORD_BYTES - len(parts[0]))
-        while wanted >= 0 and (piece := next(self._pieces, None)):
-            if (valid := valid_length(piece)) < len(piece):
-                place = self._text.place(self._lines_read + line_ends(piece[:valid]) + 1)
-                raise VocabsmithError(f"{place}: has bytes that are not valid in the encoding. Pass --encoding.")
-            self._lines_read += line_ends(piece)
-            parts.append(piece.decode())
-            wanted -= len(piece)
-        if len(parts) > 1:
-            self.buffer, self.at = "".join(parts), 0
-        return len(parts) > 1
-
-    def _move(self, to: int) -> None:
-        self.line += self.buffer.count("\n", self.at, to)
-        self.at = to
+        self._buffer = ""
+        self._position = 0  # In the buffer.
+        self._line = 1  # Of that position.
+        self._lines_read = 0  # Up to the end of the buffer.
 
     def peek(self) -> str:
+        """Move past white space, and return the next character, or "" at the end."""
         while True:
-            if space := _SPACE.match(self.buffer, self.at):
-                self._move(space.end())
-            if self.at < len(self.buffer) or not self._read_more():
-                return self.buffer[self.at : self.at + 1]
+            if space := _SPACE.match(self._buffer, self._position):
+                self._move_to(space.end())
+            if self._position < len(self._buffer) or not self._read_more():
+                return self._buffer[self._position : self._position + 1]
 
     def take(self, character: str) -> bool:
-        found = self.peek() == character
-        self.at += found
-        return found
+        """Move past this character if it comes next, and return whether it did."""
+        if self.peek() != character:
+            return False
+        self._position += 1
+        return True
 
     def value(self) -> tuple[int, Any]:
+        """Parse the next value, and return it after the line on which it starts."""
         self.peek()
         while True:
             try:
-                value, end = self._decode(self.buffer, self.at)
+                value, end = self._decode(self._buffer, self._position)
             except json.JSONDecodeError as error:
-                cut_short = error.msg.startswith("Unterminated") or error.pos > len(self.buffer) - 16
-                if cut_short and self._read_more():
+                may_be_cut_short = error.msg.startswith("Unterminated") or error.pos > len(self._buffer) - _NEAR_THE_END
+                if may_be_cut_short and self._read_more():
                     continue
                 raise
-            if end < len(self.buffer) or not self._read_more():  # A number may go on in the next piece.
-                line = self.line
-                self._move(end)
+            if end < len(self._buffer) or not self._read_more():  # A number may go on in the next piece.
+                line = self._line
+                self._move_to(end)
                 return line, value
+
+    def array_items(self) -> Iterator[tuple[int, Any]]:
+        """Yield the items of the array whose `[` was just taken, and move past its `]`."""
+        if self.take("]"):
+            return
+        while True:
+            yield self.value()
+            if self.take("]"):
+                return
+            if not self.take(","):
+                raise json.JSONDecodeError("Expecting ',' or ']'", self._buffer, self._position)
+
+    def line_of(self, error: Exception) -> int:
+        """Return the line at which parsing failed, or where the value starts if the error has no position."""
+        return self._line + self._buffer.count("\n", self._position, getattr(error, "pos", self._position))
+
+    def _move_to(self, position: int) -> None:
+        self._line += self._buffer.count("\n", self._position, position)
+        self._position = position
+
+    def _read_more(self) -> bool:
+        """Add to the buffer, or return False at the end of the text.
+
+        What is waiting is at least doubled, so that a long value is parsed only a few times.
+        """
+        waiting = self._buffer[self._position :]
+        if len(waiting) > limits.RECORD_BYTES:
+            raise VocabsmithError(
+                f"{self._text.place(self._line)}: the value that starts here is {limits.over(limits.RECORD_BYTES)}. "
+                "Save its records as JSON Lines, or as one array."
+            )
+        wanted = min(len(waiting), limits.RECORD_BYTES - len(waiting))
+        more = []
+        for piece in self._pieces:
+            more.append(self._decoded(piece))
+            wanted -= len(piece)
+            if wanted < 0:
+                break
+        if not more:
+            return False
+        self._buffer = "".join([waiting, *more])
+        self._position = 0
+        return True
+
+    def _decoded(self, piece: bytes) -> str:
+        """Return the next piece as text, or refuse it with the line of its first invalid byte."""
+        valid_bytes = valid_length(piece)
+        if valid_bytes < len(piece):
+            place = self._text.place(self._lines_read + line_ends(piece[:valid_bytes]) + 1)
+            raise VocabsmithError(f"{place}: has bytes that are not valid in the encoding. Pass --encoding.")
+        self._lines_read += line_ends(piece)
+        return piece.decode()

@@ -24,72 +24,105 @@ class TextStream:
         return f"{self.name}, line {line:,}"
 
     def undecodable(self, line: int) -> None:
+        """Report a line that is not valid UTF-8 as a bad record."""
         remedy = "Name the file's encoding with --encoding (such as cp1252)"
         self.ledger.bad(self.place(line), "has bytes that are not valid in the encoding", remedy)
 
 
 def line_ends(data: bytes) -> int:
-    return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
+    """Count the line ends. A CRLF is one."""
+    count = data.count(b"\n")
+    if b"\r" in data:
+        count += data.count(b"\r") - data.count(b"\r\n")
+    return count
 
 
 def split_lines(data: bytes) -> list[bytes]:
-    if b"\r" in data:
+    """Return what `data.splitlines()` does, and much more quickly where there is no CR."""
+    if not data or b"\r" in data:
         return data.splitlines()
-    return data.removesuffix(b"\n").split(b"\n") if data else []  # Much quicker, where it is the same.
+    return data.removesuffix(b"\n").split(b"\n")
 
 
 def pieces(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """Yield the same bytes, cut after a line end or else between characters, and never inside a CRLF."""
+    r"""Yield the same bytes, cut after a line end or else between characters, and never inside a CRLF.
+
+    So a piece either ends with a line end or has none. The blocks `a\nb`, `cd` and `e\n` give `a\n`, `bc` and `de\n`.
+    """
     rest = b""
     for block in blocks:
-        at = block.rfind(b"\n") + 1
-        at = block.rfind(b"\r", at, -1) + 1 or at
-        if not at:
-            if block and rest.endswith(b"\r"):
+        cut = _after_last_line_end(block)
+        if not cut:
+            if block and rest.endswith(b"\r"):  # No LF follows it, so it is a line end of its own.
                 yield rest
                 rest = b""
-            block, rest = rest + block, b""
-            at = max(len(block) - 1, 0)
-            while at > max(len(block) - 4, 0) and block[at] & 0xC0 == 0x80:
-                at -= 1
-        if at:
-            yield rest + memoryview(block)[:at]
-        rest = block[at:]
+            block = rest + block
+            rest = b""
+            cut = _start_of_last_character(block)
+        if cut:
+            yield rest + memoryview(block)[:cut]
+        rest = block[cut:]
     if rest:
         yield rest
+
+
+def _after_last_line_end(block: bytes) -> int:
+    """Return the position after the last line end, or 0. A CR at the very end may be half a CRLF, so it waits."""
+    after_lf = block.rfind(b"\n") + 1
+    after_cr = block.rfind(b"\r", after_lf, -1) + 1
+    return max(after_lf, after_cr)
+
+
+def _start_of_last_character(block: bytes) -> int:
+    """Return where the last character starts, which the next block may have more of. It has at most four bytes."""
+    position = max(len(block) - 1, 0)
+    earliest = max(len(block) - 4, 0)
+    while position > earliest and block[position] & 0xC0 == 0x80:  # A continuation byte.
+        position -= 1
+    return position
 
 
 def numbered_lines(
     text: TextStream, *, keep_ends: bool = False, longest: int | None = None
 ) -> Iterator[tuple[int, bytes]]:
-    """Yield each whole line with its number. Files joined by `cat` may have a byte-order mark on any line."""
-    number, longest = 0, longest or limits.RECORD_BYTES
+    """Yield each line with its number. One that is not UTF-8, or has over `longest` bytes, is a bad record.
+
+    Files joined by `cat` may have a byte-order mark on any line, so each loses it.
+    """
+    longest = longest or limits.RECORD_BYTES
+    number = 0
     for piece in _whole_lines(text.blocks, longest):
         if piece is None:
             number += 1
             text.ledger.bad(text.place(number), f"is {limits.over(longest)}", "Give each record a line of its own")
             continue
         lines = piece.splitlines(keepends=True) if keep_ends else split_lines(piece)
-        checked = valid_length(piece) == len(piece)
+        all_valid = valid_length(piece) == len(piece)
         for line in lines:
             number += 1
-            if checked or valid_length(line) == len(line):
+            if all_valid or valid_length(line) == len(line):
                 yield number, line.removeprefix(codecs.BOM_UTF8)
             else:
                 text.undecodable(number)
 
 
 def _whole_lines(blocks: Iterable[bytes], longest: int) -> Iterator[bytes | None]:
-    """None stands for a line that is too long, as soon as that shows."""
-    held: list[bytes] = []
+    """Yield runs of whole lines. None stands for a line that is too long, as soon as that shows."""
+    line_so_far: list[bytes] = []
     size = 0
     for piece in pieces(blocks):
+        is_too_long = size > longest
         if piece.endswith((b"\n", b"\r")):
-            yield b"".join([*held, piece]) if size <= longest else LINE_END.split(piece, 1)[1]
-            held, size = [], 0
-        elif size <= longest:
-            held.append(piece)
-            if (size := size + len(piece)) > longest:
-                held = []
+            if is_too_long:
+                _, later_lines = LINE_END.split(piece, maxsplit=1)
+                yield later_lines
+            else:
+                yield b"".join([*line_so_far, piece])
+            line_so_far, size = [], 0
+        elif not is_too_long:
+            line_so_far.append(piece)
+            size += len(piece)
+            if size > longest:
+                line_so_far = []
                 yield None
-    yield b"".join(held)
+    yield b"".join(line_so_far)

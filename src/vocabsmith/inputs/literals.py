@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from typing import Any
 
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.options import PathLike
@@ -13,21 +14,24 @@ from vocabsmith.inputs.streams import open_content
 
 
 def read_literals(literals: PathLike | Iterable[str]) -> list[str]:
-    """A `.json` or `.jsonl` file holds JSON strings. In any other file each line is a literal, spaces and all."""
+    """Return the literals in a file or an iterable, each once."""
     if isinstance(literals, str | os.PathLike):
-        source = find_sources([literals], [])[0]
-        with open_content(source) as content:
-            text = TextStream(source.name, content.text_blocks(None), Ledger(skip_bad=False))
-            lines = ((number, line.decode()) for number, line in numbered_lines(text) if line)
-            found = [
-                (text.place(number), value)
-                for number, value in (read_json(text) if source.suffix in (".json", ".jsonl") else lines)
-            ]
+        entries = _read_entries(literals)
     else:
-        found = [(f"literal {number:,}", value) for number, value in enumerate(literals, 1)]
-    for place, value in found:
+        entries = [(f"literal {number:,}", value) for number, value in enumerate(literals, 1)]
+    for place, value in entries:
         if not isinstance(value, str):
             raise VocabsmithError(f"{place}: is {type(value).__name__}, not a string. Give a plain list of strings.")
-    if not found:
+    if not entries:
         raise VocabsmithError("--literals has none. Give at least one.")
-    return list(dict.fromkeys(value for _, value in found))
+    return list(dict.fromkeys(value for _, value in entries))
+
+
+def _read_entries(path: PathLike) -> list[tuple[str, Any]]:
+    """Return a file's values, each after its place: JSON in `.json` or `.jsonl`, and else lines, spaces and all."""
+    source = find_sources([path], [])[0]
+    with open_content(source) as content:
+        text = TextStream(source.name, content.text_blocks(None), Ledger(skip_bad=False))
+        if source.suffix in (".json", ".jsonl"):
+            return [(text.place(number), value) for number, value in read_json(text)]
+        return [(text.place(number), line.decode()) for number, line in numbered_lines(text) if line]

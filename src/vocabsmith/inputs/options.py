@@ -27,7 +27,8 @@ class ReadOptions:
     fields: tuple[str, ...] = ()
     encoding: str | None = None
     skip_bad: bool = False
-    measuring: bool = False  # Files of sentences come under many suffixes, such as `.de` and `.devtest`.
+    # A text to measure has a document a line under any suffix but code's and markup's, such as `.de` or `.devtest`.
+    measuring: bool = False
     borrowed: bool = False  # The options were given for another input, and apply only where they fit.
     earlier: Mapping[str, "Reading"] = field(default_factory=dict)  # By file name: how another command read it.
 
@@ -59,7 +60,12 @@ class DecodingOptions(Options):
 
     def check_together(self) -> None:
         super().check_together()
-        check_encoding(self.encoding)
+        try:
+            b"a".decode(self.encoding or "utf-8", "ignore")  # Unlike a look-up, this refuses codecs such as base64.
+        except (LookupError, ValueError):
+            raise VocabsmithError(
+                f"--encoding cannot be {self.encoding!r}. Give a name such as cp1252 or gb18030."
+            ) from None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +81,7 @@ class CorpusOptions(DecodingOptions):
     ] = None
 
     def read_options(self) -> ReadOptions:
+        """Return the part of the options that the readers need."""
         return ReadOptions(
             format=self.format,
             unit=self.unit,
@@ -82,10 +89,3 @@ class CorpusOptions(DecodingOptions):
             encoding=self.encoding,
             skip_bad=self.skip_bad,
         )
-
-
-def check_encoding(encoding: str | None) -> None:
-    try:
-        b"a".decode(encoding or "utf-8", "ignore")
-    except (LookupError, ValueError):
-        raise VocabsmithError(f"--encoding cannot be {encoding!r}. Give a name such as cp1252 or gb18030.") from None

@@ -11,41 +11,53 @@ from vocabsmith.inputs.streams import Content
 
 OUR_KEY = b"vocabsmith"  # In the metadata of a table of counts.
 _BATCH_ROWS = 512
+_BUFFER_BYTES = 1 << 20
 
-Columns = Callable[[Sequence[Any]], Sequence[str] | None]
+# Takes the first rows, and returns the columns that are worth reading, or None for all of them.
+ColumnChooser = Callable[[Sequence[Any]], Sequence[str] | None]
 
 
 def read_parquet(
-    content: Content, choose_columns: Columns = lambda _: None, groups: range | None = None
+    content: Content, choose_columns: ColumnChooser = lambda _: None, groups: range | None = None
 ) -> Iterator[tuple[int, Any]]:
-    """Yield numbered rows. `choose_columns` sees the first few, and may say which columns are worth reading."""
+    """Yield the rows of some row `groups`, or of all, each after its number in the whole file."""
     with _opened(content) as file:
-        rows = _rows_at_once(file.metadata, content.name)
-        first = next(file.iter_batches(rows, use_threads=False), None)
-        columns = choose_columns(first.to_pylist()) if first else None
-        number = 1 + sum(file.metadata.row_group(at).num_rows for at in range(groups.start if groups else 0))
-        for batch in file.iter_batches(rows, groups and list(groups), columns, use_threads=False):
+        metadata = file.metadata
+        batch_rows = _batch_rows(metadata, content.name)
+        first_batch = next(file.iter_batches(batch_rows, use_threads=False), None)
+        columns = choose_columns(first_batch.to_pylist()) if first_batch else None
+        if groups is None:
+            groups = range(metadata.num_row_groups)
+        number = 1 + sum(metadata.row_group(index).num_rows for index in range(groups.start))
+        for batch in file.iter_batches(batch_rows, row_groups=list(groups), columns=columns, use_threads=False):
             yield from enumerate(batch.to_pylist(), number)
             number += len(batch)
-            content.advance(int((content.size or 0) * len(batch) / max(file.metadata.num_rows, 1)))
-
-
-def _rows_at_once(about: Any, name: str) -> int:
-    """The index gives only a row group's size, so the limit is on its mean row."""
-    groups = map(about.row_group, range(about.num_row_groups))
-    largest = max((one.total_byte_size / max(one.num_rows, 1) for one in groups), default=0)
-    if largest > limits.RECORD_BYTES:
-        raise VocabsmithError(f"{name}: has rows {limits.over(limits.RECORD_BYTES)}. Break them into smaller ones.")
-    return int(min(max(limits.RECORD_BYTES / max(largest, 1), 1), _BATCH_ROWS))
+            content.advance(int((content.size or 0) * len(batch) / max(metadata.num_rows, 1)))
 
 
 def row_groups(content: Content) -> int:
+    """Return how many row groups a file has."""
     with _opened(content) as file:
         return int(file.num_row_groups)
 
 
+def _batch_rows(metadata: Any, name: str) -> int:
+    """Return how many rows may be read at once, and refuse rows that are too large.
+
+    The index gives only a row group's size, so the limit is on its mean row.
+    """
+    row_bytes = 1.0
+    for index in range(metadata.num_row_groups):
+        group = metadata.row_group(index)
+        row_bytes = max(row_bytes, group.total_byte_size / max(group.num_rows, 1))
+    if row_bytes > limits.RECORD_BYTES:
+        raise VocabsmithError(f"{name}: has rows {limits.over(limits.RECORD_BYTES)}. Break them into smaller ones.")
+    return min(int(limits.RECORD_BYTES / row_bytes), _BATCH_ROWS)
+
+
 @contextmanager
 def _opened(content: Content) -> Iterator[Any]:
+    """Open the content as a `ParquetFile`. What goes wrong while it is being read becomes our error."""
     import pyarrow
     import pyarrow.parquet
 
@@ -55,18 +67,21 @@ def _opened(content: Content) -> Iterator[Any]:
             if stream is None:  # The index is at the end of the file.
                 stream = stack.enter_context(tempfile.TemporaryFile())
                 stream.writelines(content.blocks())
-            file = pyarrow.parquet.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
-            if OUR_KEY in (file.metadata.metadata or {}):
-                raise VocabsmithError(
-                    f"{content.name}: is a table of counts, not text. "
-                    "Only `train` and `count` take one: name its uncompressed file there."
-                )
-            if file.schema_arrow.names == ["pre_token", "count"]:
-                raise VocabsmithError(
-                    f"{content.name}: is a table of counts that has lost its metadata. Count again, or copy that in."
-                )
+            file = pyarrow.parquet.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+            _refuse_counts(file, content.name)
             yield file
         except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
             raise VocabsmithError(
                 f"{content.name}: cannot be read as Parquet ({error}). It may be cut short or damaged: fetch it again."
             ) from None
+
+
+def _refuse_counts(file: Any, name: str) -> None:
+    """Refuse a table that `count` wrote, whose pre-tokens would pass for documents."""
+    if OUR_KEY in (file.metadata.metadata or {}):
+        raise VocabsmithError(
+            f"{name}: is a table of counts, not text. "
+            "Only `train` and `count` take one: name its uncompressed file there."
+        )
+    if file.schema_arrow.names == ["pre_token", "count"]:
+        raise VocabsmithError(f"{name}: is a table of counts that has lost its metadata. Count again, or copy that in.")

@@ -8,7 +8,56 @@ from vocabsmith.inputs.framing import frame_lines
 from vocabsmith.inputs.lines import LINE_END, TextStream, line_ends, pieces, split_lines
 from vocabsmith.native.utf8 import valid_length
 
-HELD_BYTES = 1 << 22
+HELD_BYTES = 1 << 22  # A longer document is passed on in parts.
+
+
+def read_whole(text: TextStream) -> Iterator[Batch]:
+    """Yield the whole text as one document, with its line ends as they are."""
+    document = _LongDocument(text)
+    line = 1
+    for piece in pieces(text.blocks):
+        yield from document.add(piece, line)
+        line += line_ends(piece)
+    yield from document.finish()
+
+
+def read_lines(text: TextStream) -> Iterator[Batch]:
+    """Yield each line that is not blank as a document, without its line end."""
+    number = 1  # Of the line that the next piece starts in.
+    long_line: _LongDocument | None = None
+    for piece in pieces(text.blocks):
+        if not piece.endswith((b"\n", b"\r")):  # It has no line end at all.
+            long_line = long_line or _LongDocument(text)
+            yield from long_line.add(piece, number)
+            continue
+        if long_line:
+            rest_of_line, piece = LINE_END.split(piece, maxsplit=1)
+            yield from long_line.add(rest_of_line, number)
+            yield from long_line.finish()
+            long_line = None
+            number += 1
+        if framed := frame_lines(piece):
+            batch, blank_lines = framed
+            text.ledger.blank += blank_lines
+            number += batch.size + blank_lines
+        else:  # Some line is not valid: find it, the slow way.
+            lines = split_lines(piece)
+            batch = Batch.of(text.ledger.drop_blank(_valid_lines(text, lines, number)))
+            number += len(lines)
+        yield batch
+    if long_line:
+        yield from long_line.finish()
+
+
+def _valid_lines(text: TextStream, lines: list[bytes], first_number: int) -> list[bytes]:
+    """Return the lines that are valid UTF-8, and report the others as bad records."""
+    valid = []
+    for number, line in enumerate(lines, first_number):
+        if valid_length(line) == len(line):
+            valid.append(line)
+        else:
+            text.undecodable(number)
+    return valid
 
 
 class _LongDocument:
@@ -18,67 +67,32 @@ class _LongDocument:
         self._text = text
         self._held: list[bytes] = []
         self._size = 0
-        self._begun = self._broken = False
+        self._is_partly_yielded = False
+        self._is_broken = False
 
     def add(self, piece: bytes, line: int) -> Iterator[Batch]:
-        if self._broken:
+        """Take the piece that starts in this line, and yield what is held if the document has grown too long."""
+        if self._is_broken:
             return
-        if (valid := valid_length(piece)) < len(piece):
-            self._text.undecodable(line + line_ends(piece[:valid]))
-            if self._begun:
+        valid_bytes = valid_length(piece)
+        if valid_bytes < len(piece):
+            self._text.undecodable(line + line_ends(piece[:valid_bytes]))
+            if self._is_partly_yielded:
                 self._text.ledger.note("long document", "kept only in part", self._text.place(line))
-            self._broken = True
+            self._is_broken = True
             return
         self._held.append(piece)
         self._size += len(piece)
+        # White space is held for longer, since the document may yet turn out to be blank.
         if self._size > HELD_BYTES and (piece.strip() or self._size > limits.RECORD_BYTES):
-            yield Batch.of([], b"".join(self._held), self._text.place(line))
-            self._held, self._begun = [], True
+            yield Batch.of([], unfinished=b"".join(self._held), place=self._text.place(line))
+            self._held = []
+            self._is_partly_yielded = True
 
     def finish(self) -> Iterator[Batch]:
-        if self._begun:
-            yield Batch.of([b"".join(self._held)])
-        elif not self._broken:
-            yield Batch.of(self._text.ledger.drop_blank([b"".join(self._held)]))
-
-
-def read_whole(text: TextStream) -> Iterator[Batch]:
-    document, line = _LongDocument(text), 1
-    for piece in pieces(text.blocks):
-        yield from document.add(piece, line)
-        line += line_ends(piece)
-    yield from document.finish()
-
-
-def read_lines(text: TextStream) -> Iterator[Batch]:
-    number = 1
-    long_line: _LongDocument | None = None
-    for piece in pieces(text.blocks):
-        if not piece.endswith((b"\n", b"\r")):
-            long_line = long_line or _LongDocument(text)
-            yield from long_line.add(piece, number)
-            continue
-        if long_line:
-            rest, piece = LINE_END.split(piece, 1)
-            yield from long_line.add(rest, number)
-            yield from long_line.finish()
-            long_line, number = None, number + 1
-        if framed := frame_lines(piece):
-            batch, blank = framed
-            text.ledger.blank += blank
-            number += batch.size + blank
-        else:
-            lines = split_lines(piece)
-            batch = Batch.of(text.ledger.drop_blank(list(_valid_lines(text, lines, number))))
-            number += len(lines)
-        yield batch
-    if long_line:
-        yield from long_line.finish()
-
-
-def _valid_lines(text: TextStream, lines: list[bytes], first: int) -> Iterator[bytes]:
-    for number, line in enumerate(lines, first):
-        if valid_length(line) == len(line):
-            yield line
-        else:
-            text.undecodable(number)
+        """Yield what is left of the document. One that is blank or broken is dropped, if none of it was yielded."""
+        rest = b"".join(self._held)
+        if self._is_partly_yielded:
+            yield Batch.of([rest])
+        elif not self._is_broken:
+            yield Batch.of(self._text.ledger.drop_blank([rest]))

@@ -1,18 +1,18 @@
-"""One source to documents, by the reader for its format."""
+"""One source to documents: decide how it is read, and call the reader for its format."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from vocabsmith.common.errors import VocabsmithError, check_choice
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.batch import Batch, Ledger, batched
 from vocabsmith.inputs.delimited import read_delimited
 from vocabsmith.inputs.fields import FieldPicker
-from vocabsmith.inputs.formats import CODE_SUFFIXES, FORMAT_OF_SUFFIX, FORMATS, PROSE_SUFFIXES, recognise
+from vocabsmith.inputs.formats import CODE_SUFFIXES, FORMAT_OF_SUFFIX, PROSE_SUFFIXES, recognise
 from vocabsmith.inputs.json_records import read_json, read_json_lines, unwrap
 from vocabsmith.inputs.lines import TextStream
-from vocabsmith.inputs.options import UNITS, ReadOptions, check_encoding
-from vocabsmith.inputs.parquet import Columns, read_parquet
+from vocabsmith.inputs.options import ReadOptions
+from vocabsmith.inputs.parquet import ColumnChooser, read_parquet
 from vocabsmith.inputs.plain import read_lines, read_whole
 from vocabsmith.inputs.reading import Reading
 from vocabsmith.inputs.sequences import read_fasta, read_fastq, read_smiles
@@ -23,22 +23,16 @@ from vocabsmith.native.utf8 import valid_length
 _SEQUENCE_READERS = {"fasta": read_fasta, "fastq": read_fastq, "smi": read_smiles}
 
 
-def check_options(options: ReadOptions) -> None:
-    if options.format is not None:
-        check_choice("--format", options.format, FORMATS)
-    if options.unit is not None:
-        check_choice("--unit", options.unit, UNITS)
-    check_encoding(options.encoding)
-
-
 def format_of(source: Source, content: Content, options: ReadOptions) -> str | None:
     """Return one of FORMATS, or None for a binary file that is none of them."""
     if options.format == "parquet" or content.is_parquet():
         return "parquet"
     if content.is_binary(options.encoding):
         return None
-    if options.format or source.in_source_tree:
-        return options.format or "text"
+    if options.format:
+        return options.format
+    if source.in_source_tree:
+        return "text"
     return recognise(source.suffix, content.text_head(options.encoding))
 
 
@@ -60,13 +54,19 @@ def detect_reading(source: Source, content: Content, options: ReadOptions) -> Re
         return None
     if file_format == "parquet":
         return Reading(format=file_format)
-    # An encoding that was given for another file does not apply to one that is plainly UTF-8.
-    is_utf8 = not content.head.isascii() and valid_length(content.head) > len(content.head) - 4
+    named_encoding = options.encoding
+    if options.borrowed and _is_plainly_utf8(content.head):
+        named_encoding = None  # It was given for another file.
     return Reading(
         format=file_format,
         unit=plain_text_unit(source, options) if file_format == "text" else None,
-        encoding=content.encoding(None if options.borrowed and is_utf8 else options.encoding),
+        encoding=content.encoding(named_encoding),
     )
+
+
+def _is_plainly_utf8(head: bytes) -> bool:
+    """Whether a file starts with more than ASCII, and validly. Its head may end with three bytes of a character."""
+    return not head.isascii() and valid_length(head) >= len(head) - 3
 
 
 def read_source(
@@ -80,13 +80,16 @@ def read_source(
         return
     readings[source.name] = reading
     text = TextStream(source.name, content.text_blocks(reading.encoding), ledger)
-    if reading.format == "text":
-        yield from read_lines(text) if reading.unit == "line" else read_whole(text)
+    if reading.unit == "line":
+        yield from read_lines(text)
+    elif reading.unit == "file":
+        yield from read_whole(text)
     elif reading.format in _SEQUENCE_READERS:
         yield from batched(_SEQUENCE_READERS[reading.format](text), ledger)
     else:
         picker = FieldPicker(source.name, "row" if reading.format == "parquet" else "line", options, ledger)
-        yield from batched(picker.documents(read_records(content, text, reading.format, picker.columns)), ledger)
+        records = read_records(content, text, reading.format, picker.columns)
+        yield from batched(picker.documents(records), ledger)
         readings[source.name] = replace(reading, fields=picker.field_names)
 
 
@@ -101,11 +104,13 @@ def _pass_over_binary(source: Source, options: ReadOptions, ledger: Ledger) -> N
 
 
 def read_records(
-    content: Content, text: TextStream, form: str, columns: Columns = lambda _: None
+    content: Content, text: TextStream, file_format: str, choose_columns: ColumnChooser = lambda _: None
 ) -> Iterator[tuple[int, Any]]:
-    """Numbered rows, from any of the formats that have fields."""
-    if form == "parquet":
-        return read_parquet(content, columns)
-    if form in ("jsonl", "json"):
-        return read_json_lines(text) if form == "jsonl" else unwrap(read_json(text))
-    return read_delimited(text, tabs=form == "tsv")
+    """Return the numbered records of a format that has fields. Parquet comes from `content`, the rest from `text`."""
+    if file_format == "parquet":
+        return read_parquet(content, choose_columns)
+    if file_format == "jsonl":
+        return read_json_lines(text)
+    if file_format == "json":
+        return unwrap(read_json(text))
+    return read_delimited(text, tabs=file_format == "tsv")

@@ -10,11 +10,12 @@ from vocabsmith.inputs.lines import TextStream, numbered_lines
 
 _SPACES = string.whitespace.encode()
 _SMILES_HEADER = re.compile(rb"\w*smiles\w*|mol|molecule|structure", re.IGNORECASE)
-_SMILES_END = re.compile(rb"\s*[,;]\s*|\s+")
+_SMILES_SEPARATOR = re.compile(rb"\s*[,;]\s*|\s+")
 
 
 def read_fasta(text: TextStream) -> Iterator[bytes]:
-    sequence: bytearray | None = None
+    """Yield the sequence under each `>` header, without white space."""
+    sequence: bytearray | None = None  # None before the first header.
     for number, line in numbered_lines(text, longest=limits.SEQUENCE_BYTES):
         line = line.strip()
         if line.startswith(b">"):
@@ -33,25 +34,35 @@ def read_fasta(text: TextStream) -> Iterator[bytes]:
 
 
 def read_fastq(text: TextStream) -> Iterator[bytes]:
-    """A quality line may start with `@` or `+`, so only its length says where a record ends."""
+    """Yield the sequence of each record: an `@` header, lines of bases, a `+` line, and a quality score for each base.
+
+    A line of scores may start with `@` or `+`, so only their number says where a record ends.
+    """
     lines = ((number, line.strip()) for number, line in numbered_lines(text))
-    lost = False
+    in_bad_record = False  # The lines up to the next header belong to it, and are not reported again.
     for number, header in lines:
         if not header.startswith(b"@"):
-            if header and not lost:
+            if header and not in_bad_record:
                 text.ledger.bad(text.place(number), "should be a FASTQ header, starting with '@'", "Mend the record")
-                lost = True
+                in_bad_record = True
             continue
-        sequence, quality, complete = bytearray(), 0, False
+        sequence = bytearray()
+        has_plus_line = False
         for _, line in lines:
-            if complete := line.startswith(b"+"):
+            if line.startswith(b"+"):
+                has_plus_line = True
                 break
             sequence += line
             _check_length(len(sequence), limits.RECORD_BYTES, text, number)
-        while quality < len(sequence) and (following := next(lines, None)):
-            quality += len(following[1])
-        if lost := not complete or quality != len(sequence):
-            problem = f"the record has {len(sequence):,} bases and {quality:,} quality scores"
+        scores = 0
+        if sequence:
+            for _, line in lines:
+                scores += len(line)
+                if scores >= len(sequence):
+                    break
+        in_bad_record = not has_plus_line or scores != len(sequence)
+        if in_bad_record:
+            problem = f"the record has {len(sequence):,} bases and {scores:,} quality scores"
             text.ledger.bad(text.place(number), problem, "Mend the record")
         else:
             yield bytes(sequence)
@@ -63,23 +74,29 @@ def _check_length(length: int, limit: int, text: TextStream, line: int) -> None:
 
 
 def read_smiles(text: TextStream) -> Iterator[bytes]:
-    """A line is a molecule and then, after a space, a tab or a comma, its name."""
-    column: int | None = None
+    """Yield each line's molecule: its first cell, or the one that a header names. Spaces, commas or `;` part cells."""
+    column: int | None = None  # None before the first line.
     for number, line in numbered_lines(text):
         line = line.strip()
         if not line or line.startswith(b"#"):  # No molecule starts with a bond.
             continue
-        cells = [cell.strip(b'"') for cell in _SMILES_END.split(line, 0 if column is None else column + 1)]
         if column is None:
-            named = [
-                at
-                for at, cell in enumerate(cells)
-                if _SMILES_HEADER.fullmatch(cell) and (not at or b"smiles" in cell.lower())
-            ]
-            column = next(iter(named), 0)
-            if named:
+            column = _smiles_column(line)
+            if column is not None:
                 continue
+            column = 0
+        cells = _SMILES_SEPARATOR.split(line, maxsplit=column + 1)
         if column < len(cells):
-            yield cells[column]
+            yield cells[column].strip(b'"')
         else:
             text.ledger.bad(text.place(number), "has no cell under the SMILES header", "Mend the line")
+
+
+def _smiles_column(line: bytes) -> int | None:
+    """Return the column that a header gives to the molecules, or None if the line is no header."""
+    for column, cell in enumerate(_SMILES_SEPARATOR.split(line)):
+        name = cell.strip(b'"')
+        # After the first cell, a word like "molecule" may be part of a molecule's name.
+        if _SMILES_HEADER.fullmatch(name) and (column == 0 or b"smiles" in name.lower()):
+            return column
+    return None

@@ -11,10 +11,12 @@ from vocabsmith.inputs.batch import Batch
 
 
 class Spool:
+    """A temporary file of batches. Add them all, then read them any number of times, then close it."""
+
     def __init__(self, name: str) -> None:
         self._name = name
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        self.bytes = 0
+        self.bytes = 0  # Of the documents that were added.
 
     def add(self, batch: Batch) -> None:
         try:
@@ -27,9 +29,11 @@ class Spool:
         self.bytes += batch.document_bytes
 
     def batches(self, advance: Advance = lambda _: None) -> Iterator[Batch]:
+        """Yield the batches in the order in which they were added. `advance` is told the stored size of each."""
         size = self._file.seek(0, os.SEEK_END)
         self._file.seek(0)
-        while (start := self._file.tell()) < size:
+        while self._file.tell() < size:
+            start = self._file.tell()
             yield pickle.load(self._file)
             advance(self._file.tell() - start)
 

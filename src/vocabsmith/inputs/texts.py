@@ -8,12 +8,13 @@ from dataclasses import replace
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.options import PathLike
 from vocabsmith.inputs.corpus import Corpus
-from vocabsmith.inputs.formats import CODE_SUFFIXES, FORMAT_OF_SUFFIX, PROSE_SUFFIXES, split_name
+from vocabsmith.inputs.formats import KNOWN_SUFFIXES, split_name
 from vocabsmith.inputs.options import ReadOptions, Texts
 from vocabsmith.inputs.sources import Source, find_sources
 
 
 def open_texts(places: Texts, options: ReadOptions, notes: list[str], *, required: bool = False) -> list[Corpus]:
+    """Open a corpus for each file, or for each entry of a mapping. Files that are left out go into `notes`."""
     options = replace(options, measuring=True)
     if isinstance(places, Mapping):
         texts = [Corpus.of(corpus, options, name=str(name)) for name, corpus in places.items()]
@@ -25,21 +26,38 @@ def open_texts(places: Texts, options: ReadOptions, notes: list[str], *, require
 
 
 def _open_files(places: PathLike | Iterable[PathLike], options: ReadOptions, notes: list[str]) -> list[Corpus]:
-    found = find_sources([places] if isinstance(places, str | os.PathLike) else places, notes)
-    sources = [replace(source, in_source_tree=False) for source in {source.name: source for source in found}.values()]
-    return [Corpus(name, [source], options) for name, source in zip(_names(sources), sources, strict=True)]
+    """Open each file once, and read it as it would be read if it stood alone."""
+    if isinstance(places, str | os.PathLike):
+        places = [places]
+    by_name = {source.name: source for source in find_sources(places, notes)}
+    sources = [replace(source, in_source_tree=False) for source in by_name.values()]
+    return [Corpus(name, [source], options) for name, source in zip(_short_names(sources), sources, strict=True)]
 
 
-def _names(sources: list[Source]) -> list[str]:
-    """A file's name less its suffixes, with as many folders in front as it takes to tell it from the others."""
-    parts = []
-    for source in sources:
-        stem, suffix = split_name(source.name)
-        known = suffix in FORMAT_OF_SUFFIX or suffix in CODE_SUFFIXES or suffix in PROSE_SUFFIXES
-        parts.append([*source.name.replace(os.sep, "/").split("/")[:-1], stem if known else stem + suffix])
-    names = [one[-1] for one in parts]
-    for depth in range(2, max(map(len, parts), default=0) + 1):
-        uses = Counter(names)
-        names = ["/".join(one[-depth:]) if uses[name] > 1 else name for name, one in zip(names, parts, strict=True)]
+def _short_names(sources: list[Source]) -> list[str]:
+    """Name each file by its stem, with as many folders in front as it takes to tell it from the others.
+
+    `data/dev/npi.txt`, `data/test/npi.txt` and `data/test/eng.txt` give `dev/npi`, `test/npi` and `eng`.
+    """
+    paths = [_name_parts(source) for source in sources]
+    names = [parts[-1] for parts in paths]
+    deepest = max(map(len, paths), default=0)
+    for depth in range(2, deepest + 1):
+        for index in _clashing(names):
+            names[index] = "/".join(paths[index][-depth:])
+    for index in _clashing(names):  # They differ only in their suffixes.
+        names[index] = sources[index].name
+    return names
+
+
+def _name_parts(source: Source) -> list[str]:
+    """Return a file's folders and then its stem. An unknown suffix, as in `val.de`, may name a language, and stays."""
+    folders = source.name.replace(os.sep, "/").split("/")[:-1]
+    stem, suffix = split_name(source.name)
+    return [*folders, stem if suffix in KNOWN_SUFFIXES else stem + suffix]
+
+
+def _clashing(names: list[str]) -> list[int]:
+    """Return the indices of the names that stand more than once."""
     uses = Counter(names)
-    return [source.name if uses[name] > 1 else name for name, source in zip(names, sources, strict=True)]
+    return [index for index, name in enumerate(names) if uses[name] > 1]
