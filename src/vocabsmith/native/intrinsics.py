@@ -1,4 +1,7 @@
-"""Machine instructions that Python cannot spell. Each body here is the meaning; `compiler` holds the instruction."""
+"""Machine instructions that Python cannot spell.
+
+Each body here is the meaning. `compiler` holds the instruction, and `fallback` a twin that plain Numba compiles.
+"""
 
 from typing import Any
 
@@ -11,6 +14,7 @@ def load_word(data: NDArray[Any], at: int) -> int:
 
 
 def store_word(data: NDArray[Any], at: int, word: int) -> None:
+    """Write a signed integer as eight little-endian bytes."""
     data[at : at + 8] = list(word.to_bytes(8, "little", signed=True))
 
 
@@ -21,6 +25,7 @@ def fold_multiply(first: int, second: int) -> int:
 
 
 def trailing_zeros(word: int) -> int:
+    """Count the zero bits below a 64-bit word's lowest set bit."""
     return (word & -word).bit_length() - 1 if word else 64
 
 

@@ -1,27 +1,30 @@
-"""Call a compiled kernel, from the cache where it is there."""
+"""The decorators that make kernels, and the call of one: by our loader, or by plain Numba if that fails."""
 
 import ctypes
-import functools
-import sys
+import os
 import threading
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vocabsmith.common.cache import cached
-from vocabsmith.common.progress import notice
+from vocabsmith.common.errors import VocabsmithError, first_line
+from vocabsmith.common.progress import notice_once
+from vocabsmith.native.loader import load_entry
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 Arguments = ParamSpec("Arguments")
+# The types of a call's arguments, in order: an array's dtype, None for an integer, a named tuple's class and then its
+# fields.
+Layout = tuple[object, ...]
 
-ENTRY_NAME = "vocabsmith_entry"
-_Entry = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
+STRICT_VARIABLE = "VOCABSMITH_STRICT_KERNELS"
+
+_INTEGER_TYPES = (int, np.integer, np.bool_)
 _loading = threading.Lock()
-_engines: list[object] = []  # An engine owns its machine code, so it must outlive every call.
+_loader_failures: list[str] = []  # Only the first is told.
 
 
 def inline(function: Function) -> Function:
@@ -41,100 +44,73 @@ def grown(array: Array, needed: int, used: int) -> Array:
 
 
 class Kernel(Generic[Arguments]):
-    """A decorator that makes a function run as machine code."""
+    """A decorator that makes a function run as machine code. The package's docstring has the rules."""
 
     def __init__(self, function: Callable[Arguments, int]) -> None:
         self.function = function
-        self._entries: dict[tuple[object, ...], Callable[[object], int]] = {}
+        self._entries: dict[Layout, Callable[[object], int]] = {}
+        self._fallback: Callable[..., int] | None = None
 
-    def __call__(self, *arguments: Arguments.args, **_: Arguments.kwargs) -> int:
+    def __call__(self, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> int:
+        if keywords:
+            raise TypeError("a kernel takes its arguments by position")
         words: list[int] = []
-        layout: list[object] = []
-        for value in _leaves(arguments):
-            if isinstance(value, np.ndarray):
-                if value.ndim != 1 or not value.flags.c_contiguous:
-                    raise TypeError("a kernel takes only flat, contiguous arrays")
-                words += value.ctypes.data, len(value)
-                layout.append(value.dtype)
-            else:
-                words.append(int(value))
-                layout.append(None)
-        entry = self._entries.get(tuple(layout)) or self._load(tuple(layout), arguments)
+        types: list[object] = []
+        _flatten(arguments, words, types)
+        layout = tuple(types)
+        entry = self._entries.get(layout) or self._load(layout, arguments)
+        if entry is None:
+            return self._call_fallback(arguments)
         return entry((ctypes.c_int64 * len(words))(*words))
 
-    def _load(self, layout: tuple[object, ...], arguments: tuple[Any, ...]) -> Callable[[object], int]:
-        import llvmlite.binding as llvm
-
-        def build() -> bytes:
-            _announce()
-            from vocabsmith.native.compiler import compile_to_ir
-
-            return bytes(_machine().emit_object(compile_to_ir(self.function, arguments, ENTRY_NAME)))
-
+    def _load(self, layout: Layout, arguments: tuple[Any, ...]) -> Callable[[object], int] | None:
+        """Return the machine code for arguments of this layout, or None if the fallback has to run the kernel."""
         with _loading:
-            if layout not in self._entries:
-                fields = [getattr(argument, "_fields", None) for argument in arguments]
-                key = repr((_toolchain(), layout, fields, list(_definition(self.function))))
-                code = cached(self.function.__name__, key, build)
-                engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
-                engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-                engine.finalize_object()
-                _engines.append(engine)
-                self._entries[layout] = _Entry(engine.get_function_address(ENTRY_NAME))
-        return self._entries[layout]
+            if layout not in self._entries and self._fallback is None:
+                try:
+                    self._entries[layout] = load_entry(self.function, arguments, layout)
+                except Exception as error:  # A new Numba or llvmlite may fail in any way.
+                    if os.environ.get(STRICT_VARIABLE):
+                        raise
+                    self._fallback = _make_fallback(self.function)
+                    _loader_failures.append(first_line(error))
+        return self._entries.get(layout)
+
+    def _call_fallback(self, arguments: tuple[Any, ...]) -> int:
+        assert self._fallback is not None
+        # At each call, because the thread that met the failure may be a worker, which shows no notices.
+        notice_once(
+            f"The compiled kernels could not be loaded ({_loader_failures[0]}). Plain Numba runs them instead: "
+            "slower, with the same results. Upgrade vocabsmith, or install an older numba."
+        )
+        return self._fallback(*arguments)
 
 
-def _leaves(values: tuple[Any, ...]) -> Iterator[Any]:
+def _flatten(values: tuple[Any, ...], words: list[int], types: list[object]) -> None:
+    """Append each value to `words`, an array as its address and length, and append its type to `types`."""
     for value in values:
-        yield from _leaves(value) if isinstance(value, tuple) else (value,)
+        if isinstance(value, np.ndarray):
+            if value.ndim != 1 or not value.flags.c_contiguous:
+                raise TypeError("a kernel takes only flat, contiguous arrays")
+            words += value.ctypes.data, len(value)
+            types.append(value.dtype)
+        elif isinstance(value, _INTEGER_TYPES):
+            words.append(int(value))
+            types.append(None)
+        elif isinstance(value, tuple) and hasattr(value, "_fields"):
+            types.append(type(value))
+            _flatten(value, words, types)
+        else:
+            raise TypeError(f"a kernel takes only integers, arrays and named tuples, not a {type(value).__name__}")
 
 
-def _definition(function: Any) -> Iterator[object]:
-    """Yield all that the machine code depends on, the constants and functions of other modules included."""
-    code = function.__code__
-    yield code.co_code, code.co_consts, code.co_names
-    for name in code.co_names:
-        value = function.__globals__.get(name)
-        if isinstance(value, int):
-            yield name, value
-        elif getattr(value, "inline", False):
-            yield from _definition(value)
-
-
-@functools.cache
-def _announce() -> None:
-    notice("Compiling for this processor. This happens once for each command, and takes some seconds.")
-
-
-@functools.cache
-def _processor() -> tuple[str, str]:
-    import llvmlite.binding as llvm
-
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
+def _make_fallback(function: Callable[..., int]) -> Callable[..., int]:
     try:
-        features = llvm.get_host_cpu_features().flatten()
-    except RuntimeError:  # LLVM cannot list them on every platform.
-        features = ""
-    return llvm.get_host_cpu_name(), features
+        from vocabsmith.native.fallback import plain_kernel
 
-
-@functools.cache
-def _toolchain() -> tuple[object, ...]:
-    import llvmlite
-
-    return (
-        sys.version,
-        sys.platform,
-        llvmlite.__version__,
-        _processor(),
-        Path(__file__).with_name("compiler.py").read_bytes(),
-    )
-
-
-def _machine() -> Any:
-    import llvmlite.binding as llvm
-
-    name, features = _processor()
-    target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(cpu=name, features=features, opt=3, codemodel="jitdefault", jit=True)
+        return plain_kernel(function)
+    except Exception as error:  # Numba raises ImportError, OSError and more when it does not fit NumPy or llvmlite.
+        raise VocabsmithError(
+            f"Numba cannot compile the kernels ({first_line(error)}). "
+            "Unset any NUMBA_ variable, or run: pip install --force-reinstall numba"
+        ) from error

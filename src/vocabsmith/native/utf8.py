@@ -9,7 +9,7 @@ END = 0xFF  # Ends each document in a stream. UTF-8 never uses this byte.
 END_BYTE = bytes([END])
 
 _HIGH_BITS = ~0x7F7F7F7F7F7F7F7F
-_WORTH_A_KERNEL = 1 << 16
+_WORTH_A_KERNEL = 1 << 16  # In bytes. Python checks less than this sooner than a kernel is loaded and called.
 
 
 def valid_length(data: bytes) -> int:
@@ -25,7 +25,10 @@ def valid_length(data: bytes) -> int:
 
 @inline
 def character_length(data: Array, at: int) -> int:
-    """By Table 3-7 of the Unicode Standard, for a lead byte above ASCII. Returns 0 if it is not valid."""
+    """Return the length of the character that starts at a byte above ASCII, or 0 if it is not valid.
+
+    The rules are those of Table 3-7 of the Unicode Standard, which narrows the second byte after four lead bytes.
+    """
     lead = data[at]
     length = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
     if lead < 0xC2 or lead > 0xF4 or at + length > len(data):
@@ -34,11 +37,13 @@ def character_length(data: Array, at: int) -> int:
     highest = 0x9F if lead == 0xED else 0x8F if lead == 0xF4 else 0xBF
     if not lowest <= data[at + 1] <= highest:
         return 0
+    # The last byte, and the third of four, must be continuation bytes too.
     return length if data[at + length - 1] & 0xC0 == 0x80 and data[at + (length + 1) // 2] & 0xC0 == 0x80 else 0
 
 
 @Kernel
 def _valid_length(data: Array) -> int:
+    """Return the length of the valid start of the bytes. ASCII is passed over eight bytes at a time."""
     at = 0
     while at < len(data):
         if data[at] >= 0x80:
