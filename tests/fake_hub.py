@@ -22,7 +22,9 @@ class FakeHub(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.log = []
         self.limit_once = set()  # A request whose path holds one of these starts a second of 429s.
-        self.limited_until, self.refused = 0, 0
+        self.limit_always = set()  # A request whose path holds one of these always gets a 429.
+        self.limited_until = 0
+        self.refused = 0
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def __exit__(self, *_):
@@ -60,6 +62,8 @@ class Handler(BaseHTTPRequestHandler):
         if hit := next((part for part in hub.limit_once if part in self.path), None):
             hub.limit_once.remove(hit)
             hub.limited_until = time.monotonic() + 1
+        if any(part in self.path for part in hub.limit_always):
+            return self.answer(429, RateLimit='"api";r=0;t=0')
         if time.monotonic() < hub.limited_until:
             hub.refused += 1
             return self.answer(429, RateLimit='"api";r=0;t=1', RateLimit_Policy='"fixed window";"api";q=500;w=300')
@@ -72,7 +76,7 @@ class Handler(BaseHTTPRequestHandler):
         if not file:
             return self.answer(200, json.dumps(self.described(name)).encode())
         if "status" in model:
-            return self.answer(model["status"], X_Error_Code="GatedRepo" * (model["status"] == 403))
+            return self.answer(model["status"], X_Error_Code="GatedRepo" if model["status"] == 403 else "")
         if file not in model["files"]:
             return self.answer(404, X_Error_Code="EntryNotFound", X_Repo_Commit="0" * 40)
         body = model["files"][file]
@@ -88,9 +92,7 @@ class Handler(BaseHTTPRequestHandler):
         assert query["sort"] == ["downloads"]
         models = sorted(map(self.described, self.server.models), key=lambda model: -model["downloads"])
         start = int(query.get("cursor", [0])[0])
-        link = f'<{self.server.url}/api/models?sort=downloads&cursor={start + PAGE}>; rel="next"'
-        self.answer(
-            200,
-            json.dumps(models[start : start + PAGE]).encode(),
-            **{"Link": link} if start + PAGE < len(models) else {},
-        )
+        headers = {}
+        if start + PAGE < len(models):
+            headers["Link"] = f'<{self.server.url}/api/models?sort=downloads&cursor={start + PAGE}>; rel="next"'
+        self.answer(200, json.dumps(models[start : start + PAGE]).encode(), **headers)

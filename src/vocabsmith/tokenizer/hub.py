@@ -1,13 +1,16 @@
-"""Fetch files from the Hugging Face hub: never code, and weights only for a command that runs the model."""
+"""Fetch files from the Hugging Face hub: never code, and weights only for a command that runs the model.
 
+The hub's client does the waiting and retrying. We say in our own words why a call failed.
+"""
+
+import functools
 import re
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.common.progress import notice
 
 Answer = TypeVar("Answer")
 
@@ -22,7 +25,8 @@ SIDE_FILES = (
 )
 
 _REPOSITORY = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(@[\w./-]+)?", re.ASCII)
-_TRIES, _LONGEST_WAIT = 8, 600
+_FILE_SUFFIXES = (".json", ".model", ".tiktoken", ".txt", ".xz", ".gz")
+_UNAUTHORIZED, _NOT_FOUND, _TOO_MANY_REQUESTS, _SERVER_ERROR = 401, 404, 429, 500
 
 
 class Unavailable(VocabsmithError):
@@ -34,54 +38,129 @@ class Unavailable(VocabsmithError):
 
 
 def is_repository_name(name: str) -> bool:
-    return bool(_REPOSITORY.fullmatch(name)) and not name.endswith(
-        (".json", ".model", ".tiktoken", ".txt", ".xz", ".gz")
-    )
+    """Return whether a name could be a hub id, and does not look like a file's."""
+    return bool(_REPOSITORY.fullmatch(name)) and not name.endswith(_FILE_SUFFIXES)
+
+
+def fetch(name: str, *, cache: str | None = None, side_files: bool = True) -> Path:
+    """Return the folder that holds the tokenizer files of `owner/name` or `owner/name@revision`."""
+    revision = name.partition("@")[2] or None
+
+    def download(file: str) -> Path:
+        return _download(name, file, revision=revision, cache_dir=cache, tqdm_class=_hidden_bar())
+
+    main_file = _first_main_file(download)
+    wanted: tuple[str, ...] = SIDE_FILES if side_files else ()
+    if main_file.name.startswith("vocab."):  # A bare vocabulary is no tokenizer without the others.
+        wanted = ("merges.txt", *SIDE_FILES)
+    for file in wanted:
+        try:
+            download(file)
+        except Unavailable as error:
+            # Offline, the cache serves what it has, and has no word of the files that were never there.
+            if error.reason != "no tokenizer" and not main_file.with_name("tokenizer_config.json").exists():
+                raise
+    return main_file.parent
+
+
+def fetch_beside(name: str, folder: Path, file: str) -> None:
+    """Add a file, if the repository has it, to the folder that `fetch` returned. That is named for its commit."""
+    try:
+        _download(name, file, revision=folder.name)
+    except Unavailable as error:
+        if error.reason != "no tokenizer" and not any(folder.glob("*.safetensors")):
+            raise
 
 
 def ask(name: str, call: Callable[[], Answer]) -> Answer:
-    """Make a call to the hub, wait out its rate limit, and say in our own words why it failed."""
-    from huggingface_hub import errors
+    """Make a call to the hub's API about `name`, wait out its rate limit, and raise Unavailable if it fails.
 
-    for attempt in range(_TRIES):
+    The client waits by itself for a download, but not for `model_info`, nor in its older versions for a listing's first
+    page. So we have it repeat the refused request until the limit lifts, and then make the call again.
+    """
+    from huggingface_hub.errors import HfHubHTTPError
+    from huggingface_hub.utils import http_backoff  # type: ignore[attr-defined]
+
+    with _failures_explained(name):
         try:
             return call()
-        except Exception as raised:  # The client passes on the errors of whichever HTTP library it is built on.
-            error = (
-                raised.__cause__ if isinstance(raised, errors.LocalEntryNotFoundError) and raised.__cause__ else raised
-            )
-            response = getattr(error, "response", None)
-            status = getattr(response, "status_code", None)
-            if response is None or status != 429:
-                raise _explain(name, error, status) from None
-            stated = re.search(
-                r"t\s*=\s*(\d+)|^(\d+)$", response.headers.get("RateLimit") or response.headers.get("Retry-After", "")
-            )
-            seconds = min(int(stated[1] or stated[2]) + 1 if stated else 2 ** (attempt + 1), _LONGEST_WAIT)
-            notice(f"The hub's rate limit is reached. Waiting {seconds} s.")
-            time.sleep(seconds)
-    raise Unavailable(
-        "unreachable", f"{name}: the hub's rate limit did not lift. Log in with `hf auth login`, or try later."
-    )
+        except HfHubHTTPError as error:
+            if error.response.status_code != _TOO_MANY_REQUESTS:
+                raise
+            refused = error.response.request
+        http_backoff("GET", str(refused.url), headers=refused.headers)
+        return call()
 
 
-def _explain(name: str, error: BaseException, status: int | None) -> Unavailable:
+def _first_main_file(download: Callable[[str], Path]) -> Path:
+    """Download the best of `MAIN_FILES` that the repository has."""
+    for file in MAIN_FILES[:-1]:
+        try:
+            return download(file)
+        except Unavailable as error:
+            if error.reason != "no tokenizer":
+                raise
+    return download(MAIN_FILES[-1])
+
+
+def _download(name: str, file: str, **options: Any) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    repository = name.partition("@")[0]
+    with _failures_explained(name):
+        return Path(hf_hub_download(repository, file, **options))
+
+
+@functools.cache
+def _hidden_bar() -> type:
+    """Return a class of progress bar that draws nothing. The client's own switch would hide other threads' bars too."""
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class HiddenBar(tqdm):
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **{**options, "disable": True})  # type: ignore[no-untyped-call]
+
+    return HiddenBar
+
+
+@contextmanager
+def _failures_explained(name: str) -> Iterator[None]:
+    from huggingface_hub.errors import LocalEntryNotFoundError
+
+    try:
+        yield
+    except LocalEntryNotFoundError as error:  # It says only that the cache could not stand in for the hub.
+        raise _explain(name, error.__cause__ or error) from None
+    except Exception as error:  # The client passes on the errors of whichever HTTP library it is built on.
+        raise _explain(name, error) from None
+
+
+def _explain(name: str, error: BaseException) -> Unavailable:
+    """Return our error for one of the client's."""
     from huggingface_hub import errors
 
+    response = getattr(error, "response", None)
+    status = getattr(response, "status_code", None)
+    no_repository = isinstance(
+        error, errors.RepositoryNotFoundError | errors.RevisionNotFoundError | errors.HFValidationError
+    )
+    if status == _TOO_MANY_REQUESTS:
+        return Unavailable(
+            "unreachable", f"{name}: the hub's rate limit did not lift. Log in with `hf auth login`, or try later."
+        )
     if isinstance(error, errors.GatedRepoError):
         return Unavailable(
             "gated", f"{name}: the repository is gated. Accept its terms on the hub, then run `hf auth login`."
         )
-    absent = errors.RepositoryNotFoundError, errors.RevisionNotFoundError, errors.HFValidationError
-    if status == 404 and not isinstance(error, absent):  # A mirror may not say which of the two it lacks.
+    if status == _NOT_FOUND and not no_repository:  # A mirror may not say which of the two it lacks.
         return Unavailable("no tokenizer", f"{name}: not found, or has no tokenizer files. Check the name.")
-    if status == 401 or isinstance(error, absent):
+    if status == _UNAUTHORIZED or no_repository:
         return Unavailable(
             "missing",
             f"{name}: not found: no such file or folder, and no such repository on the hub. "
             "Check the name; for a private one, run `hf auth login`.",
         )
-    if status is not None and status < 500:
+    if status is not None and status < _SERVER_ERROR:
         return Unavailable(
             "refused", f"{name}: the hub refused access (HTTP {status}). Check your token and any proxy."
         )
@@ -89,52 +168,3 @@ def _explain(name: str, error: BaseException, status: int | None) -> Unavailable
     return Unavailable(
         "unreachable", f"{name}: the hub is unreachable ({cause}). Check your connection, or give a folder."
     )
-
-
-def fetch(name: str, *, cache: str | None = None, side_files: bool = True) -> Path:
-    """Return the folder that holds the tokenizer files of `owner/name` or `owner/name@revision`."""
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.utils.tqdm import are_progress_bars_disabled, disable_progress_bars, enable_progress_bars
-
-    repository, _, revision = name.partition("@")
-
-    def download(file: str) -> Path:
-        return Path(ask(name, lambda: hf_hub_download(repository, file, revision=revision or None, cache_dir=cache)))
-
-    quiet = are_progress_bars_disabled()
-    disable_progress_bars()
-    try:
-        return _fetch_files(download, side_files)
-    finally:
-        if not quiet:
-            enable_progress_bars()
-
-
-def fetch_beside(name: str, folder: Path, file: str) -> None:
-    """Add a file, if the repository has it, to the folder that `fetch` returned. That is named for its commit."""
-    from huggingface_hub import hf_hub_download
-
-    try:
-        ask(name, lambda: hf_hub_download(name.partition("@")[0], file, revision=folder.name))
-    except Unavailable as error:
-        if error.reason != "no tokenizer" and not any(folder.glob("*.safetensors")):
-            raise
-
-
-def _fetch_files(download: Callable[[str], Path], side_files: bool) -> Path:
-    for file in MAIN_FILES:
-        try:
-            folder = download(file).parent
-            break
-        except Unavailable as error:
-            if error.reason != "no tokenizer" or file == MAIN_FILES[-1]:
-                raise
-    legacy = file.startswith("vocab.")
-    for side in ("merges.txt",) * legacy + SIDE_FILES * (side_files or legacy):
-        try:
-            download(side)
-        except Unavailable as error:
-            # Offline, the cache serves what it has, and has no word of the files that were never there.
-            if error.reason != "no tokenizer" and not (folder / "tokenizer_config.json").exists():
-                raise
-    return folder
