@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError, first_line
 from vocabsmith.common.extras import require
 
 _CONNECT_SECONDS = 20
-_HOST_AND_PORT = re.compile(r"(?:ray://)?\[?(.+?)\]?:(\d{1,5})")
+_HOST_AND_PORT = re.compile(r"(?:ray://)?\[?(?P<host>.+?)\]?:(?P<port>\d{1,5})")
 
 
 @contextmanager
@@ -24,51 +24,55 @@ def connected(address: str) -> Iterator[Any]:
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     import ray
 
-    ours = not ray.is_initialized()
-    if ours:
-        local = {"include_dashboard": False} if address == "local" else {}
-        try:
-            if found := _HOST_AND_PORT.fullmatch(address):  # Ray would keep trying for minutes.
-                socket.create_connection((found[1], int(found[2])), _CONNECT_SECONDS).close()
-            ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **local)
-        except (OSError, ValueError, RuntimeError, OverflowError) as error:
-            raise VocabsmithError(
-                f"--ray {address}: no cluster there ({_first_line(error)}). Give HOST:PORT, `auto` or `local`."
-            ) from None
+    was_connected = ray.is_initialized()
+    if not was_connected:
+        _connect(ray, address)
     try:
         yield ray
     except ray.exceptions.RayError as error:
-        if isinstance(cause := getattr(error, "cause", None), VocabsmithError):
+        cause = getattr(error, "cause", None)
+        if isinstance(cause, VocabsmithError):
             raise cause from None
         raise VocabsmithError(
-            f"--ray {address}: the work was lost ({_first_line(cause or error)}). "
+            f"--ray {address}: the work was lost ({first_line(cause or error)}). "
             "Check that each node is up, has memory to spare, and has this version of vocabsmith."
         ) from None
     finally:
-        if ours:
+        if not was_connected:
             ray.shutdown()
+
+
+def _connect(ray: Any, address: str) -> None:
+    """Join the cluster at an address, or start a local one."""
+    options = {"include_dashboard": False} if address == "local" else {}
+    try:
+        if match := _HOST_AND_PORT.fullmatch(address):  # Where nothing listens, Ray would keep trying for minutes.
+            socket.create_connection((match["host"], int(match["port"])), _CONNECT_SECONDS).close()
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
+    except (OSError, ValueError, RuntimeError, OverflowError) as error:
+        raise VocabsmithError(
+            f"--ray {address}: no cluster there ({first_line(error)}). Give HOST:PORT, `auto` or `local`."
+        ) from None
 
 
 def as_finished(ray: Any, jobs: Sequence[Callable[[], object]], *, gpu: bool) -> Iterator[int]:
     """Run each job as a task, and yield its index when it is done. If one fails, the others still finish."""
-    task = ray.remote(num_gpus=int(gpu and "GPU" in ray.cluster_resources()))(_call)
-    waiting, failure = {task.remote(job): at for at, job in enumerate(jobs)}, None
-    while waiting:
-        (done,), _ = ray.wait(list(waiting))
-        at = waiting.pop(done)
+    gpus_a_task = 1 if gpu and "GPU" in ray.cluster_resources() else 0
+    task = ray.remote(num_gpus=gpus_a_task)(_call)
+    running = {task.remote(job): index for index, job in enumerate(jobs)}
+    failures = []
+    while running:
+        (done,), _ = ray.wait(list(running))
+        index = running.pop(done)
         try:
             ray.get(done)
         except ray.exceptions.RayError as error:
-            failure = failure or error
+            failures.append(error)
         else:
-            yield at
-    if failure:
-        raise failure
+            yield index
+    if failures:
+        raise failures[0]
 
 
 def _call(job: Callable[[], object]) -> None:
     job()
-
-
-def _first_line(error: BaseException) -> str:
-    return (str(error).strip() or type(error).__name__).splitlines()[0][:200]

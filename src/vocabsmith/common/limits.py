@@ -9,14 +9,19 @@ GROWTH = 10_000  # Of a text in a normalizer or a decoder.
 
 
 def over(limit: int) -> str:
-    return f"over the limit of {limit + 1 >> 20:,} MiB"
+    """Return the words for a size that exceeds a limit in bytes, such as "over the limit of 128 MiB"."""
+    mebibytes = (limit + 1) >> 20  # SEQUENCE_BYTES is one short of a round number.
+    return f"over the limit of {mebibytes:,} MiB"
 
 
 def is_too_deep(value: object) -> bool:
+    """Return whether lists and dictionaries are nested more than NESTING deep. It goes a level at a time."""
     level = [value]
     for _ in range(NESTING + 1):
-        holders = [one for one in level if isinstance(one, dict | list)]
-        if not holders:
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
             return False
-        level = [inner for one in holders for inner in (one.values() if isinstance(one, dict) else one)]
+        level = []
+        for container in containers:
+            level += container.values() if isinstance(container, dict) else container
     return True

@@ -32,10 +32,12 @@ class Signature:
 
 
 def sign(settings: Mapping[str, Any], inputs: Iterable[Fingerprint]) -> Signature:
-    inputs, settings = tuple(inputs), orjson.loads(orjson.dumps(settings))
-    content = [__version__, settings, [(one.role, one.sha256) for one in inputs]]
+    """Return the signature of a result. An input's name is not part of the id, so a file may be moved."""
+    inputs = tuple(inputs)
+    settings = orjson.loads(orjson.dumps(settings))  # As they will be read back: a tuple is a list.
+    content = [__version__, settings, [(source.role, source.sha256) for source in inputs]]
     digest = hashlib.sha256(orjson.dumps(content, option=orjson.OPT_SORT_KEYS)).hexdigest()
-    return Signature(digest[:16], __version__, settings, inputs)
+    return Signature(id=digest[:16], version=__version__, settings=settings, inputs=inputs)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -62,7 +64,7 @@ class Result:
 
 
 def step_json(kind: str, figures: Mapping[str, Any]) -> bytes:
-    """The `result.json` of a study's step that is no command of its own."""
+    """Return the `result.json` of a study's step that is no command of its own."""
     content = {"kind": kind, "format_version": 1, "warnings": [], **figures}
     return orjson.dumps(content, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
 

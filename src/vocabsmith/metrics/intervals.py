@@ -10,49 +10,55 @@ Interval = tuple[float, float]
 
 RESAMPLES = 1000
 _MOST_GROUPS = 2048
-_STUDENT = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365)  # From 8 degrees of freedom on, a series is as exact.
+# The 97.5% quantile of Student's t, for 1 to 7 degrees of freedom. From 8 on, a series is as exact.
+_STUDENT = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365)
 
 
 @functools.lru_cache(maxsize=4)
-def _weights(groups: int, seed: int) -> Array:
-    draws = (
-        np.random.PCG64(seed).random_raw((RESAMPLES, groups)) % groups
-        + groups * np.arange(RESAMPLES, dtype=np.uint64)[:, None]
-    )
-    return (
-        np.bincount(draws.ravel().astype(np.int64), minlength=RESAMPLES * groups)
-        .reshape(RESAMPLES, groups)
-        .astype(float)
-    )
+def _times_drawn(groups: int, seed: int) -> Array:
+    """Return how often each group is drawn in each resample, with a row a resample."""
+    draws = np.random.PCG64(seed).random_raw((RESAMPLES, groups)) % groups
+    row_starts = groups * np.arange(RESAMPLES, dtype=np.uint64)[:, None]  # So that one `bincount` counts every row.
+    counts = np.bincount((draws + row_starts).ravel().astype(np.int64), minlength=RESAMPLES * groups)
+    return counts.reshape(RESAMPLES, groups).astype(float)
 
 
 def resampled(values: Array, seed: int) -> Array:
     """Return the sum of one statistic in each resample. With one seed, statistics of equal length are paired."""
     if len(values) > _MOST_GROUPS:  # Neighbours are drawn together, which bounds the cost.
         values = np.add.reduceat(values, np.arange(_MOST_GROUPS) * len(values) // _MOST_GROUPS)
-    sums: Array = np.einsum("rg,g->r", _weights(len(values), seed), values.astype(float))
+    sums: Array = np.einsum("rg,g->r", _times_drawn(len(values), seed), values.astype(float))
     return sums
 
 
-def ratio_interval(above: Array, below: Array, seed: int = 0, scale: float = 1) -> Interval | None:
-    """Return the 95% percentile interval of `scale * sum(above) / sum(below)`, or None if there is none to give."""
-    if len(above) < 2:
+def ratio_interval(numerators: Array, denominators: Array, seed: int = 0, scale: float = 1) -> Interval | None:
+    """Return the 95% percentile interval of `scale * sum(numerators) / sum(denominators)`.
+
+    There is none for a single document, or if some resample would divide by zero.
+    """
+    if len(numerators) < 2:
         return None
-    divisors = resampled(below, seed)
+    divisors = resampled(denominators, seed)
     if not divisors.all():
         return None
-    low, high = np.quantile(scale * resampled(above, seed) / divisors, [0.025, 0.975])
+    low, high = np.quantile(scale * resampled(numerators, seed) / divisors, [0.025, 0.975])
     return float(low), float(high)
 
 
 def mean_interval(values: Array) -> Interval | None:
     """Return Student's 95% interval of a mean. A bootstrap is far too narrow for a handful of trials or seeds."""
-    if (freedom := len(values) - 1) < 1:
+    if len(values) < 2:
         return None
-    quantile = _STUDENT[freedom - 1] if freedom <= len(_STUDENT) else 1.96 + 2.37 / freedom + 3.1 / freedom**2
-    reach = quantile * values.std(ddof=1) / np.sqrt(len(values))
-    return float(values.mean() - reach), float(values.mean() + reach)
+    margin = _student_quantile(len(values) - 1) * values.std(ddof=1) / np.sqrt(len(values))
+    return float(values.mean() - margin), float(values.mean() + margin)
 
 
-def ratio(above: float, below: float) -> float | None:
-    return float(above / below) if below else None
+def _student_quantile(degrees_of_freedom: int) -> float:
+    if degrees_of_freedom <= len(_STUDENT):
+        return _STUDENT[degrees_of_freedom - 1]
+    return 1.96 + 2.37 / degrees_of_freedom + 3.1 / degrees_of_freedom**2
+
+
+def ratio(numerator: float, denominator: float) -> float | None:
+    """Return the quotient, or None if the denominator is zero."""
+    return float(numerator / denominator) if denominator else None

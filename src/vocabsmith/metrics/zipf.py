@@ -11,7 +11,10 @@ RENYI_ORDER = 2.5  # As in Zouhar et al. (2023).
 
 
 class Spread(NamedTuple):
-    """A figure is None where it is not defined: with fewer than two tokens, or for R² with all counts equal."""
+    """The Zipf fit's R² and slope, and the Rényi efficiency.
+
+    A figure is None where it is not defined: with fewer than two tokens, or for R² with all counts equal.
+    """
 
     r2: float | None
     slope: float | None
@@ -19,12 +22,13 @@ class Spread(NamedTuple):
 
 
 @functools.cache
-def _log_ranks(room: int) -> Array:
-    return np.log(np.arange(1, room + 1))
+def _log_ranks(size: int) -> Array:
+    """Return log 1 to log `size`. Callers round the size up to a power of two, so that few are kept."""
+    return np.log(np.arange(1, size + 1))
 
 
 def ranked(counts: Array) -> Array:
-    """The counts of the tokens that occur, highest first."""
+    """Return the counts of the tokens that occur, highest first."""
     ascending = np.sort(counts)
     return ascending[np.searchsorted(ascending, 0, "right") :][::-1]
 
@@ -34,16 +38,18 @@ def spread(counts: Array) -> Spread:
     counts = ranked(counts).astype(np.float64)
     size = len(counts)
     if size < 2:
-        return Spread(None, None, None)
+        return Spread(r2=None, slope=None, renyi=None)
     if counts[0] == counts[-1]:
-        return Spread(None, 0.0, 1.0)
-    log_counts, log_ranks = np.log(counts), _log_ranks(1 << size.bit_length())[:size]
-    across, up = log_ranks - log_ranks.mean(), log_counts - log_counts.mean()
+        return Spread(r2=None, slope=0.0, renyi=1.0)
+    log_ranks = _log_ranks(1 << size.bit_length())[:size]
+    log_counts = np.log(counts)
+    x = log_ranks - log_ranks.mean()
+    y = log_counts - log_counts.mean()
     # Not `np.dot`: its sums, and so our last digits, would depend on the number of BLAS threads.
-    both, across_squared, up_squared = (across * up).sum(), (across * across).sum(), (up * up).sum()
+    sum_xy, sum_xx, sum_yy = (x * y).sum(), (x * x).sum(), (y * y).sum()
     power_sum = np.exp(RENYI_ORDER * (log_counts - np.log(counts.sum()))).sum()
     return Spread(
-        r2=float(both**2 / (across_squared * up_squared)),
-        slope=float(both / across_squared),
+        r2=float(sum_xy**2 / (sum_xx * sum_yy)),
+        slope=float(sum_xy / sum_xx),
         renyi=float(np.log(power_sum) / ((1 - RENYI_ORDER) * np.log(size))),
     )
