@@ -10,68 +10,105 @@ from vocabsmith.metrics.units import per_unit
 from vocabsmith.report.blocks import PALETTE, Chart, Section, Table, View, label, with_interval
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+_HEADLINE_CHANGE = -0.05  # A held-out text that gains less than this is taken to be in another language.
 
 
 def view(result: ExtendResult) -> View:
-    held_out = [text for text in result.texts if text.role == "eval" and (text.change or 0) < -0.05]
-    best = min(held_out, key=lambda text: text.change or 0, default=result.texts[0])
-    size = f"{result.base_size:,} to {result.vocab_size:,}" if result.vocab_size > result.base_size else "the same size"
-    findings = [
-        f"{_name(best)}: {result.base} went from {best.fertility_before:.2f} to {best.fertility_after:.2f} tokens "
-        f"{per_unit(best.per)}. Its floor is {best.floor_after:.2f}.",
-        f"It has {count_of(len(result.tokens), 'new token')} ({size}){', and a repaired pattern' * result.repaired}. "
-        + f"{result.restored_bytes:,} of them are bytes that it lacked. " * bool(result.restored_bytes)
-        + "A model has to learn them before it can use this tokenizer.",
-    ]
-    rows = [
-        (
-            _name(one),
-            one.per.replace("_", " "),
-            f"{one.fertility_before:.2f} → {one.fertility_after:.2f}",
-            f"{one.floor_before:.2f} → {one.floor_after:.2f}",
-            with_interval(one.change, one.change_interval, "+.2%"),
-            f"{one.changed_documents:,} of {one.documents:,}",
-        )
-        for one in result.texts
-    ]
-    table = Table(("text", "per", "tokens", "floor", "change", "documents with other ids"), rows, left=2)
-    chart = Chart("Each text before and after", partial(_draw, result), height=1.2 + 0.4 * len(result.texts))
-    tokens = [
-        (str(one.id), str(len(one.pieces)), one.replaces or "", json.dumps(one.text, ensure_ascii=False))
-        for one in result.tokens
-    ]
+    """Lay out what was gained and what was done, each text before and after, and then the new tokens."""
+    chart = Chart("Each text before and after", partial(_draw_texts, result), height=1.2 + 0.4 * len(result.texts))
     sections = [
         Section("Before and after, beside the floor", [chart]),
-        Section(
-            "The new tokens",
-            [Table(("id", "old pieces", "replaces", "text"), tokens, left=0, prose=2, verbatim=True)],
-            folded=True,
-        ),
+        Section("The new tokens", [_token_table(result)], folded=True),
     ]
     if result.cut_tokens:
-        sections.append(
-            Section("Old tokens that the repaired pattern cuts", [" ".join(result.cut_tokens)], folded=True)
-        )
-    return View(f"{result.base}, extended", findings, [table], sections)
-
-
-def _name(text: TextChange) -> str:
-    return {"corpus": "the corpus's first lines (not held out)", "protect": f"{text.name} (protected)"}.get(
-        text.role, text.name
+        cut_tokens = " ".join(result.cut_tokens)
+        sections.append(Section("Old tokens that the repaired pattern cuts", [cut_tokens], folded=True))
+    return View(
+        title=f"{result.base}, extended",
+        findings=[_what_was_gained(result), _what_was_done(result)],
+        summary=[_text_table(result)],
+        sections=sections,
     )
 
 
-def _draw(result: ExtendResult, canvas: "Figure") -> None:
-    units = sorted({text.per for text in result.texts}, reverse=True)
-    groups = [[text for text in result.texts if text.per == per] for per in units]
-    panels = canvas.subplots(len(units), 1, squeeze=False, height_ratios=list(map(len, groups)))[:, 0]
-    for axes, per, texts in zip(panels, units, groups, strict=True):
-        for when, shift, colour in (("before", -0.19, PALETTE[1]), ("after", 0.19, PALETTE[0])):
-            places = [at + shift for at in range(len(texts))]
-            axes.barh(places, [getattr(text, f"fertility_{when}") for text in texts], 0.36, color=colour, label=when)
-            axes.plot([getattr(text, f"floor_{when}") for text in texts], places, "|", color="#1d2630", ms=10, mew=2)
-        axes.set_yticks(range(len(texts)), [label(_name(text)) for text in texts])
-        axes.set(xlabel=f"tokens {per_unit(per)}; the black mark is the floor", ylim=(len(texts) - 0.5, -0.5))
-        axes.grid(False, axis="y")
-    canvas.legend(*panels[0].get_legend_handles_labels(), loc="outside right upper")
+def _what_was_gained(result: ExtendResult) -> str:
+    """Say how fertility fell on the held-out text that gained most, or else on the corpus's first lines."""
+    gainers = [text for text in result.texts if text.role == "eval" and (text.change or 0) < _HEADLINE_CHANGE]
+    best = min(gainers, key=lambda text: text.change or 0, default=result.texts[0])
+    return (
+        f"{_name_with_role(best)}: {result.base} went from {best.fertility_before:.2f} to {best.fertility_after:.2f} "
+        f"tokens {per_unit(best.per)}. Its floor is {best.floor_after:.2f}."
+    )
+
+
+def _what_was_done(result: ExtendResult) -> str:
+    size = f"{result.base_size:,} to {result.vocab_size:,}" if result.vocab_size > result.base_size else "the same size"
+    repair = ", and a repaired pattern" if result.repaired else ""
+    sentences = [f"It has {count_of(len(result.tokens), 'new token')} ({size}){repair}."]
+    if result.restored_bytes:
+        sentences.append(f"{result.restored_bytes:,} of them are bytes that it lacked.")
+    sentences.append("A model has to learn them before it can use this tokenizer.")
+    return " ".join(sentences)
+
+
+def _name_with_role(text: TextChange) -> str:
+    if text.role == "corpus":
+        return "the corpus's first lines (not held out)"
+    if text.role == "protect":
+        return f"{text.name} (protected)"
+    return text.name
+
+
+def _text_table(result: ExtendResult) -> Table:
+    rows = [
+        (
+            _name_with_role(text),
+            text.per.replace("_", " "),
+            f"{text.fertility_before:.2f} → {text.fertility_after:.2f}",
+            f"{text.floor_before:.2f} → {text.floor_after:.2f}",
+            with_interval(text.change, text.change_interval, "+.2%"),
+            f"{text.changed_documents:,} of {text.documents:,}",
+        )
+        for text in result.texts
+    ]
+    return Table(("text", "per", "tokens", "floor", "change", "documents with other ids"), rows, left=2)
+
+
+def _token_table(result: ExtendResult) -> Table:
+    rows = [
+        (str(token.id), str(len(token.pieces)), token.replaces or "", json.dumps(token.text, ensure_ascii=False))
+        for token in result.tokens
+    ]
+    return Table(("id", "old pieces", "replaces", "text"), rows, left=0, prose=2, verbatim=True)
+
+
+def _draw_texts(result: ExtendResult, canvas: "Figure") -> None:
+    """Draw a panel for the texts that are measured per word, and another for those per 100 characters."""
+    pers = sorted({text.per for text in result.texts}, reverse=True)
+    groups = [[text for text in result.texts if text.per == per] for per in pers]
+    panels = canvas.subplots(len(groups), 1, squeeze=False, height_ratios=[len(texts) for texts in groups])[:, 0]
+    for axes, texts in zip(panels, groups, strict=True):
+        _draw_panel(texts, axes)
+    handles, names = panels[0].get_legend_handles_labels()
+    canvas.legend(handles, names, loc="outside right upper")
+
+
+def _draw_panel(texts: list[TextChange], axes: "Axes") -> None:
+    """Draw two bars for each text, its fertility before and after, each with a mark at its floor."""
+
+    def draw_bars(name: str, fertilities: list[float], floors: list[float], *, shift: float, colour: str) -> None:
+        positions = [index + shift for index in range(len(texts))]
+        axes.barh(positions, fertilities, height=0.36, color=colour, label=name)
+        axes.plot(floors, positions, "|", color="#1d2630", markersize=10, markeredgewidth=2)
+
+    fertilities = [text.fertility_before for text in texts]
+    draw_bars("before", fertilities, [text.floor_before for text in texts], shift=-0.19, colour=PALETTE[1])
+    fertilities = [text.fertility_after for text in texts]
+    draw_bars("after", fertilities, [text.floor_after for text in texts], shift=0.19, colour=PALETTE[0])
+
+    axes.set_yticks(range(len(texts)), [label(_name_with_role(text)) for text in texts])
+    axes.set(xlabel=f"tokens {per_unit(texts[0].per)}; the black mark is the floor", ylim=(len(texts) - 0.5, -0.5))
+    axes.grid(visible=False, axis="y")

@@ -10,56 +10,77 @@ from vocabsmith.report.blocks import Block, Chart, Section, Table, View, figure,
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_AFFECTED = 1.05
-_OPTIONAL_MARKS = ("Arabic", "Hebrew", "Syriac")
+_LEAST_AFFECTED_SHATTER = 1.05
+_SCRIPTS_WITH_OPTIONAL_MARKS = ("Arabic", "Hebrew", "Syriac")
 
 
 def view(result: FloorResult) -> View:
+    """Lay out the texts' floors and a chart of their shatter ratios, the most shattered first."""
     texts = sorted(result.texts, key=lambda text: -text.shatter)
-    rows = [
-        (
-            one.name,
-            one.script or "-",
-            per_unit(one.per),
-            *map(figure, (one.letters_only, one.mark_aware, one.marks_floor, one.shatter)),
-        )
-        for one in texts
-    ]
-    summary: list[Block] = [
-        Table(("text", "script", "tokens", "letters-only", "mark-aware", "`marks`", "shatter"), rows, left=3)
-    ]
-    stripped = [
-        (one.name, *map(figure, (bare.letters_only, bare.mark_aware, bare.shatter)))
-        for one in texts
-        if (bare := one.stripped) and one.script in _OPTIONAL_MARKS
-    ]
-    if stripped:
-        summary.append(Table(("with marks stripped", "letters-only", "mark-aware", "shatter"), stripped))
-    chart = Chart("The shatter ratio of each text", partial(_draw, texts), height=0.8 + 0.22 * len(texts))
-    meaning = (
+    summary: list[Block] = [_floor_table(texts)]
+    stripped = _stripped_table(texts)
+    if stripped.rows:
+        summary.append(stripped)
+    caption = (
         "BPE never merges across pre-tokens, so their number is the fewest tokens a text can take. Shatter is that "
         "floor under GPT-2's letters-only pattern, over the floor when marks count as part of a word."
     )
-    return View("The floor of each text", [_finding(texts)], summary, [Section("Shatter", [meaning, chart])])
+    chart = Chart("The shatter ratio of each text", partial(_draw_shatter, texts), height=0.8 + 0.22 * len(texts))
+    return View(
+        title="The floor of each text",
+        findings=[_finding(texts)],
+        summary=summary,
+        sections=[Section("Shatter", [caption, chart])],
+    )
 
 
-def _finding(texts: list[TextFloor]) -> str:
-    worst, affected = texts[0], sum(text.shatter >= _AFFECTED for text in texts)
-    if not affected:
+def _finding(worst_first: list[TextFloor]) -> str:
+    """Say what a letters-only pattern costs the worst text, and how many texts it affects."""
+    affected = sum(text.shatter >= _LEAST_AFFECTED_SHATTER for text in worst_first)
+    if affected == 0:
         return "The word class makes next to no difference here: every shatter ratio is under 1.05."
-    others = f" It raises the floor of {affected} of the {len(texts)} texts by 5% or more." * (len(texts) > 1)
-    return (
+    worst = worst_first[0]
+    finding = (
         f"{worst.name}: a letters-only pattern cannot go under {worst.letters_only:.2f} tokens {per_unit(worst.per)}, "
-        f"{worst.shatter:.2f} times the mark-aware floor of {worst.mark_aware:.2f}.{others}"
+        f"{worst.shatter:.2f} times the mark-aware floor of {worst.mark_aware:.2f}."
     )
+    if len(worst_first) > 1:
+        finding += f" It raises the floor of {affected} of the {len(worst_first)} texts by 5% or more."
+    return finding
 
 
-def _draw(texts: list[TextFloor], canvas: "Figure") -> None:
+def _floor_table(texts: list[TextFloor]) -> Table:
+    rows = [
+        (
+            text.name,
+            text.script or "-",
+            per_unit(text.per),
+            figure(text.letters_only),
+            figure(text.mark_aware),
+            figure(text.marks_floor),
+            figure(text.shatter),
+        )
+        for text in texts
+    ]
+    return Table(("text", "script", "tokens", "letters-only", "mark-aware", "`marks`", "shatter"), rows, left=3)
+
+
+def _stripped_table(texts: list[TextFloor]) -> Table:
+    """Return the floors without marks, for the scripts that are usually written so."""
+    rows = []
+    for text in texts:
+        floors = text.stripped
+        if floors is not None and text.script in _SCRIPTS_WITH_OPTIONAL_MARKS:
+            rows.append((text.name, figure(floors.letters_only), figure(floors.mark_aware), figure(floors.shatter)))
+    return Table(("with marks stripped", "letters-only", "mark-aware", "shatter"), rows)
+
+
+def _draw_shatter(texts: list[TextFloor], canvas: "Figure") -> None:
+    """Draw a bar for each text, and a line at 1, where the word class makes no difference."""
     axes = canvas.subplots()
-    bars = axes.barh(
-        range(len(texts)), [text.shatter for text in texts], tick_label=[label(text.name) for text in texts]
-    )
+    names = [label(text.name) for text in texts]
+    bars = axes.barh(range(len(texts)), [text.shatter for text in texts], tick_label=names)
     axes.bar_label(bars, fmt="%.2f", padding=3)
     axes.axvline(1, color="#1d2630", linewidth=0.8)
     axes.set(xlabel="shatter", ylim=(len(texts) - 0.4, -0.6))
-    axes.grid(False, axis="y")
+    axes.grid(visible=False, axis="y")
