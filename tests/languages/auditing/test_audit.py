@@ -9,7 +9,7 @@ from tokenizers import pre_tokenizers as pre
 
 import vocabsmith
 from vocabsmith import VocabsmithError
-from vocabsmith.languages.auditing.usage import Usage
+from vocabsmith.languages.auditing.usage import TokenizerUsage
 from vocabsmith.tokenizer.loading import load_tokenizer
 from vocabsmith.tokenizer.patterns import PATTERNS
 
@@ -102,11 +102,11 @@ def lossless_tokenizers(tmp_path_factory):
 @given(st.lists(awkward_text | st.text() | st.sampled_from(prose(100)), min_size=1, max_size=4))
 def test_no_lossless_tokenizer_goes_under_its_floor(lossless_tokenizers, documents):
     for tokenizer in lossless_tokenizers:
-        usage = Usage(tokenizer)
+        usage = TokenizerUsage(tokenizer)
         usage.add(documents)
         assert usage.changed_documents == 0
         assert usage.pre_tokens.values.tolist() == [
-            len(tokenizer.backend.pre_tokenizer.pre_tokenize_str(one)) for one in documents
+            len(tokenizer.backend.pre_tokenizer.pre_tokenize_str(document)) for document in documents
         ]
         assert (usage.tokens.values >= usage.pre_tokens.values).all()
 
@@ -196,7 +196,7 @@ def test_cost_needs_parallel_text(tmp_path):
     assert (result.reference, [row.cost is None for row in result.rows]) == ("eng", [False, False, True])
     assert "No cost is given for odd" in result.warnings[0]
     assert audit(SAMPLES, path, reference="npi").rows[3].cost == 1
-    with pytest.raises(VocabsmithError, match="--reference fra is none"):
+    with pytest.raises(VocabsmithError, match="^reference fra is none"):
         audit(SAMPLES, path, reference="fra")
 
 

@@ -1,4 +1,4 @@
-"""How many token borders fall inside a syllable or an atom."""
+"""Count the borders between tokens that fall inside a unit: an Indic syllable, or an atom in SMILES."""
 
 import itertools
 from collections.abc import Sequence
@@ -10,39 +10,53 @@ from vocabsmith.native import Array
 from vocabsmith.tokenizer.loaded import Spans
 from vocabsmith.tokenizer.whole_units import ATOMS, SYLLABLES, UNITS
 
-_LOOKED_AT = 200
+_SAMPLED_DOCUMENTS = 200
+_SAMPLED_CHARACTERS = 10_000  # Of each document.
 
 
-def unit_of(documents: Sequence[str]) -> str | None:
-    """Which units a text has, by its first documents."""
-    opening = [document[:10_000] for document in documents[:_LOOKED_AT]]
-    if guess_domain([document.encode() for document in opening]) == "smiles":
+def detect_unit(documents: Sequence[str]) -> str | None:
+    """Return ATOMS if the first documents are SMILES, SYLLABLES if over a fifth of them is Indic, or else None."""
+    sample = [document[:_SAMPLED_CHARACTERS] for document in documents[:_SAMPLED_DOCUMENTS]]
+    if guess_domain([document.encode() for document in sample]) == "smiles":
         return ATOMS
-    text = "".join(opening)
-    return SYLLABLES if 5 * sum(map(len, UNITS[SYLLABLES].findall(text))) > len(text) else None
+    text = "".join(sample)
+    in_syllables = sum(len(syllable) for syllable in UNITS[SYLLABLES].findall(text))
+    return SYLLABLES if 5 * in_syllables > len(text) else None
 
 
-class Units:
-    """Where the units of some documents lie."""
+class UnitPositions:
+    """Where the units lie in a batch of documents. It is worked out once, and serves every tokenizer."""
 
     def __init__(self, documents: Sequence[str], unit: str) -> None:
         text = "\n".join([*documents, ""])
-        self._firsts = np.cumsum([0, *(len(document) + 1 for document in documents)])[:-1]
-        spans = _flat([[found.span() for found in UNITS[unit].finditer(text)]])
-        steps = np.bincount(spans[:, 0], minlength=len(text) + 1) - np.bincount(spans[:, 1], minlength=len(text) + 1)
-        self._within = np.cumsum(steps) > 0  # By character.
-        self._goes_on = self._within.copy()
-        self._goes_on[spans[:, 0]] = False
+        lengths = [len(document) + 1 for document in documents]
+        self._document_starts = np.cumsum([0, *lengths])[:-1]
 
-    def borders(self, spans: Sequence[Spans]) -> tuple[Array, Array]:
-        """By document: the borders between tokens that are inside a unit, and all of them."""
-        lengths, flat = np.array(list(map(len, spans))), _flat(spans)
-        document = np.repeat(np.arange(len(spans)), lengths)
-        place = flat[1:, 0] + self._firsts[document[1:]]
-        in_a_character = (flat[1:, 0] < flat[:-1, 1]) & self._within[place]
-        inside = (self._goes_on[place] | in_a_character) & (document[1:] == document[:-1])
-        return np.bincount(document[1:][inside], minlength=len(spans)), np.maximum(lengths - 1, 0)
+        starts, stops = _starts_and_stops([[match.span() for match in UNITS[unit].finditer(text)]])
+        opened = np.bincount(starts, minlength=len(text) + 1)
+        closed = np.bincount(stops, minlength=len(text) + 1)
+        # Both are by character. For the atoms of "C.Cl" they are [1, 0, 1, 1] and [0, 0, 0, 1].
+        self._in_unit = np.cumsum(opened - closed) > 0
+        self._continues_unit = self._in_unit.copy()
+        self._continues_unit[starts] = False
+
+    def count_borders(self, token_spans: Sequence[Spans]) -> tuple[Array, Array]:
+        """Return, for each document, how many borders between its tokens are inside a unit, and how many it has."""
+        token_counts = np.array([len(spans) for spans in token_spans])
+        starts, stops = _starts_and_stops(token_spans)
+        document_of_token = np.repeat(np.arange(len(token_spans)), token_counts)
+
+        # A border is where a token starts, for every token but the batch's first.
+        document = document_of_token[1:]
+        position = starts[1:] + self._document_starts[document]
+        is_border = document == document_of_token[:-1]
+        splits_a_character = starts[1:] < stops[:-1]  # Tokens that share a character's bytes have overlapping spans.
+        is_inside = is_border & (self._continues_unit[position] | (splits_a_character & self._in_unit[position]))
+        return np.bincount(document[is_inside], minlength=len(token_spans)), np.maximum(token_counts - 1, 0)
 
 
-def _flat(spans: Sequence[Spans]) -> Array:
-    return np.fromiter(itertools.chain.from_iterable(itertools.chain.from_iterable(spans)), np.int64).reshape(-1, 2)
+def _starts_and_stops(span_lists: Sequence[Spans]) -> tuple[Array, Array]:
+    """Return where the spans of all the lists start, and where they stop."""
+    spans = itertools.chain.from_iterable(span_lists)
+    ends = np.fromiter(itertools.chain.from_iterable(spans), np.int64)
+    return ends[0::2], ends[1::2]

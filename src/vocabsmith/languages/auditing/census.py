@@ -1,21 +1,24 @@
-"""How common each word class is among many tokenizers."""
+"""Run `census`: classify many tokenizers, and give the share of each word class."""
 
-import contextlib
-import hashlib
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import orjson
-
-from vocabsmith.common.cache import cache_folder
 from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.options import listed
 from vocabsmith.common.printable import count_of
 from vocabsmith.common.progress import notice, task
 from vocabsmith.common.results import Fingerprint, Result, sign
-from vocabsmith.common.version import __version__
-from vocabsmith.languages.auditing.repositories import Repository, classify, most_downloaded, named
+from vocabsmith.languages.auditing.journal import CensusJournal
+from vocabsmith.languages.auditing.options import CensusOptions
+from vocabsmith.languages.auditing.repositories import (
+    HUB_UNREACHABLE,
+    Repository,
+    classify,
+    find_repositories,
+    most_downloaded,
+)
 from vocabsmith.tokenizer.patterns import PATTERNS
 from vocabsmith.tokenizer.word_class import WORD_CLASSES
 
@@ -24,11 +27,11 @@ _MOST_UNREACHABLE = 3  # In a row. After that it is the hub that is down, and sh
 
 @dataclass(frozen=True)
 class Population:
-    """Each `by_*` maps a word class to its share."""
+    """A group of classified repositories. Each `by_*` maps a word class to its share, if there is any to divide."""
 
     name: str
     repositories: int
-    tokenizers: int
+    tokenizers: int  # Distinct files.
     downloads: int
     by_repository: Mapping[str, float] | None
     by_tokenizer: Mapping[str, float] | None
@@ -37,7 +40,9 @@ class Population:
 
 @dataclass(frozen=True)
 class PatternUse:
-    patterns: tuple[str, ...]
+    """One pre-tokenizer, and how many repositories have it."""
+
+    patterns: tuple[str, ...]  # Its stages.
     name: str | None  # Ours for it, if it has one.
     word_class: str
     repositories: int
@@ -54,100 +59,112 @@ class CensusResult(Result):
     repositories: tuple[Repository, ...]
 
 
-class _Journal:
-    """The population on the first line, and then each verdict from the hub. It is removed when the census ends."""
-
-    def __init__(self, key: object) -> None:
-        digest = hashlib.sha256(repr((__version__, os.environ.get("HF_ENDPOINT"), key)).encode()).hexdigest()
-        self._path = cache_folder() / f"census-{digest[:24]}.jsonl"
-
-    def read(self) -> list[list[Repository]]:
-        entries = []
-        with contextlib.suppress(OSError):
-            for line in self._path.read_bytes().splitlines():
-                with contextlib.suppress(ValueError):  # The line that an interruption cut short.
-                    entries.append(
-                        [Repository(**{**one, "patterns": tuple(one["patterns"])}) for one in orjson.loads(line)]
-                    )
-        return entries
-
-    def add(self, repositories: Sequence[Repository]) -> None:
-        with contextlib.suppress(OSError):
-            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with open(self._path, "ab") as file:
-                file.write(b"\n" + orjson.dumps(repositories))
-
-    def remove(self) -> None:
-        with contextlib.suppress(OSError):
-            self._path.unlink()
-
-
-def take_census(places: Sequence[str], top: int | None, pipeline: str | None) -> CensusResult:
-    try:
-        listed = list(named(places))
-    except OSError as error:
-        raise VocabsmithError(f"{error.filename}: {error.strerror}. Check its permissions.") from None
-    journal = _Journal((listed, top, pipeline))
-    population, *verdicts = journal.read() or [[]]
-    if not population:
-        population = list(
-            {one.name: one for one in [*listed, *(most_downloaded(top, pipeline) if top else ())]}.values()
-        )
-        journal.add(population)
-    done = {one.name: one for entry in verdicts for one in entry}
+def run_census(options: CensusOptions) -> CensusResult:
+    """Classify the named and the most downloaded repositories, going on from where the same census stopped."""
+    named = find_repositories(listed(options.tokenizers))
+    journal = CensusJournal(named, top=options.top, task=options.task)
+    members, done = journal.read()
+    if not members:
+        popular = most_downloaded(options.top, options.task) if options.top else []
+        by_name = {repository.name: repository for repository in [*named, *popular]}
+        members = list(by_name.values())
+        journal.append(members)
     if done:
-        notice(f"Resuming: {len(done):,} of {len(population):,} are done.")
-    repositories = []
-    with task("Classifying", len(population), "repositories") as advance:
-        for member in population:
-            repositories.append(verdict := done.get(member.name) or classify(member))
-            if member.name not in done and verdict.left_out != "unreachable" and not os.path.exists(member.name):
-                journal.add([verdict])
-            if [one.left_out for one in repositories[-_MOST_UNREACHABLE:]] == ["unreachable"] * _MOST_UNREACHABLE:
-                raise VocabsmithError(f"{verdict.detail} The same command goes on from here.")
-            advance(1)
+        notice(f"Resuming: {len(done):,} of {len(members):,} are done.")
+    repositories = _classify_all(members, done, journal)
     journal.remove()
-    return _summarise(repositories, {"top": top, "task": pipeline})
+    return _summarize(repositories, options)
 
 
-def _summarise(repositories: Sequence[Repository], settings: Mapping[str, object]) -> CensusResult:
-    classified = [one for one in repositories if one.word_class]
+def _classify_all(
+    members: Sequence[Repository], done: Mapping[str, Repository], journal: CensusJournal
+) -> list[Repository]:
+    """Classify each member that is not done, and journal what the hub answered. Stop if the hub seems to be down."""
+    repositories = []
+    unreachable_in_a_row = 0
+    with task("Classifying", len(members), "repositories") as advance:
+        for member in members:
+            if member.name in done:
+                repository = done[member.name]
+            else:
+                repository = classify(member)
+                if repository.left_out != HUB_UNREACHABLE and not os.path.exists(member.name):
+                    journal.append([repository])
+            repositories.append(repository)
+
+            unreachable_in_a_row = unreachable_in_a_row + 1 if repository.left_out == HUB_UNREACHABLE else 0
+            if unreachable_in_a_row == _MOST_UNREACHABLE:
+                raise VocabsmithError(f"{repository.detail} The same command goes on from here.")
+            advance(1)
+    return repositories
+
+
+def _summarize(repositories: Sequence[Repository], options: CensusOptions) -> CensusResult:
+    """Return the shares and the patterns of the repositories that have a word class, and why the rest have none."""
+    classified = [repository for repository in repositories if repository.word_class]
     if not classified:
-        why = repositories[0].detail if repositories else "Check --task, or name some."
+        advice = repositories[0].detail if repositories else "Check --task, or name some."
         raise VocabsmithError(
-            f"none of {count_of(len(repositories), 'repository', 'repositories')} could be classified. {why}"
+            f"none of {count_of(len(repositories), 'repository', 'repositories')} could be classified. {advice}"
         )
-    uncounted = sum(one.downloads is None for one in classified)
-    uses = Counter((one.patterns, str(one.word_class)) for one in classified)
-    examples = {(one.patterns, one.word_class): one.name for one in reversed(classified)}
-    names: dict[tuple[str, ...], str] = {(regex,): name for name, regex in PATTERNS.items()}
+
+    warnings = []
+    without_downloads = sum(repository.downloads is None for repository in classified)
+    if 0 < without_downloads < len(classified):
+        warnings.append(f"The shares by downloads leave out {without_downloads:,} with no count.")
+    affected = [repository for repository in classified if repository.affected_language]
+    reasons = Counter(repository.left_out for repository in repositories if repository.left_out)
+    inputs = [Fingerprint(repository.name, "tokenizer", str(repository.sha256)) for repository in classified]
     return CensusResult(
         kind="census",
-        warnings=(f"The shares by downloads leave out {uncounted:,} with no count.",)
-        * (0 < uncounted < len(classified)),
-        signature=sign(settings, [Fingerprint(one.name, "tokenizer", str(one.sha256)) for one in classified]),
-        populations=(
-            _population("all", classified),
-            _population("affected-language", [one for one in classified if one.affected_language]),
-        ),
-        patterns=tuple(
-            PatternUse(key[0], names.get(key[0]), key[1], count, examples[key]) for key, count in uses.most_common()
-        ),
-        left_out=dict(Counter(one.left_out for one in repositories if one.left_out).most_common()),
+        warnings=tuple(warnings),
+        signature=sign({"top": options.top, "task": options.task}, inputs),
+        populations=(_population("all", classified), _population("affected-language", affected)),
+        patterns=_pattern_uses(classified),
+        left_out=dict(reasons.most_common()),
         repositories=tuple(repositories),
     )
 
 
 def _population(name: str, members: Sequence[Repository]) -> Population:
-    def shares(
-        group: Iterable[Repository], weight: Callable[[Repository], int] = lambda _: 1
-    ) -> dict[str, float] | None:
-        totals = Counter[str | None]()
-        for one in group:
-            totals[one.word_class] += weight(one)
-        return {kind: totals[kind] / totals.total() for kind in WORD_CLASSES} if totals.total() else None
+    """Return the share of each word class among repositories, among distinct tokenizers, and among downloads."""
+    class_by_hash = {member.sha256: member.word_class for member in members}
+    downloads: Counter[str | None] = Counter()
+    for member in members:
+        downloads[member.word_class] += member.downloads or 0
+    return Population(
+        name=name,
+        repositories=len(members),
+        tokenizers=len(class_by_hash),
+        downloads=downloads.total(),
+        by_repository=_shares(Counter(member.word_class for member in members)),
+        by_tokenizer=_shares(Counter(class_by_hash.values())),
+        by_downloads=_shares(downloads),
+    )
 
-    distinct = {one.sha256: one for one in members}.values()
-    downloads = sum(one.downloads or 0 for one in members)
-    by_downloads = shares(members, lambda one: one.downloads or 0)
-    return Population(name, len(members), len(distinct), downloads, shares(members), shares(distinct), by_downloads)
+
+def _shares(counts: Counter[str | None]) -> dict[str, float] | None:
+    total = counts.total()
+    if total == 0:
+        return None
+    return {word_class: counts[word_class] / total for word_class in WORD_CLASSES}
+
+
+def _pattern_uses(classified: Sequence[Repository]) -> tuple[PatternUse, ...]:
+    """Group the repositories by pre-tokenizer, the commonest first."""
+    users: dict[tuple[tuple[str, ...], str], list[str]] = {}
+    for repository in classified:
+        users.setdefault((repository.patterns, str(repository.word_class)), []).append(repository.name)
+
+    our_names: dict[tuple[str, ...], str] = {(regex,): name for name, regex in PATTERNS.items()}
+    uses = [
+        PatternUse(
+            patterns=patterns,
+            name=our_names.get(patterns),
+            word_class=word_class,
+            repositories=len(names),
+            example=names[0],
+        )
+        for (patterns, word_class), names in users.items()
+    ]
+    return tuple(sorted(uses, key=lambda use: -use.repositories))

@@ -1,4 +1,7 @@
-"""The floor of Regmi, Pudasaini and Pun (2026): BPE never merges across pre-tokens, so tokens ≥ pre-tokens."""
+"""Run `floor`: count the fewest tokens that a text can take under a letters-only and a mark-aware pattern.
+
+This is the floor of Regmi, Pudasaini and Pun (2026): BPE never merges across pre-tokens, so tokens ≥ pre-tokens.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,17 +11,23 @@ import numpy as np
 from vocabsmith.common.results import Fingerprint, Result, sign
 from vocabsmith.inputs.batch import Batch
 from vocabsmith.inputs.corpus import Corpus
-from vocabsmith.languages.auditing.texts import Column, Sizes, pre_token_counts, whole_batches
+from vocabsmith.inputs.texts import open_texts
+from vocabsmith.languages.auditing.options import FloorOptions
+from vocabsmith.languages.auditing.scripts import ScriptCounts
+from vocabsmith.languages.auditing.texts import DocumentCounts, pre_token_counts, whole_batches
 from vocabsmith.metrics.intervals import Interval, ratio_interval
+from vocabsmith.metrics.units import Extent
 from vocabsmith.tokenizer.classes import MARK, class_table, code_points
 from vocabsmith.tokenizer.nfc import to_nfc
 
-_PATTERNS = ("gpt2", "gpt2-marks", "marks")
+_LETTERS_ONLY_PATTERN = "gpt2"
+_MARK_AWARE_PATTERN = "gpt2-marks"  # The same, but that marks count as part of a word.
+_DEFAULT_PATTERN = "marks"
 
 
 @dataclass(frozen=True)
-class Stripped:
-    """The floors of the same text without its combining marks."""
+class StrippedFloors:
+    """The floors of a text without its combining marks."""
 
     letters_only: float
     mark_aware: float
@@ -27,6 +36,8 @@ class Stripped:
 
 @dataclass(frozen=True)
 class TextFloor:
+    """The floors of one text, in pre-tokens per word or per 100 characters, as `per` says."""
+
     name: str
     script: str | None
     per: str
@@ -34,10 +45,10 @@ class TextFloor:
     mark_share: float
     letters_only: float
     mark_aware: float
-    marks_floor: float
-    shatter: float
+    marks_floor: float  # Under `marks`, the pattern that we train with.
+    shatter: float  # `letters_only` over `mark_aware`.
     shatter_interval: Interval | None
-    stripped: Stripped | None  # None if nothing but marks was there.
+    stripped: StrippedFloors | None  # None if nothing but marks was there.
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -47,59 +58,83 @@ class FloorResult(Result):
     texts: tuple[TextFloor, ...]
 
 
-class _Tally:
-    def __init__(self) -> None:
-        self.sizes = Sizes()
-        self.pre_tokens = {pattern: Column() for pattern in _PATTERNS}
-
-    def add(self, batch: Batch) -> list[str]:
-        for pattern, column in self.pre_tokens.items():
-            column.add(pre_token_counts(batch, pattern))
-        return self.sizes.add(batch)
-
-    def floors(self, per: str) -> list[float]:
-        return [column.total / self.sizes.extent.units(per) for column in self.pre_tokens.values()]
-
-
-def strip_marks(text: str) -> str:
-    points = code_points(text)
-    return str(points[np.flatnonzero(class_table()[points] & MARK == 0)].tobytes().decode("utf-32-le"))
-
-
-def measure_floors(texts: Sequence[Corpus], normalize: str, seed: int, notes: Sequence[str]) -> FloorResult:
-    floors = tuple(_floor_of(text, normalize, seed) for text in texts)
+def run_floor(options: FloorOptions) -> FloorResult:
+    """Read each text once, and return its floors."""
+    warnings: list[str] = []
+    texts = open_texts(options.texts, options.read_options(), warnings, required=True)
+    floors = tuple(_measure_floors(text, options) for text in texts)
+    for text in texts:
+        warnings += text.warnings()
+    inputs = [Fingerprint(text.name, "text", text.account.sha256) for text in texts]
     return FloorResult(
         kind="floor",
-        warnings=(*notes, *(warning for text in texts for warning in text.warnings())),
-        signature=sign(
-            {"normalize": normalize, "seed": seed}, [Fingerprint(one.name, "text", one.account.sha256) for one in texts]
-        ),
+        warnings=tuple(warnings),
+        signature=sign({"normalize": options.normalize, "seed": options.seed}, inputs),
         texts=floors,
     )
 
 
-def _floor_of(text: Corpus, normalize: str, seed: int) -> TextFloor:
-    whole, bare = _Tally(), _Tally()
+def strip_marks(text: str) -> str:
+    """Return a text without its combining marks: "नेपाली" gives "नपल"."""
+    points = code_points(text)
+    is_kept = class_table()[points] & MARK == 0
+    return str(points[np.flatnonzero(is_kept)].tobytes().decode("utf-32-le"))
+
+
+class _PreTokenCounter:
+    """Counts a text's size, and its pre-tokens under each of some patterns."""
+
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self.extent = Extent()
+        self.pre_tokens = {pattern: DocumentCounts() for pattern in patterns}
+
+    def add(self, batch: Batch) -> None:
+        self.extent.add(batch)
+        for pattern, counts in self.pre_tokens.items():
+            counts.add(pre_token_counts(batch, pattern))
+
+    def floor(self, pattern: str, per: str) -> float:
+        return self.pre_tokens[pattern].total / self.extent.units(per)
+
+
+def _measure_floors(text: Corpus, options: FloorOptions) -> TextFloor:
+    """Count a text's pre-tokens as it is written, and with its marks stripped."""
+    written = _PreTokenCounter([_LETTERS_ONLY_PATTERN, _MARK_AWARE_PATTERN, _DEFAULT_PATTERN])
+    stripped = _PreTokenCounter([_LETTERS_ONLY_PATTERN, _MARK_AWARE_PATTERN])
+    scripts = ScriptCounts()
     for batch in whole_batches(text):
-        documents = whole.add(batch._replace(text=to_nfc(batch.text)) if normalize == "nfc" else batch)
-        bare.add(Batch.of([strip_marks(document).encode() for document in documents]))
-    extent = whole.sizes.extent
-    per = extent.per
-    letters_only, mark_aware, marks = whole.floors(per)
-    stripped = None
-    if bare.sizes.extent.units(per):
-        bare_letters, bare_aware, _ = bare.floors(per)
-        stripped = Stripped(bare_letters, bare_aware, bare_letters / bare_aware)
+        if options.normalize == "nfc":
+            batch = batch._replace(text=to_nfc(batch.text))
+        documents = [document.decode() for document in batch.documents()]
+        written.add(batch)
+        stripped.add(Batch.of([strip_marks(document).encode() for document in documents]))
+        scripts.add(documents)
+
+    per = written.extent.per
+    letters_only = written.floor(_LETTERS_ONLY_PATTERN, per)
+    mark_aware = written.floor(_MARK_AWARE_PATTERN, per)
     return TextFloor(
         name=text.name,
-        script=extent.script,
+        script=scripts.commonest,
         per=per,
         documents=text.account.documents,
-        mark_share=extent.marks / extent.characters,
+        mark_share=written.extent.marks / written.extent.characters,
         letters_only=letters_only,
         mark_aware=mark_aware,
-        marks_floor=marks,
+        marks_floor=written.floor(_DEFAULT_PATTERN, per),
         shatter=letters_only / mark_aware,
-        shatter_interval=ratio_interval(whole.pre_tokens["gpt2"].values, whole.pre_tokens["gpt2-marks"].values, seed),
-        stripped=stripped,
+        shatter_interval=ratio_interval(
+            written.pre_tokens[_LETTERS_ONLY_PATTERN].values,
+            written.pre_tokens[_MARK_AWARE_PATTERN].values,
+            options.seed,
+        ),
+        stripped=_stripped_floors(stripped, per),
     )
+
+
+def _stripped_floors(stripped: _PreTokenCounter, per: str) -> StrippedFloors | None:
+    if stripped.extent.units(per) == 0:
+        return None
+    letters_only = stripped.floor(_LETTERS_ONLY_PATTERN, per)
+    mark_aware = stripped.floor(_MARK_AWARE_PATTERN, per)
+    return StrippedFloors(letters_only=letters_only, mark_aware=mark_aware, shatter=letters_only / mark_aware)

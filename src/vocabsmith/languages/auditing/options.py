@@ -8,11 +8,14 @@ from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.option_kinds import Data, Switch, Text, Whole
 from vocabsmith.common.options import Argument, Option, Places, ReportFolder, ReportOptions, Seed
 from vocabsmith.inputs.options import CorpusOptions, Texts
+from vocabsmith.languages.auditing.conditions import ANY_CONDITION, CHECKS, CONDITIONS, parse_conditions
 from vocabsmith.tokenizer.options import Normalize, Tokenizers
 
 
 @dataclass(frozen=True)
 class FloorOptions(CorpusOptions, ReportOptions):
+    """The options of `floor`."""
+
     texts: Annotated[Texts, Argument(Data("TEXT"), repeated=True)]
     output: ReportFolder = None
     _: KW_ONLY
@@ -22,6 +25,8 @@ class FloorOptions(CorpusOptions, ReportOptions):
 
 @dataclass(frozen=True)
 class AuditOptions(CorpusOptions, ReportOptions):
+    """The options of `audit`."""
+
     texts: Annotated[Texts, Argument(Data("TEXT"), repeated=True)]
     output: ReportFolder = None
     _: KW_ONLY
@@ -32,19 +37,27 @@ class AuditOptions(CorpusOptions, ReportOptions):
     ] = None
     fail_on: Annotated[
         Sequence[str],
-        Option(
-            Text("CONDITION"),
-            "Exit with 1 on: lossy, held-by-pattern, short-of-data, letters-only, unreachable, missing-bytes, "
-            "colliding-ids, auto-tokenizer, or any.",
-            repeated=True,
-        ),
+        Option(Text("CONDITION"), f"Exit with 1 on: {', '.join(CONDITIONS)}, or {ANY_CONDITION}.", repeated=True),
     ] = ()
     checks: Annotated[bool, Option(Switch(), "Skip the checks of the tokenizers' own files.")] = True
     seed: Seed = 0
 
+    def check_together(self) -> None:
+        super().check_together()
+        for condition in parse_conditions(self.fail_on):
+            if condition in CHECKS and not self.checks:
+                raise VocabsmithError(f"--fail-on {condition} needs the checks. Drop --no-checks.")
+
+    def fails_on(self, condition: str) -> bool:
+        """Whether `--fail-on` covers a condition."""
+        chosen = parse_conditions(self.fail_on)
+        return condition in chosen or ANY_CONDITION in chosen
+
 
 @dataclass(frozen=True)
 class ShowOptions(ReportOptions):
+    """The options of `show`."""
+
     text: Annotated[str, Argument(Text("STRING"))]
     output: ReportFolder = None
     _: KW_ONLY
@@ -53,6 +66,8 @@ class ShowOptions(ReportOptions):
 
 @dataclass(frozen=True)
 class CensusOptions(ReportOptions):
+    """The options of `census`."""
+
     tokenizers: Annotated[Places, Argument(Text("TOKENIZER"), repeated=True)] = ()
     output: ReportFolder = None
     _: KW_ONLY

@@ -1,4 +1,4 @@
-"""Read a text for measuring: whole documents, each with its size."""
+"""Read a text for measuring, and keep figures for each of its documents, which the intervals resample."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -16,29 +16,33 @@ from vocabsmith.tokenizer.scan import GRAMMARS, cut
 
 
 def whole_batches(text: Corpus) -> Iterator[Batch]:
+    """Read a text in batches that never end in the middle of a document."""
     return finished(text.batches(f"Reading {text.name}"))
 
 
 def pre_token_counts(batch: Batch, pattern: str) -> Array:
-    """How many pre-tokens each document has under a named pattern."""
-    text, borders = np.frombuffer(batch.text + PADDING, np.uint8), np.empty(len(batch.text) + 1, np.int64)
-    pieces = cut(text, 0, len(batch.text), class_table(), GRAMMARS[pattern], borders)
-    return np.diff(np.flatnonzero(text[borders[:pieces]] == END), prepend=-1) - 1
+    """Return how many pre-tokens each document has under a named pattern."""
+    data = np.frombuffer(batch.text + PADDING, np.uint8)
+    starts = np.empty(len(batch.text) + 1, np.int64)
+    piece_count = cut(data, 0, len(batch.text), class_table(), GRAMMARS[pattern], starts)
+    # The END byte after each document is a piece of its own. ENDs as pieces 2 and 6 mean documents of 2 and 3 pieces.
+    ends = np.flatnonzero(data[starts[:piece_count]] == END)
+    return np.diff(ends, prepend=-1) - 1
 
 
-class Column:
-    """One number a document, gathered a batch at a time."""
+class DocumentCounts:
+    """One count for each document of a text, such as its tokens, gathered a batch at a time."""
 
     def __init__(self) -> None:
-        self._parts: list[Array] = []
+        self._batches: list[Array] = []
 
-    def add(self, values: Array | list[int]) -> None:
-        self._parts.append(np.asarray(values, np.int64))
+    def add(self, counts: Array | list[int]) -> None:
+        self._batches.append(np.asarray(counts, np.int64))
 
     @property
     def values(self) -> Array:
-        self._parts = [np.concatenate(self._parts)]
-        return self._parts[0]
+        self._batches = [np.concatenate(self._batches)]
+        return self._batches[0]
 
     @property
     def total(self) -> int:
@@ -46,26 +50,32 @@ class Column:
 
 
 @dataclass
-class Sizes:
-    """What a text measures before any tokenizer sees it."""
+class TextSizes:
+    """The size of a text and of each of its documents, before any tokenizer sees it."""
 
-    extent: Extent = field(default_factory=Extent)
-    bytes: Column = field(default_factory=Column)
-    words: Column = field(default_factory=Column)
-    characters: Column = field(default_factory=Column)
+    extent: Extent = field(default_factory=Extent)  # The totals, and whether figures are per word.
+    bytes: DocumentCounts = field(default_factory=DocumentCounts)
+    words: DocumentCounts = field(default_factory=DocumentCounts)
+    characters: DocumentCounts = field(default_factory=DocumentCounts)
     lines: int = 0
 
     def add(self, batch: Batch) -> list[str]:
-        """Take a batch's measure, and return its documents."""
-        raw = batch.documents()
-        documents = [document.decode() for document in raw]
+        """Measure a batch, and return its documents as strings."""
+        encoded = batch.documents()
+        documents = [document.decode() for document in encoded]
         self.extent.add(batch)
-        self.bytes.add(list(map(len, raw)))
+        self.bytes.add([len(document) for document in encoded])
         self.words.add([len(document.split()) for document in documents])
-        self.characters.add(list(map(len, documents)))
-        self.lines += sum(len(document.splitlines()) for document in raw)
+        self.characters.add([len(document) for document in documents])
+        self.lines += sum(len(document.splitlines()) for document in encoded)
         return documents
 
-    def units(self, per: str) -> tuple[Array, int]:
-        """Each document's words or characters, and how many of those make one unit."""
-        return (self.words.values, 1) if per == WORD else (self.characters.values, 100)
+    @property
+    def documents(self) -> int:
+        return len(self.bytes.values)
+
+    def denominator(self) -> tuple[DocumentCounts, int]:
+        """Return what fertility is divided by, and its scale: words and 1, or characters and 100."""
+        if self.extent.per == WORD:
+            return self.words, 1
+        return self.characters, 100

@@ -1,4 +1,4 @@
-"""Run a tokenizer over a text, and keep what adds up."""
+"""Run a tokenizer over a text, and count its tokens, its pre-tokens and what it loses."""
 
 import itertools
 import unicodedata
@@ -7,65 +7,93 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vocabsmith.languages.auditing.borders import Units
-from vocabsmith.languages.auditing.texts import Column
+from vocabsmith.languages.auditing.borders import UnitPositions
+from vocabsmith.languages.auditing.texts import DocumentCounts
 from vocabsmith.native import Array
 from vocabsmith.tokenizer.loaded import LoadedTokenizer, Spans
 
 
-class Usage:
+class TokenizerUsage:
+    """The counts of one tokenizer on one text, gathered a batch at a time."""
+
     def __init__(self, tokenizer: LoadedTokenizer) -> None:
         self.tokenizer = tokenizer
-        self.tokens, self.pre_tokens = Column(), Column()
-        self.inner_borders, self.borders = Column(), Column()  # Filled only for a text that has units.
-        self.changed_documents = 0
-        self.lost: Counter[str] = Counter()
-        self._counts = np.zeros(0, np.int64)
+        self.tokens = DocumentCounts()
+        self.pre_tokens = DocumentCounts()
+        self.borders = DocumentCounts()  # This and the next are filled only for a text with syllables or atoms.
+        self.borders_inside_units = DocumentCounts()
+        self.changed_documents = 0  # Those that decoding does not give back.
+        self.lost_characters: Counter[str] = Counter()
+        self._uses_by_id = np.zeros(0, np.int64)
 
-    def add(self, documents: Sequence[str], units: Units | None = None) -> None:
-        tokenizer, unknown = self.tokenizer, self.tokenizer.unknown_id
-        spans: list[Spans] = []
-        ids, pre_tokens = tokenizer.encode(documents, spans if units else None)
-        if units:
-            inside, every = units.borders(spans)
-            self.inner_borders.add(inside)
-            self.borders.add(every)
-        lengths = list(map(len, ids))
-        counts = np.bincount(
-            np.fromiter(itertools.chain.from_iterable(ids), np.int64, sum(lengths)), minlength=len(self._counts)
-        )
-        if unknown is not None:  # Or the letters of "<unk>" would stand in for letters that were lost.
-            ids = [
-                self._without_unknown(one, document) if unknown in one else one
-                for one, document in zip(ids, documents, strict=True)
-            ]
-        for index, (document, back) in enumerate(zip(documents, tokenizer.decode(ids), strict=True)):
-            if back != document and self._note_loss(document, back) and unknown is None:
-                pre_tokens[index] = len(tokenizer.pre_tokens(document))  # The last ones may have left no token.
-        counts[: len(self._counts)] += self._counts
-        self._counts = counts
-        self.tokens.add(lengths)
-        self.pre_tokens.add(pre_tokens)
+    def add(self, documents: Sequence[str], units: UnitPositions | None = None) -> None:
+        """Encode and decode a batch of documents, and count."""
+        if units is None:
+            ids, pre_token_counts = self.tokenizer.encode(documents)
+        else:
+            spans: list[Spans] = []
+            ids, pre_token_counts = self.tokenizer.encode(documents, spans)
+            inside_units, borders = units.count_borders(spans)
+            self.borders_inside_units.add(inside_units)
+            self.borders.add(borders)
+        self._count_tokens(ids)
+
+        for index, (document, decoded) in enumerate(zip(documents, self._decode(ids, documents), strict=True)):
+            lost = _lost_characters(document, decoded)
+            if lost is None:
+                continue
+            self.changed_documents += 1
+            self.lost_characters.update(lost)
+            if self.tokenizer.unknown_id is None:
+                # `encode` counts pre-tokens up to the last token, and the last ones may have left no token.
+                pre_token_counts[index] = len(self.tokenizer.pre_tokens(document))
+        self.pre_tokens.add(pre_token_counts)
 
     @property
     def unknown_tokens(self) -> int:
-        unknown = self.tokenizer.unknown_id
-        return 0 if unknown is None else int(self._counts[unknown : unknown + 1].sum())
+        unknown_id = self.tokenizer.unknown_id
+        if unknown_id is None or unknown_id >= len(self._uses_by_id):
+            return 0
+        return int(self._uses_by_id[unknown_id])
 
     def ordinary_counts(self) -> Array:
-        """The count of each token that is not special."""
-        return np.delete(self._counts, [index for index in self.tokenizer.special_ids if index < len(self._counts)])
+        """Return how often each token was used, leaving out the special ones."""
+        special_ids = [token_id for token_id in self.tokenizer.special_ids if token_id < len(self._uses_by_id)]
+        return np.delete(self._uses_by_id, special_ids)
 
-    def _without_unknown(self, ids: list[int], document: str) -> list[int]:
-        unknown = self.tokenizer.unknown_id
-        spelled_out = self.tokenizer.decode([ids])[0] == document  # The text itself says "<unk>".
-        return ids if spelled_out else [index for index in ids if index != unknown]
+    def _count_tokens(self, ids: Sequence[list[int]]) -> None:
+        """Count the tokens of each document, and the uses of each id."""
+        lengths = [len(document_ids) for document_ids in ids]
+        self.tokens.add(lengths)
+        all_ids = np.fromiter(itertools.chain.from_iterable(ids), np.int64, sum(lengths))
+        uses = np.bincount(all_ids, minlength=len(self._uses_by_id))
+        uses[: len(self._uses_by_id)] += self._uses_by_id
+        self._uses_by_id = uses
 
-    def _note_loss(self, document: str, back: str) -> bool:
-        """Canonically equivalent text is the same text, and a space put in front loses nothing."""
-        document, back = (unicodedata.normalize("NFC", one) for one in (document, back))
-        if back in (document, " " + document):
-            return False
-        self.changed_documents += 1
-        self.lost.update(Counter(document) - Counter(back))
-        return True
+    def _decode(self, ids: Sequence[list[int]], documents: Sequence[str]) -> list[str]:
+        """Decode without the unknown tokens, or the letters of "<unk>" would stand in for letters that were lost."""
+        unknown_id = self.tokenizer.unknown_id
+        if unknown_id is None:
+            return self.tokenizer.decode(ids)
+        known_ids = []
+        for document_ids, document in zip(ids, documents, strict=True):
+            # A document that comes back whole with its unknown tokens says "<unk>" itself, so it keeps them.
+            if unknown_id in document_ids and self.tokenizer.decode([document_ids])[0] != document:
+                known_ids.append([token_id for token_id in document_ids if token_id != unknown_id])
+            else:
+                known_ids.append(document_ids)
+        return self.tokenizer.decode(known_ids)
+
+
+def _lost_characters(document: str, decoded: str) -> Counter[str] | None:
+    """Return the characters of a document that its decoding lacks, or None if the two are the same text.
+
+    Canonically equivalent text is the same text, and a space put in front loses nothing.
+    """
+    if decoded == document:
+        return None
+    document = unicodedata.normalize("NFC", document)
+    decoded = unicodedata.normalize("NFC", decoded)
+    if decoded in (document, " " + document):
+        return None
+    return Counter(document) - Counter(decoded)

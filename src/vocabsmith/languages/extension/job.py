@@ -1,190 +1,210 @@
-"""Run `extend`: repair, prune, learn, and measure before and after."""
+"""Run `extend`: repair the pattern, free ids, learn new tokens, and measure before and after."""
 
-import itertools
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-from vocabsmith.common.errors import VocabsmithError, check_seed, check_whole
-from vocabsmith.common.progress import notice
-from vocabsmith.common.results import Fingerprint, sign
+from vocabsmith.building.bpe.count import thread_count
+from vocabsmith.common.options import listed
+from vocabsmith.common.results import Fingerprint, Signature, sign
 from vocabsmith.inputs.batch import Batch
 from vocabsmith.inputs.corpus import Corpus
+from vocabsmith.inputs.reading import file_hashes
+from vocabsmith.inputs.texts import open_texts
 from vocabsmith.languages.auditing.texts import whole_batches
-from vocabsmith.languages.extension.learning import learn
-from vocabsmith.languages.extension.measuring import compare, first_lines
-from vocabsmith.languages.extension.pruning import leaves
-from vocabsmith.languages.extension.repair import repair_pre_tokenizer
-from vocabsmith.languages.extension.result import ExtendResult, NewEntry
-from vocabsmith.languages.extension.vocabulary import Vocabulary
-from vocabsmith.languages.extension.words import ScriptFilter, count_words, letter_scripts, own_scripts, script_shares
-from vocabsmith.metrics.units import per_unit
+from vocabsmith.languages.extension.learning import NewTokens, learn
+from vocabsmith.languages.extension.measuring import first_lines, measure_change
+from vocabsmith.languages.extension.options import ExtendOptions
+from vocabsmith.languages.extension.pruning import letters_to_drop, spare_tokens
+from vocabsmith.languages.extension.repair import repair_if_asked, tokens_cut_by_repair
+from vocabsmith.languages.extension.result import ExtendResult, NewEntry, TextChange
+from vocabsmith.languages.extension.script_filter import ScriptFilter, choose_scripts
+from vocabsmith.languages.extension.vocabulary import BpeVocabulary, check_extensible
+from vocabsmith.languages.extension.words import count_words
 from vocabsmith.tokenizer.loaded import JsonTokenizer
-from vocabsmith.tokenizer.reach import always_cut
-from vocabsmith.tokenizer.word_class import LETTERS_ONLY, word_class
-
-ANY_SCRIPT = "any"
-_SHATTERED, _KEPT_SHARE = 1.2, 0.02
+from vocabsmith.tokenizer.loading import load_tokenizer, read_config
+from vocabsmith.tokenizer.patch_record import PatchOrigin, patch_folder_files
 
 
-@dataclass(frozen=True)
-class Mending:
-    add: int | None
-    replace: int | None
-    repair_marks: bool
-    scripts: tuple[str, ...]
-    drop_scripts: tuple[str, ...]
-    seed: int
+@dataclass(frozen=True, kw_only=True)
+class _ExtendTexts:
+    """All the text that a run reads."""
 
-    def __post_init__(self) -> None:
-        if (self.add is None) == (self.replace is None):
-            raise VocabsmithError("give either --add N, to grow the vocabulary, or --replace N, to keep its size.")
-        check_whole("--add" if self.replace is None else "--replace", self.size, 1, 1 << 22)
-        check_seed(self.seed)
-        if self.drop_scripts and self.replace is None:
-            raise VocabsmithError("--drop-script frees ids, which only --replace needs. Leave it out.")
+    corpus: Corpus
+    protected: Sequence[Corpus]
+    evals: Sequence[Corpus]
 
-    @property
-    def size(self) -> int:
-        return self.add or self.replace or 0
+    def with_roles(self) -> list[tuple[Corpus, str]]:
+        texts = [(self.corpus, "corpus")]
+        texts += [(text, "protect") for text in self.protected]
+        texts += [(text, "eval") for text in self.evals]
+        return texts
 
 
-def run_extend(
-    corpus: Corpus, base: JsonTokenizer, protect: Sequence[Corpus], evals: Sequence[Corpus], plan: Mending, threads: int
-) -> tuple[ExtendResult, JsonTokenizer]:
-    opening = first_lines(corpus)
-    start, warnings = _starting_point(base, opening, plan)
-    words = count_words(corpus.batches("Counting"), start, threads)
-    protected = [list(whole_batches(text)) for text in protect]
-    before = Vocabulary(start)
-    scripts = _scripts(plan.scripts, script_shares(words, before), corpus.name)
-    if plan.replace is None:
-        vocabulary, first = Vocabulary(start), max(before.ids.values()) + 1
-        new = learn(vocabulary, words, ScriptFilter(scripts), range(first, first + plan.size), replacing=False)
-    else:
-        others = [count_words(batches, start, threads) for batches in protected]
-        vocabulary, new = _replace(start, before, words, others, ScriptFilter(scripts), plan)
-    mended = vocabulary.tokenizer("extended")
-    old_tokens = {index: token for token, index in before.ids.items()}
-    measured = [
-        (corpus.name, "corpus", [opening]),
-        *((text.name, "protect", batches) for text, batches in zip(protect, protected, strict=True)),
-        *((text.name, "eval", whole_batches(text)) for text in evals),
-    ]
-    texts = tuple(compare(name, role, batches, base, mended, plan.seed) for name, role, batches in measured)
-    inputs = [(corpus, "corpus"), *((text, "protect") for text in protect), *((text, "eval") for text in evals)]
-    fingerprints = [Fingerprint(one.name, role, one.account.sha256) for one, role in inputs]
+@dataclass(frozen=True, kw_only=True)
+class _VocabularyChange:
+    """A vocabulary before and after it is extended."""
+
+    before: BpeVocabulary
+    after: BpeVocabulary
+    new_tokens: NewTokens
+    scripts: tuple[str, ...] | None  # Those that the new tokens are in. None stands for any.
+
+    def entries(self) -> tuple[NewEntry, ...]:
+        old_token_by_id = {token_id: token for token, token_id in self.before.ids.items()}
+        return tuple(
+            NewEntry(
+                id=self.after.ids[token],
+                token=token,
+                text=self.after.text(token),
+                pieces=pieces,
+                replaces=old_token_by_id.get(self.after.ids[token]),
+            )
+            for token, pieces in self.new_tokens.items()
+        )
+
+
+def run_extend(options: ExtendOptions) -> tuple[ExtendResult, dict[str, bytes]]:
+    """Return the result, and the mended tokenizer's files if there is a folder to write them to."""
+    texts = _open_texts(options)
+    base = check_extensible(load_tokenizer(options.tokenizer))
+    opening = first_lines(texts.corpus)
+    start, repair_warnings = repair_if_asked(base, opening, options)
+    is_repaired = start is not base
+
+    protected_batches = [list(whole_batches(text)) for text in texts.protected]  # Kept, since they are used twice.
+    change = _extend_vocabulary(start, texts.corpus, protected_batches, options)
+    mended = change.after.build_tokenizer("extended")
+    text_changes = _measure_texts(texts, opening, protected_batches, base=base, mended=mended, seed=options.seed)
+
+    reading_warnings = [warning for text, _ in texts.with_roles() for warning in text.warnings()]
     result = ExtendResult(
         kind="extend",
-        warnings=(
-            *(line for one, _ in inputs for line in one.warnings()),
-            *warnings,
-            *_warnings(plan, len(new), scripts, protect),
-        ),
-        signature=sign(asdict(plan), [Fingerprint(base.name, "tokenizer", base.sha256), *fingerprints]),
+        warnings=(*reading_warnings, *repair_warnings, *_warnings(change, texts, options)),
+        signature=_signature(base, texts, options),
         base=base.name,
         base_size=base.vocab_size,
         vocab_size=mended.vocab_size,
-        repaired=start is not base,
-        scripts=scripts,
-        restored_bytes=len(new.keys() & before.missing_bytes()),
-        texts=texts,
-        cut_tokens=() if start is base else tuple(_newly_cut(base, start, vocabulary)),
-        tokens=tuple(
-            NewEntry(
-                vocabulary.ids[token], token, vocabulary.text(token), pieces, old_tokens.get(vocabulary.ids[token])
-            )
-            for token, pieces in new.items()
-        ),
+        repaired=is_repaired,
+        scripts=change.scripts,
+        restored_bytes=len(change.new_tokens.keys() & change.before.missing_bytes()),
+        texts=text_changes,
+        cut_tokens=tuple(tokens_cut_by_repair(base, start, change.after)) if is_repaired else (),
+        tokens=change.entries(),
     )
-    return result, mended
+    if options.output is None:
+        return result, {}
+    return result, patch_folder_files(base, mended, read_config(base), _origin(texts.corpus))
 
 
-def _starting_point(base: JsonTokenizer, opening: Batch, plan: Mending) -> tuple[JsonTokenizer, list[str]]:
-    """The base with the pattern that it will have, and what the user should know of that choice."""
-    if word_class(base) != LETTERS_ONLY:
-        return base, [f"{base.name} is not letters-only, so there was nothing to repair."] * plan.repair_marks
-    spec = {**base.spec, "pre_tokenizer": repair_pre_tokenizer(base.spec.get("pre_tokenizer"))}
-    repaired = JsonTokenizer(base.name, base.sha256, None, spec)
-    if word_class(repaired) == LETTERS_ONLY:
-        if plan.repair_marks:
-            raise VocabsmithError(
-                f"{base.name}: its words are not a plain \\p{{L}}, so we cannot repair them. Drop --repair-marks."
-            )
-        return base, []
-    if plan.repair_marks:
-        return repaired, []
-    floors = compare("", "corpus", [opening], base, repaired, plan.seed)
-    if floors.floor_before < _SHATTERED * floors.floor_after:
-        return base, []
-    warning = (
-        "Its pattern cuts this language at every vowel sign, so on the corpus's first lines it cannot go under "
-        f"{floors.floor_before:.2f} tokens {per_unit(floors.per)}. "
-        f"--repair-marks lowers that floor to {floors.floor_after:.2f}."
+def _open_texts(options: ExtendOptions) -> _ExtendTexts:
+    read_options = options.read_options()
+    corpus = Corpus.of(options.corpus, read_options)
+    return _ExtendTexts(
+        corpus=corpus,
+        protected=open_texts(options.protect, read_options.lent(), corpus.notes),
+        evals=open_texts(options.evals, read_options.lent(), corpus.notes),
     )
-    notice(f"Before learning: {warning}")
-    return base, [warning]
 
 
-def _scripts(asked: Sequence[str], shares: Mapping[str, float], name: str) -> tuple[str, ...] | None:
-    if ANY_SCRIPT in asked:
-        return None
-    scripts = [script.title() for script in asked] or own_scripts(shares)
-    if not scripts or not set(scripts) <= shares.keys():
-        raise VocabsmithError(
-            f"{name}: has no words in that script. Give --script one of: {', '.join([*shares, ANY_SCRIPT])}."
+def _extend_vocabulary(
+    start: JsonTokenizer, corpus: Corpus, protected_batches: Sequence[list[Batch]], options: ExtendOptions
+) -> _VocabularyChange:
+    """Learn new tokens from the corpus. They get new ids under `--add`, and those of spare tokens under `--replace`."""
+    threads = thread_count(options.threads)
+    words = count_words(corpus.batches("Counting"), start, threads)
+    before = BpeVocabulary(start)
+    scripts = choose_scripts(listed(options.scripts), words, before, corpus_name=corpus.name)
+    script_filter = ScriptFilter(scripts)
+
+    if options.replace is None:
+        after = BpeVocabulary(start)
+        free_ids = range(before.next_id, before.next_id + options.token_count)
+        new_tokens = learn(after, words, script_filter, free_ids, replacing=False)
+    else:
+        spare = spare_tokens(
+            before,
+            words,
+            protected_words=[count_words(batches, start, threads) for batches in protected_batches],
+            dropped_letters=letters_to_drop(before, listed(options.drop_scripts), tokenizer_name=start.name),
+            most=options.token_count,
         )
-    return tuple(scripts)
+        after, new_tokens = _replace_tokens(start, spare, words, script_filter)
+    return _VocabularyChange(before=before, after=after, new_tokens=new_tokens, scripts=scripts)
 
 
-def _replace(
-    start: JsonTokenizer,
-    before: Vocabulary,
-    words: Mapping[str, int],
-    protected: Sequence[Mapping[str, int]],
-    script: ScriptFilter,
-    plan: Mending,
-) -> tuple[Vocabulary, dict[str, tuple[int, ...]]]:
-    uses, model = Counter[str](), before.model()
-    for word, count in words.items():
-        for token in model.tokenize(word):
-            uses[token.value] += count
-    spared = {token.value for one in protected for word in one for token in model.tokenize(word)}
-    kept = {
-        name
-        for one in (words, *protected)
-        for name, share in script_shares(one, before).items()
-        if share >= _KEPT_SHARE
+def _replace_tokens(
+    start: JsonTokenizer, spare: list[str], words: Mapping[str, int], script_filter: ScriptFilter
+) -> tuple[BpeVocabulary, NewTokens]:
+    """Return the vocabulary with new tokens at the ids of the spare ones, and those new tokens.
+
+    An id that nothing new takes stays with its old token, so that the size is kept. Keeping that token may change how
+    the corpus is cut, so we then learn afresh with fewer ids.
+    """
+    while True:
+        vocabulary = BpeVocabulary(start)
+        free_ids = sorted(vocabulary.ids[token] for token in spare)
+        vocabulary.remove(set(spare))
+        new_tokens = learn(vocabulary, words, script_filter, free_ids, replacing=True)
+        if len(new_tokens) == len(spare):
+            return vocabulary, new_tokens
+        spare = spare[: len(new_tokens)]
+
+
+def _measure_texts(
+    texts: _ExtendTexts,
+    opening: Batch,
+    protected_batches: Sequence[list[Batch]],
+    *,
+    base: JsonTokenizer,
+    mended: JsonTokenizer,
+    seed: int,
+) -> tuple[TextChange, ...]:
+    """Measure the corpus's first lines, each protected text and each held-out text under both tokenizers."""
+    changes = [measure_change([opening], base, mended, name=texts.corpus.name, role="corpus", seed=seed)]
+    for text, batches in zip(texts.protected, protected_batches, strict=True):
+        changes.append(measure_change(batches, base, mended, name=text.name, role="protect", seed=seed))
+    for text in texts.evals:
+        changes.append(measure_change(whole_batches(text), base, mended, name=text.name, role="eval", seed=seed))
+    return tuple(changes)
+
+
+def _warnings(change: _VocabularyChange, texts: _ExtendTexts, options: ExtendOptions) -> list[str]:
+    """Warn of too few new tokens, and of languages that may have lost by the change."""
+    warnings = []
+    if len(change.new_tokens) < options.token_count:
+        warnings.append(
+            f"Only {len(change.new_tokens):,} of the {options.token_count:,} tokens were found: "
+            "the pairs, or the spare ids, ran out."
+        )
+    if change.scripts is None or "Latin" in change.scripts:
+        warnings.append(
+            "New tokens may stand in English text too, and change its ids. Give an English --eval to see how often."
+        )
+    if options.replace is not None and not texts.protected:
+        warnings.append(
+            "No language was protected. Give --protect a text in each language that must not lose its tokens."
+        )
+    return warnings
+
+
+def _signature(base: JsonTokenizer, texts: _ExtendTexts, options: ExtendOptions) -> Signature:
+    settings = {
+        "add": options.add,
+        "replace": options.replace,
+        "repair_marks": options.repair_marks,
+        "scripts": listed(options.scripts),
+        "drop_scripts": listed(options.drop_scripts),
+        "seed": options.seed,
     }
-    dropped = {name.title() for name in plan.drop_scripts}
-    if dropped and (unknown := dropped - letter_scripts("".join(map(before.text, before.ordinary)))):
-        raise VocabsmithError(
-            f"{start.name}: has no tokens in {', '.join(sorted(unknown))}. Name a script as `vocabsmith floor` does."
-        )
-    freed = list(itertools.islice(leaves(before, uses, spared, kept, dropped), plan.size))
-    while True:  # An id that nothing new takes stays with its old token, so that the size is kept.
-        vocabulary = Vocabulary(start)
-        vocabulary.remove(set(freed))
-        new = learn(vocabulary, words, script, sorted(before.ids[token] for token in freed), replacing=True)
-        if len(new) == len(freed):
-            return vocabulary, new
-        freed = freed[: len(new)]
+    inputs = [Fingerprint(base.name, "tokenizer", base.sha256)]
+    inputs += [Fingerprint(text.name, role, text.account.sha256) for text, role in texts.with_roles()]
+    return sign(settings, inputs)
 
 
-def _newly_cut(base: JsonTokenizer, repaired: JsonTokenizer, vocabulary: Vocabulary) -> Iterator[str]:
-    marked = [
-        token
-        for token in vocabulary.ordinary
-        if not vocabulary.data(token).isascii() and token in base.spec["model"]["vocab"]
-    ]
-    cut = always_cut(repaired, marked)
-    return (token for token in cut if not always_cut(base, [token]))
-
-
-def _warnings(plan: Mending, learned: int, scripts: Sequence[str] | None, protect: Sequence[Corpus]) -> Iterator[str]:
-    if learned < plan.size:
-        yield f"Only {learned:,} of the {plan.size:,} tokens were found: the pairs, or the spare ids, ran out."
-    if scripts is None or "Latin" in scripts:
-        yield "New tokens may stand in English text too, and change its ids. Give an English --eval to see how often."
-    if plan.replace and not protect:
-        yield "No language was protected. Give --protect a text in each language that must not lose its tokens."
+def _origin(corpus: Corpus) -> PatchOrigin:
+    """Return what `patch.json` says of a corpus that has been read, by which `adapt` and `gate` will know it again."""
+    hash_by_name = file_hashes(corpus.sources)
+    reading_by_hash = {
+        hash_by_name[name]: reading for name, reading in corpus.account.readings.items() if name in hash_by_name
+    }
+    return PatchOrigin(corpora=(corpus.account.sha256, *reading_by_hash), readings=reading_by_hash)

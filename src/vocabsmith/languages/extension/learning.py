@@ -1,61 +1,107 @@
-"""Add entries to a vocabulary: missing bytes, then missing characters, then the merges of continued BPE."""
+"""Add tokens to a vocabulary: missing bytes, then missing characters, then the merges of continued BPE."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
 from vocabsmith.building.bpe.continued import continue_merging, words_of
-from vocabsmith.languages.extension.vocabulary import Vocabulary
-from vocabsmith.languages.extension.words import ScriptFilter
+from vocabsmith.languages.extension.script_filter import ScriptFilter
+from vocabsmith.languages.extension.vocabulary import BpeVocabulary
 from vocabsmith.tokenizer.options import MAX_TOKEN_BYTES
 
-_SPARE = 1000  # Merges beyond those wanted, in place of any that we pass over.
+NewTokens = dict[str, tuple[int, ...]]  # Each new token, with the old ids for the same text. A byte has none.
+
+_SPARE_MERGES = 1000  # Beyond those wanted, in place of any that we pass over.
 
 
 def learn(
-    vocabulary: Vocabulary, words: Mapping[str, int], script: ScriptFilter, free_ids: Sequence[int], *, replacing: bool
-) -> dict[str, tuple[int, ...]]:
-    """Give as many of the free ids as there are tokens for. Return each new token with its pieces in old ids."""
-    model, new = vocabulary.model(), dict[str, tuple[int, ...]]()
-    missing = vocabulary.missing_bytes(in_text_only=replacing)
-    for token, index in zip([*missing, *_missing_characters(vocabulary, words, script)], free_ids, strict=False):
-        new[token] = () if token in missing else tuple(piece.id for piece in model.tokenize(token))
-        vocabulary.ids[token] = index
+    vocabulary: BpeVocabulary,
+    words: Mapping[str, int],
+    script_filter: ScriptFilter,
+    free_ids: Sequence[int],
+    *,
+    replacing: bool,
+) -> NewTokens:
+    """Give the free ids, in order, to new tokens in `vocabulary`, and return those. The tokens may run out first."""
+    # A byte that UTF-8 never uses is not worth another token's id.
+    alphabet: NewTokens = dict.fromkeys(vocabulary.missing_bytes(only_in_utf8=replacing), ())
+    alphabet |= _missing_characters(vocabulary, words, script_filter)
+
+    new_tokens: NewTokens = {}
+    for token, token_id in zip(alphabet, free_ids, strict=False):
+        new_tokens[token] = alphabet[token]
+        vocabulary.ids[token] = token_id
         if len(token) == 1:  # `<0x41>` stands for a byte only alone, so it can be no part of a merge.
             vocabulary.ordinary.append(token)
-    model = vocabulary.model() if new else model
+    _add_merges(vocabulary, words, script_filter, free_ids, new_tokens)
+    return new_tokens
 
-    spelled: dict[int, str | None] = {vocabulary.ids[token]: token for token in vocabulary.ordinary}
-    runs = Counter[tuple[int, ...]]()
+
+def _missing_characters(vocabulary: BpeVocabulary, words: Mapping[str, int], script_filter: ScriptFilter) -> NewTokens:
+    """Return the characters that recur in the words and have no token, the commonest first.
+
+    Only a SentencePiece-style model has any: it merges characters, and spells those that it lacks in bytes.
+    """
+    if vocabulary.byte_level:
+        return {}
+    counts: Counter[str] = Counter()
     for word, count in words.items():
-        for run in script.runs(word, vocabulary, model, spelled):
-            runs[run] += count
-    lengths = np.ones(max(vocabulary.ids.values()) + 1, np.int32)
-    for index in {index for run in runs for index in run}:
-        lengths[index] = len(vocabulary.data(spelled[index] or ""))
-    old_pieces = {vocabulary.ids[token]: pieces for token, pieces in new.items()}
-    merges = continue_merging(words_of(runs), lengths, limit=len(free_ids) + _SPARE, max_length=MAX_TOKEN_BYTES)
-    for number, merge in enumerate(merges, len(lengths)):
-        if len(new) == len(free_ids):
-            break
-        left, right = spelled[merge.left], spelled[merge.right]
-        # An old token that no merge reached must stay so, or old merges would follow. All built on it goes too.
-        if left is None or right is None or left + right in vocabulary.ids:
-            spelled[number] = None
-            continue
-        spelled[number] = token = left + right
-        vocabulary.ids[token] = free_ids[len(new)]
-        vocabulary.merges.append((left, right))
-        new[token] = tuple(old for piece in merge.pieces for old in old_pieces.get(piece, (piece,)))
-    return new
-
-
-def _missing_characters(vocabulary: Vocabulary, words: Mapping[str, int], script: ScriptFilter) -> Iterator[str]:
-    """A SentencePiece-style model merges characters, and spells those that it lacks in bytes."""
-    counts = Counter[str]()
-    for word, count in () if vocabulary.byte_level else words.items():
         for character in word:
             counts[character] += count
-    ranked = sorted(counts, key=lambda character: (-counts[character], character))
-    return (one for one in ranked if counts[one] > 1 and one not in vocabulary.ids and script.holds(one))
+
+    model = vocabulary.build_model()
+    missing = {}
+    for character in sorted(counts, key=lambda character: (-counts[character], character)):
+        if counts[character] > 1 and character not in vocabulary.ids and script_filter.allows(character):
+            missing[character] = tuple(piece.id for piece in model.tokenize(character))
+    return missing
+
+
+def _add_merges(
+    vocabulary: BpeVocabulary,
+    words: Mapping[str, int],
+    script_filter: ScriptFilter,
+    free_ids: Sequence[int],
+    new_tokens: NewTokens,
+) -> None:
+    """Go on merging from where the vocabulary's own merges end, and add to it and to `new_tokens` until the ids end."""
+    # A symbol is an id, or from `next_id` on the number of a new merge. A merge that we pass over has no token.
+    token_of_symbol = {vocabulary.ids[token]: token for token in vocabulary.ordinary}
+    runs = _count_runs(vocabulary, words, script_filter, mergeable_ids=token_of_symbol)
+    byte_lengths = np.ones(vocabulary.next_id, np.int32)
+    for token_id in {token_id for run in runs for token_id in run}:
+        byte_lengths[token_id] = len(vocabulary.data(token_of_symbol[token_id]))
+    pieces_of_new_id = {vocabulary.ids[token]: pieces for token, pieces in new_tokens.items()}
+
+    limit = len(free_ids) + _SPARE_MERGES
+    merges = continue_merging(words_of(runs), byte_lengths, limit=limit, max_length=MAX_TOKEN_BYTES)
+    for symbol, merge in enumerate(merges, start=len(byte_lengths)):
+        if len(new_tokens) == len(free_ids):
+            break
+        left = token_of_symbol.get(merge.left)
+        right = token_of_symbol.get(merge.right)
+        # An old token that no merge reached must stay so, or old merges would follow. All built on it goes too.
+        if left is None or right is None or left + right in vocabulary.ids:
+            continue
+        token = left + right
+        token_of_symbol[symbol] = token
+        vocabulary.ids[token] = free_ids[len(new_tokens)]
+        vocabulary.merges.append((left, right))
+
+        old_ids: list[int] = []
+        for token_id in merge.pieces:
+            old_ids += pieces_of_new_id.get(token_id, (token_id,))
+        new_tokens[token] = tuple(old_ids)
+
+
+def _count_runs(
+    vocabulary: BpeVocabulary, words: Mapping[str, int], script_filter: ScriptFilter, *, mergeable_ids: Collection[int]
+) -> Counter[tuple[int, ...]]:
+    """Cut the words into the vocabulary's ids, and count the runs of ids that new merges may join."""
+    model = vocabulary.build_model()
+    runs: Counter[tuple[int, ...]] = Counter()
+    for word, count in words.items():
+        for run in script_filter.mergeable_runs(word, vocabulary, model, mergeable_ids):
+            runs[run] += count
+    return runs

@@ -1,48 +1,73 @@
-"""One text under a tokenizer, before and after it is mended."""
+"""Measure a text under a tokenizer before and after it is mended."""
 
-import itertools
 from collections.abc import Iterable
 
 from vocabsmith.inputs.batch import Batch
 from vocabsmith.inputs.corpus import Corpus
-from vocabsmith.languages.auditing.texts import Column, Sizes
+from vocabsmith.languages.auditing.texts import DocumentCounts
 from vocabsmith.languages.extension.result import TextChange
 from vocabsmith.metrics.intervals import ratio, ratio_interval
+from vocabsmith.metrics.units import Extent
 from vocabsmith.tokenizer.loaded import JsonTokenizer
 
 _OPENING_BYTES = 50_000
 
 
 def first_lines(corpus: Corpus) -> Batch:
-    documents = [one[:_OPENING_BYTES].decode(errors="ignore").encode() for one in corpus.opening(_OPENING_BYTES)]
-    sizes = itertools.accumulate(map(len, documents), initial=0)
-    return Batch.of([one for one, before in zip(documents, sizes, strict=False) if before < _OPENING_BYTES])
+    """Return the documents that start in a corpus's first 50 kB, each cut to that size. They will be read again."""
+    documents: list[bytes] = []
+    size = 0
+    for document in corpus.opening(_OPENING_BYTES):
+        if size >= _OPENING_BYTES:
+            break
+        whole_characters = document[:_OPENING_BYTES].decode(errors="ignore").encode()
+        documents.append(whole_characters)
+        size += len(whole_characters)
+    return Batch.of(documents)
 
 
-def compare(
-    name: str, role: str, batches: Iterable[Batch], base: JsonTokenizer, mended: JsonTokenizer, seed: int
+class _EncodingCounter:
+    """Counts the tokens and pre-tokens of each document under one tokenizer."""
+
+    def __init__(self, tokenizer: JsonTokenizer) -> None:
+        self._tokenizer = tokenizer
+        self.tokens = DocumentCounts()
+        self.pre_tokens = DocumentCounts()
+
+    def add(self, documents: list[str]) -> list[list[int]]:
+        """Count some documents, and return their ids."""
+        ids, pre_token_counts = self._tokenizer.encode(documents)
+        self.tokens.add([len(document_ids) for document_ids in ids])
+        self.pre_tokens.add(pre_token_counts)
+        return ids
+
+
+def measure_change(
+    batches: Iterable[Batch], base: JsonTokenizer, mended: JsonTokenizer, *, name: str, role: str, seed: int
 ) -> TextChange:
-    sizes, changed = Sizes(), 0
-    old, old_floor, new, new_floor = columns = [Column() for _ in range(4)]
+    """Return a text's fertility and floor under both tokenizers, and how many of its documents get other ids."""
+    extent = Extent()
+    before = _EncodingCounter(base)
+    after = _EncodingCounter(mended)
+    changed_documents = 0
     for batch in batches:
-        documents = sizes.add(batch)
-        (old_ids, old_cuts), (new_ids, new_cuts) = base.encode(documents), mended.encode(documents)
-        for column, values in zip(
-            columns, (list(map(len, old_ids)), old_cuts, list(map(len, new_ids)), new_cuts), strict=True
-        ):
-            column.add(values)
-        changed += sum(one != other for one, other in zip(old_ids, new_ids, strict=True))
-    units = sizes.extent.units(per := sizes.extent.per)
+        extent.add(batch)
+        documents = [document.decode() for document in batch.documents()]
+        for old_ids, new_ids in zip(before.add(documents), after.add(documents), strict=True):
+            if old_ids != new_ids:
+                changed_documents += 1
+
+    units = extent.units(extent.per)
     return TextChange(
         name=name,
         role=role,
-        per=per,
-        fertility_before=old.total / units,
-        fertility_after=new.total / units,
-        floor_before=old_floor.total / units,
-        floor_after=new_floor.total / units,
-        change=ratio(new.total - old.total, old.total),
-        change_interval=ratio_interval(new.values - old.values, old.values, seed),
-        documents=len(old.values),
-        changed_documents=changed,
+        per=extent.per,
+        fertility_before=before.tokens.total / units,
+        fertility_after=after.tokens.total / units,
+        floor_before=before.pre_tokens.total / units,
+        floor_after=after.pre_tokens.total / units,
+        change=ratio(after.tokens.total - before.tokens.total, before.tokens.total),
+        change_interval=ratio_interval(after.tokens.values - before.tokens.values, before.tokens.values, seed),
+        documents=len(before.tokens.values),
+        changed_documents=changed_documents,
     )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.option_kinds import Data, Switch, Text, Whole
 from vocabsmith.common.options import Argument, Option, OutputFolder, ReportOptions, Seed, Threads
 from vocabsmith.inputs.options import CorpusLike, CorpusOptions, Texts
@@ -14,6 +15,8 @@ _NEW_TOKENS = Whole(1, 1 << 22)
 
 @dataclass(frozen=True)
 class ExtendOptions(CorpusOptions, ReportOptions):
+    """The options of `extend`."""
+
     corpus: Annotated[CorpusLike, Argument(Data("CORPUS"), repeated=True)]
     output: OutputFolder = None
     _: KW_ONLY
@@ -41,3 +44,15 @@ class ExtendOptions(CorpusOptions, ReportOptions):
     ] = ()
     seed: Seed = 0
     threads: Threads = None
+
+    def check_together(self) -> None:
+        super().check_together()
+        if (self.add is None) == (self.replace is None):
+            raise VocabsmithError("give either --add N, to grow the vocabulary, or --replace N, to keep its size.")
+        if self.drop_scripts and self.replace is None:
+            raise VocabsmithError("--drop-script frees ids, which only --replace needs. Leave it out.")
+
+    @property
+    def token_count(self) -> int:
+        """How many new tokens are wanted, by `--add` or by `--replace`."""
+        return self.add or self.replace or 0

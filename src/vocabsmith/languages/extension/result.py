@@ -8,6 +8,8 @@ from vocabsmith.metrics.intervals import Interval
 
 @dataclass(frozen=True)
 class NewEntry:
+    """One new token."""
+
     id: int
     token: str  # As the vocabulary spells it.
     text: str
@@ -39,8 +41,8 @@ class ExtendResult(Result):
     base: str
     base_size: int
     vocab_size: int
-    repaired: bool
-    scripts: tuple[str, ...] | None
+    repaired: bool  # Its pattern was made mark-aware.
+    scripts: tuple[str, ...] | None  # Those that the new tokens are in. None stands for any.
     restored_bytes: int
     texts: tuple[TextChange, ...]
     cut_tokens: tuple[str, ...]  # Old ones that the repaired pattern always cuts.

@@ -1,7 +1,7 @@
 """A BPE tokenizer's vocabulary and merges, open for changes."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import orjson
@@ -13,59 +13,83 @@ from vocabsmith.tokenizer.reach import merge_pairs, ordinary_tokens
 
 
 def check_extensible(base: LoadedTokenizer) -> JsonTokenizer:
+    """Return the tokenizer if it is a byte-level or SentencePiece-style BPE, and refuse any other."""
     if isinstance(base, JsonTokenizer) and base.model_type == "BPE":
         model = base.spec["model"]
-        marked = model.get("continuing_subword_prefix") or model.get("end_of_word_suffix")
-        if not marked and (base.byte_level or SPACE_SIGN in model["vocab"]):
+        has_affixes = model.get("continuing_subword_prefix") or model.get("end_of_word_suffix")
+        if not has_affixes and (base.byte_level or SPACE_SIGN in model["vocab"]):
             return base
-    remedy = (
-        "Give its tokenizer.json" if base.model_type == "SentencePiece" else "Train a new one with `vocabsmith train`"
-    )
+    if base.model_type == "SentencePiece":
+        remedy = "Give its tokenizer.json"
+    else:
+        remedy = "Train a new one with `vocabsmith train`"
     raise VocabsmithError(
         f"{base.name}: this {base.model_type} tokenizer cannot be extended; only byte-level and SentencePiece-style "
         f"BPE in a tokenizer.json can. {remedy}."
     )
 
 
-class Vocabulary:
+class BpeVocabulary:
+    """A copy of a tokenizer's ids and merges. A token is a string as the vocabulary spells it, such as "Ġthe"."""
+
     def __init__(self, base: JsonTokenizer) -> None:
-        self._spec, self.byte_level = base.spec, base.byte_level
+        self._spec = base.spec
+        self.byte_level = base.byte_level
         # Added tokens are pinned in the vocabulary, or their ids would move when it grows.
         self.ids: dict[str, int] = base.backend.get_vocab()
         self.merges = merge_pairs(base)
-        self.ordinary = list(ordinary_tokens(base))
+        self.ordinary = list(ordinary_tokens(base))  # Those that can take part in a merge: not added, and no `<0x41>`.
+
+    @property
+    def next_id(self) -> int:
+        """The id after the highest."""
+        return max(self.ids.values()) + 1
 
     def data(self, token: str) -> bytes:
-        """The bytes of text that a token stands for."""
+        """Return the bytes of text that a token stands for."""
         if self.byte_level and bytelevel.ALPHABET.issuperset(token):
             return bytelevel.unspell(token)
         return token.replace(SPACE_SIGN, " ").encode()
 
     def text(self, token: str) -> str:
+        """Return the text that a token stands for, with U+FFFD for a part of a character."""
         return self.data(token).decode(errors="replace")
 
-    def missing_bytes(self, *, in_text_only: bool = False) -> list[str]:
-        """With `in_text_only`, not those that UTF-8 never uses: they are not worth another token's id."""
+    def letters(self, tokens: Iterable[str]) -> set[str]:
+        """Return every letter that occurs in the text of these tokens."""
+        characters = set("".join(self.text(token) for token in tokens))
+        return {character for character in characters if character.isalpha()}
+
+    def missing_bytes(self, *, only_in_utf8: bool = False) -> list[str]:
+        """Return the byte tokens that it lacks, if it is built on bytes. Some bytes never occur in UTF-8."""
         if not (self.byte_level or self._spec["model"].get("byte_fallback")):
             return []
-        wanted = (byte for byte in range(256) if not (in_text_only and byte in bytelevel.NEVER_IN_UTF8))
-        tokens = (bytelevel.token_of(byte, byte_level=self.byte_level) for byte in wanted)
-        return [token for token in tokens if token not in self.ids]
+        missing = []
+        for byte in range(256):
+            if only_in_utf8 and byte in bytelevel.NEVER_IN_UTF8:
+                continue
+            token = bytelevel.token_of(byte, byte_level=self.byte_level)
+            if token not in self.ids:
+                missing.append(token)
+        return missing
 
     def remove(self, tokens: Collection[str]) -> None:
-        self.ids = {token: index for token, index in self.ids.items() if token not in tokens}
+        """Take out some tokens, and the merges that make them."""
+        self.ids = {token: token_id for token, token_id in self.ids.items() if token not in tokens}
         self.merges = [(left, right) for left, right in self.merges if left + right not in tokens]
         self.ordinary = [token for token in self.ordinary if token not in tokens]
 
-    def model(self) -> Any:
-        """The BPE model alone, which cuts one pre-token."""
+    def build_model(self) -> Any:
+        """Return the BPE model alone, whose `tokenize` cuts one pre-token. Later changes do not reach it."""
         from tokenizers.models import BPE
 
-        kept = {key: self._spec["model"].get(key) for key in ("unk_token", "byte_fallback", "ignore_merges")}
-        return BPE(self.ids, self.merges, **{key: value for key, value in kept.items() if value})
+        model = self._spec["model"]
+        settings = {key: model[key] for key in ("unk_token", "byte_fallback", "ignore_merges") if model.get(key)}
+        return BPE(self.ids, self.merges, **settings)
 
-    def tokenizer(self, name: str) -> JsonTokenizer:
+    def build_tokenizer(self, name: str) -> JsonTokenizer:
+        """Return the base's pipeline around this vocabulary."""
         vocab = dict(sorted(self.ids.items(), key=lambda item: item[1]))
         spec = {**self._spec, "model": {**self._spec["model"], "type": "BPE", "vocab": vocab, "merges": self.merges}}
         spec["added_tokens"] = spec.get("added_tokens") or []
-        return JsonTokenizer(name, hashlib.sha256(orjson.dumps(spec)).hexdigest(), None, spec)
+        return JsonTokenizer(name=name, sha256=hashlib.sha256(orjson.dumps(spec)).hexdigest(), folder=None, spec=spec)
