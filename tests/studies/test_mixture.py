@@ -36,7 +36,7 @@ def test_each_mix_of_a_sweep_equals_the_pair_at_that_share():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"share": 50}, "--share"), ({"total_bytes": 10**9}, "give up to"), ({"evals": []}, "no text")],
+    [({"share": 50}, "^share cannot be 50"), ({"total_bytes": 10**9}, "give up to"), ({"evals": []}, "no text")],
 )
 def test_impossible_designs(options, message):
     with pytest.raises(VocabsmithError, match=message):

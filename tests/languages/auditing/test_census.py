@@ -99,4 +99,4 @@ def test_real_repositories():
         **dict.fromkeys(["google-t5/t5-small", "sentence-transformers/all-MiniLM-L6-v2"], "not-letter-based"),
     }
     result = vocabsmith.census(list(map(hub_model, expected)))
-    assert {one.name: one.word_class for one in result.repositories} == expected
+    assert {member.name: member.word_class for member in result.repositories} == expected

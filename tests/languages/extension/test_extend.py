@@ -28,8 +28,10 @@ from vocabsmith.tokenizer.patterns import PATTERNS, splitter
 from vocabsmith.tokenizer.reach import not_reached_by_merges
 
 
-def only(test, seed):
-    return [line for line in (" ".join(filter(test, one.split())) for one in prose(600, seed)) if line]
+def only(is_kept, seed):
+    """Made-up prose with only some of its words."""
+    lines = [" ".join(word for word in line.split() if is_kept(word)) for line in prose(600, seed)]
+    return [line for line in lines if line]
 
 
 def nepali(seed=0):
@@ -82,19 +84,19 @@ def test_what_every_extension_keeps(seed, kind, mode, tmp_path):
     )
     base, mended = load_tokenizer(path), load_tokenizer(tmp_path / "out")
     old, new = base.backend.get_vocab(), mended.backend.get_vocab()
-    replaced = {one.replaces for one in result.tokens}
-    assert new == {token: index for token, index in old.items() if token not in replaced} | {
-        one.token: one.id for one in result.tokens
-    }
-    assert sorted(new.values()) == list(range(len(old) + 40 * (mode == "add")))
+    replaced = {entry.replaces for entry in result.tokens}
+    kept = {token: token_id for token, token_id in old.items() if token not in replaced}
+    assert new == kept | {entry.token: entry.id for entry in result.tokens}
+    size = len(old) + 40 if mode == "add" else len(old)
+    assert sorted(new.values()) == list(range(size))
     assert not_reached_by_merges(mended) == []
     assert len(set(map(tuple, mended.spec["model"]["merges"]))) == len(mended.spec["model"]["merges"])
-    for one in result.tokens:
-        assert base.decode([[old["a"], *one.pieces]]) == mended.decode([[old["a"], one.id]])
+    for entry in result.tokens:
+        assert base.decode([[old["a"], *entry.pieces]]) == mended.decode([[old["a"], entry.id]])
     rng = random.Random(seed)
     texts = [
         *prose(40, 9),
-        "a<|late|>b" * (kind != "sentencepiece"),
+        "" if kind == "sentencepiece" else "a<|late|>b",
         *("".join(rng.choices(AWKWARD, k=20)) for _ in range(100)),
     ]
     assert mended.decode(mended.ids(texts)) == texts
@@ -149,8 +151,8 @@ def test_nepali(name, restored, tmp_path):
 @pytest.mark.parametrize(("name", "margin"), [("qwen", 0.0005), ("cl100k_base", 0.002)])
 def test_ukrainian_in_place(name, margin):
     lines = {tag: shared_lines(f"flores/{tag}_Latn.txt") for tag in ("eng", "deu", "fra", "spa")}
-    evals = {"ukr": shared("flores/ukr_Cyrl.txt"), **{tag: one[506:] for tag, one in lines.items()}}
-    protect = {tag: one[:506] for tag, one in lines.items()}
+    evals = {"ukr": shared("flores/ukr_Cyrl.txt"), **{tag: text[506:] for tag, text in lines.items()}}
+    protect = {tag: text[:506] for tag, text in lines.items()}
     result = vocabsmith.extend(
         shared("text/ukr.txt.xz"),
         tokenizer=shared(f"tokenizers/{name}.tiktoken.xz"),
@@ -185,8 +187,9 @@ def test_the_command_says_the_floor_beforehand_and_writes_a_page(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "either --add"),
-        ({"add": 0}, "--add"),
+        ({}, "either `add` N"),
+        ({"add": 0}, "^add cannot be 0"),
+        ({"add": 1, "drop_scripts": "Thai"}, "^drop_scripts frees ids"),
         ({"add": 1, "scripts": "Thai"}, "Devanagari, any"),
         ({"replace": 1, "drop_scripts": "Elvish"}, "no tokens in Elvish"),
     ],
