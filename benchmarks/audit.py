@@ -31,7 +31,7 @@ def time_tokenizer(name: str, texts: list[Path], one_line: str) -> None:
         "encode": [*encode, *texts],
         "encode start-up": [*encode, one_line],
     }
-    seconds = {label: cost.seconds for label, cost in race(commands, 3, 30).items()}
+    seconds = {label: cost.seconds for label, cost in race(commands, rounds=3, patience=30).items()}
     ratio = (seconds["audit"] - seconds["audit start-up"]) / (seconds["encode"] - seconds["encode start-up"])
     row(name, *(f"{seconds[label]:.1f} s" for label in commands), f"{ratio:.2f}×")
 

@@ -196,7 +196,7 @@ def test_cost_needs_parallel_text(tmp_path):
     assert (result.reference, [row.cost is None for row in result.rows]) == ("eng", [False, False, True])
     assert "No cost is given for odd" in result.warnings[0]
     assert audit(SAMPLES, path, reference="npi").rows[3].cost == 1
-    with pytest.raises(VocabsmithError, match="^reference fra is none"):
+    with pytest.raises(VocabsmithError, match=r"^reference fra is none"):
         audit(SAMPLES, path, reference="fra")
 
 
