@@ -14,7 +14,7 @@ from toy_studies import compute_study, sizes_study
 
 import vocabsmith
 from vocabsmith import VocabsmithError
-from vocabsmith.building.counting.shares import cut_up, read_share
+from vocabsmith.building.counting.shards import cut_up, read_share
 from vocabsmith.inputs.batch import Ledger, whole_documents
 from vocabsmith.inputs.options import ReadOptions
 from vocabsmith.inputs.sources import find_sources
@@ -34,7 +34,7 @@ pieces = strategies.lists(
 
 @given(pieces, strategies.integers(1, 20))
 def test_byte_ranges_hold_each_line_once(tmp_path, monkeypatch, pieces, size):
-    monkeypatch.setattr("vocabsmith.building.counting.shares.BLOCK_BYTES", 5)
+    monkeypatch.setattr("vocabsmith.building.counting.shards.BLOCK_BYTES", 5)
     (tmp_path / "a.txt").write_bytes("".join([*pieces, "end"]).encode())
     documents, corpus = read(tmp_path / "a.txt")
     found, ledger, _ = in_shares(tmp_path / "a.txt", size)

@@ -15,7 +15,7 @@ import numpy as np
 from vocabsmith.building.bpe.collector import Collector
 from vocabsmith.building.bpe.table import CountTable, added
 from vocabsmith.building.counting.counted import Totals, count_documents
-from vocabsmith.building.counting.shares import Share, bundles, cut_up, read_share
+from vocabsmith.building.counting.shards import Share, bundles, cut_up, read_share
 from vocabsmith.common import progress
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.version import __version__
