@@ -17,6 +17,8 @@ VOCABSMITH = [sys.executable, "-m", "vocabsmith"]
 
 @dataclass(frozen=True)
 class Cost:
+    """The wall time and the peak memory of a process."""
+
     seconds: float
     megabytes: float
 
@@ -25,21 +27,26 @@ class Cost:
 
 
 def run_once(command: list[object], **environment: str) -> Cost:
+    """Run a command, with these variables added to its environment. If it fails, exit with its output."""
     # An installed package has its byte code, so a checkout gets to keep it too.
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     with tempfile.TemporaryFile() as log:
         started = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, env=variables | environment)
+        process = subprocess.Popen([str(word) for word in command], stdout=log, stderr=log, env=variables | environment)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
         if status:
             log.seek(0)
             sys.exit(f"{command} failed:\n{log.read().decode()}")
-    return Cost(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
+    peak_bytes = usage.ru_maxrss if sys.platform == "darwin" else usage.ru_maxrss * 1024
+    return Cost(seconds, peak_bytes / 1e6)
 
 
 def race(commands: dict[str, list[object]], rounds: int = 5, patience: float = 12) -> dict[str, Cost]:
-    """Run the commands in turn and return their medians. One that has used `patience` seconds is not run again."""
+    """Run the commands in turn, and return each one's median time and highest memory.
+
+    One that has used `patience` seconds is not run again.
+    """
     costs: dict[str, list[Cost]] = {name: [] for name in commands}
     for _ in range(rounds):
         for name, command in commands.items():
@@ -52,6 +59,7 @@ def race(commands: dict[str, list[object]], rounds: int = 5, patience: float = 1
 
 
 def unpacked(path: Path, folder: Path, times: int = 1) -> Path:
+    """Write an xz file's content into a folder, so many times over, and return the new file."""
     target = folder / f"{times}x-{path.stem}"
     with open(target, "wb") as out:
         for _ in range(times):
@@ -61,10 +69,12 @@ def unpacked(path: Path, folder: Path, times: int = 1) -> Path:
 
 
 def row(*cells: object) -> None:
+    """Print a row of a Markdown table."""
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
 def head(*cells: object) -> None:
+    """Start a Markdown table."""
     print()
     row(*cells)
     row(*["---"] * len(cells))

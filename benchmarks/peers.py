@@ -60,7 +60,7 @@ def gigatoken(corpus: str, size: int) -> None:
 
 
 def curve(corpus: str, _: int) -> None:
-    """Token counts at the sizes of the Zipf paper's Table 1, the usual way: train and encode for each."""
+    """Count tokens at the sizes of the Zipf paper's Table 1, the usual way: train and encode for each."""
     for size in (2000, 5000, 10000, 20000, 25000, 27500, 30000, 32500, 35000, 37500, 40000, 50000):
         tokenizer, counts = tokenizers(corpus, size), Counter[int]()
         with open(corpus, encoding="utf-8") as file:
@@ -72,4 +72,6 @@ def curve(corpus: str, _: int) -> None:
 PEERS = {peer.__name__: peer for peer in (tokenizers, sentencepiece, rustbpe, ffbpe, gigatoken)}
 
 if __name__ == "__main__":
-    {**PEERS, "curve": curve}[sys.argv[1]](sys.argv[2], int(sys.argv[3]))
+    name, corpus, size = sys.argv[1:]
+    train = curve if name == "curve" else PEERS[name]
+    train(corpus, int(size))
