@@ -17,7 +17,7 @@ def test_the_page_is_self_contained_and_text_stays_text(tmp_path, capsys):
     result = vocabsmith.train(
         prose(), tmp_path / "out", evals=held_out, sample_text=sample, stability=True, model_params=1e8
     )
-    assert ["".join(one.pieces) for one in result.samples] == [sample] * 3
+    assert ["".join(tokenized.pieces) for tokenized in result.samples] == [sample] * 3
     page = open_page(tmp_path / "out/report.html", tmp_path / "profile")
     assert f"A tokenizer of {result.vocab_size:,} entries" in page
     sources = re.findall(r'<[a-z]+ [^<>]*(?:src|href)="([^"]*)"', page)

@@ -6,11 +6,12 @@ from vocabsmith.report.blocks import View
 
 
 def view(result: CountResult) -> View:
+    """Say in one sentence what the table holds."""
     corpus = result.corpus
     finding = (
         f"{count_of(result.documents, 'document')} of {result.domain} ({byte_size(corpus.bytes)}) hold "
         f"{count_of(result.pre_tokens, 'pre-token')}, {corpus.distinct_pre_tokens:,} of them distinct"
-        + f", under the pattern {result.pattern}"
-        * bool(result.pattern)
     )
-    return View(f"Counts of {corpus.name}", [f"{finding}."], [])
+    if result.pattern:
+        finding += f", under the pattern {result.pattern}"
+    return View(f"Counts of {corpus.name}", findings=[f"{finding}."], summary=[])
