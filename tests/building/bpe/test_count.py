@@ -45,7 +45,7 @@ def test_borders_of_blocks_and_chunks_change_nothing(pattern, text, unit, normal
     (tmp_path / "a.txt").write_bytes(text.encode())
     scheme = Scheme("text", pattern, normalize, specials)
     lines = [line.decode() for line in text.encode().splitlines() if line.strip()]
-    documents = [one.removesuffix("\n") + "\n" for one in (lines if unit == "line" else [text])]
+    documents = [part.removesuffix("\n") + "\n" for part in (lines if unit == "line" else [text])]
     batches = Corpus.of(tmp_path / "a.txt", ReadOptions(unit=unit)).batches("")
     counts = count_pre_tokens(batches, scheme, line_ends=True, threads=2)
     assert counts.to_dict() == count_slowly(documents, scheme)
@@ -54,11 +54,11 @@ def test_borders_of_blocks_and_chunks_change_nothing(pattern, text, unit, normal
 @pytest.mark.parametrize("threads", [1, 3])
 def test_the_table_grows_and_threads_add_up(threads):
     documents = [
-        " ".join(f"w{chr(97 + n % 26) * (n % 40)}{chr(0x4E00 + n % 9973)}" for n in range(at, at + 99))
-        for at in range(0, 60_000, 50)
+        " ".join(f"w{chr(97 + n % 26) * (n % 40)}{chr(0x4E00 + n % 9973)}" for n in range(first, first + 99))
+        for first in range(0, 60_000, 50)
     ]
     counts = count_pre_tokens(
-        [Batch.of([one.encode()]) for one in documents], Scheme(), line_ends=False, threads=threads
+        [Batch.of([document.encode()]) for document in documents], Scheme(), line_ends=False, threads=threads
     )
     assert counts.to_dict() == count_slowly(documents, Scheme())
 
@@ -95,7 +95,7 @@ def test_no_kernel_reads_or_writes_out_of_bounds(checked_kernels):
     ]
     for pattern in ("marks", "gpt2", "o200k"):
         scheme = Scheme(pattern=pattern, normalize="nfc")
-        table = count_pre_tokens([Batch.of([one.encode() for one in documents])], scheme, line_ends=False)
+        table = count_pre_tokens([Batch.of([document.encode() for document in documents])], scheme, line_ends=False)
         assert table.to_dict() == count_slowly(documents, scheme)
     words = spell_out(table, scheme)
     merges = learn_merges(words, [words], base_size=256, limit=10_000, max_length=256)

@@ -17,46 +17,43 @@ SCHEME = Scheme()
 
 
 def replace(word, pair, token):
-    out, at = [], 0
-    while at < len(word):
-        hit = tuple(word[at : at + 2]) == pair
-        out.append(token if hit else word[at])
-        at += 1 + hit
-    return out
+    merged, index = [], 0
+    while index < len(word):
+        if tuple(word[index : index + 2]) == pair:
+            merged.append(token)
+            index += 2
+        else:
+            merged.append(word[index])
+            index += 1
+    return merged
 
 
 def merge_slowly(table, held_out, limit, max_length):
     """Count every pair afresh before each merge."""
     texts = [
-        [([SCHEME.alphabet.index(byte) for byte in word], count) for word, count in one.items()]
-        for one in (table, held_out)
+        [([SCHEME.alphabet.index(byte) for byte in word], count) for word, count in counts.items()]
+        for counts in (table, held_out)
     ]
     lengths, log = [1] * 256, []
     while len(log) < limit:
         pairs = Counter()
         for word, count in texts[0]:
             for pair in pairwise(word):
-                pairs[pair] += count * (lengths[pair[0]] + lengths[pair[1]] <= max_length)
+                if lengths[pair[0]] + lengths[pair[1]] <= max_length:
+                    pairs[pair] += count
         best = min(pairs, key=lambda pair: (-pairs[pair], pair), default=None)
         if pairs[best] < 2:
             break
         before = [sum(len(word) * count for word, count in text) for text in texts]
         texts = [[(replace(word, best, len(lengths)), count) for word, count in text] for text in texts]
         lengths.append(lengths[best[0]] + lengths[best[1]])
-        log.append(
-            (
-                *best,
-                *(
-                    was - sum(len(word) * count for word, count in text)
-                    for was, text in zip(before, texts, strict=True)
-                ),
-            )
-        )
+        after = [sum(len(word) * count for word, count in text) for text in texts]
+        log.append((*best, before[0] - after[0], before[1] - after[1]))
     return log
 
 
 def merge_quickly(table, held_out, limit, max_length):
-    words, other = (spell_out(CountTable.of(one), SCHEME) for one in (table, held_out))
+    words, other = (spell_out(CountTable.of(counts), SCHEME) for counts in (table, held_out))
     merges = learn_merges(words, [other], base_size=256, limit=limit, max_length=max_length)
     return list(
         zip(*merges.pairs.T.tolist(), merges.applied.tolist(), merges.held_out_applied[0].tolist(), strict=True)

@@ -14,17 +14,21 @@ from toy_studies import compute_study, sizes_study
 
 import vocabsmith
 from vocabsmith import VocabsmithError
-from vocabsmith.building.counting.shards import cut_up, read_share
+from vocabsmith.building.counting.shards import read_shard, shards_of
 from vocabsmith.inputs.batch import Ledger, whole_documents
 from vocabsmith.inputs.options import ReadOptions
 from vocabsmith.inputs.sources import find_sources
 
 
-def in_shares(path, size, **options):
-    options, ledger = ReadOptions(**options), Ledger(options.get("skip_bad", False))
-    shares = cut_up(find_sources([path], [])[0], size, options, ledger)
-    documents = [one.decode() for share in shares for one in whole_documents(read_share(share, options, ledger, {}))]
-    return documents, ledger, len(shares)
+def in_shards(path, size, **options):
+    """Read a file shard by shard. Return its documents, the ledger, and how many shards there were."""
+    options = ReadOptions(**options)
+    ledger = Ledger(options.skip_bad)
+    shards = shards_of(find_sources([path], [])[0], size, options, ledger)
+    documents = []
+    for shard in shards:
+        documents.extend(document.decode() for document in whole_documents(read_shard(shard, options, ledger, {})))
+    return documents, ledger, len(shards)
 
 
 pieces = strategies.lists(
@@ -37,22 +41,22 @@ def test_byte_ranges_hold_each_line_once(tmp_path, monkeypatch, pieces, size):
     monkeypatch.setattr("vocabsmith.building.counting.shards.BLOCK_BYTES", 5)
     (tmp_path / "a.txt").write_bytes("".join([*pieces, "end"]).encode())
     documents, corpus = read(tmp_path / "a.txt")
-    found, ledger, _ = in_shares(tmp_path / "a.txt", size)
+    found, ledger, _ = in_shards(tmp_path / "a.txt", size)
     assert (found, ledger.blank) == (documents, corpus.account.ledger.blank)
 
 
-def test_every_share_takes_the_field_that_the_files_start_has(tmp_path):
+def test_every_shard_takes_the_field_that_the_files_start_has(tmp_path):
     lines = [
         json.dumps({"body": line} | ({"text": "A later field."} if at > 250 else {})) for at, line in enumerate(prose())
     ]
-    documents, _, shares = in_shares(write_lines(tmp_path / "a.jsonl", lines), 3000)
-    assert shares > 10 and documents == prose()
+    documents, _, shards = in_shards(write_lines(tmp_path / "a.jsonl", lines), 3000)
+    assert shards > 10 and documents == prose()
     write_lines(tmp_path / "a.jsonl", [*lines[:300], "{broken", *lines[300:]])
     with pytest.raises(VocabsmithError, match=r"a.jsonl from byte [\d,]+, line \d+: not valid JSON") as caught:
-        in_shares(tmp_path / "a.jsonl", 3000)
+        in_shards(tmp_path / "a.jsonl", 3000)
     start, line = (int(part.split()[-1].replace(",", "")) for part in str(caught.value).split(":")[0].split(", "))
     assert (tmp_path / "a.jsonl").read_bytes()[start:].splitlines()[line - 1] == b"{broken"
-    assert in_shares(tmp_path / "a.jsonl", 3000, skip_bad=True)[1].skipped == 1
+    assert in_shards(tmp_path / "a.jsonl", 3000, skip_bad=True)[1].skipped == 1
 
 
 def write_corpus(folder):
@@ -68,8 +72,8 @@ def write_corpus(folder):
 @pytest.mark.parametrize(("name", "split"), [("c.parquet", True), ("d.txt.gz", False), ("e.txt", False)])
 def test_row_groups_are_split_and_what_cannot_be_is_read_whole(tmp_path, name, split):
     path = write_corpus(tmp_path / "corpus") / name
-    documents, _, shares = in_shares(path, 10_000)
-    assert documents == read(path)[0] and (shares > 1) == split
+    documents, _, shards = in_shards(path, 10_000)
+    assert documents == read(path)[0] and (shards > 1) == split
 
 
 def test_two_nodes_give_what_one_process_does_even_if_workers_are_killed(tmp_path, model):
@@ -103,7 +107,7 @@ def test_two_nodes_give_what_one_process_does_even_if_workers_are_killed(tmp_pat
         assert all(step.finished for step in plan.steps)
     there = json.loads((tmp_path / "compute/result.json").read_text())["contrasts"]
     here = vocabsmith.study_compute(compute, tmp_path / "compute-alone", report=False).contrasts
-    assert [one["change"] for one in there] == pytest.approx([one.change for one in here], abs=1e-4)
+    assert [row["change"] for row in there] == pytest.approx([row.change for row in here], abs=1e-4)
 
 
 def test_ray_local_starts_a_cluster_and_a_missing_one_is_an_error(tmp_path):

@@ -48,7 +48,7 @@ def test_the_table_has_the_counts_of_tokenizers(tmp_path):
     [
         ([*prose(), "e\u0301<|end|>x"], {"normalize": "nfc", "special_tokens": ["<|end|>"], "pattern": "o200k"}),
         (prose(), {"pattern": r" ?\S+|\s"}),
-        (["".join(random.Random(at).choices("ACGTacgtN", k=300)) + "é" for at in range(20)], {"domain": "dna"}),
+        (["".join(random.Random(seed).choices("ACGTacgtN", k=300)) + "é" for seed in range(20)], {"domain": "dna"}),
     ],
 )
 def test_a_table_trains_what_its_corpus_does(tmp_path, lines, options):
@@ -65,14 +65,11 @@ def test_a_table_trains_what_its_corpus_does(tmp_path, lines, options):
 def test_tables_add_up_to_the_table_of_both(tmp_path, halves):
     a, b, first, second = halves
     results = [
-        vocabsmith.count(some, tmp_path / f"{at}.parquet")
-        for at, some in enumerate([[a, b], [second, first], [first, b]])
+        vocabsmith.count(inputs, tmp_path / f"{index}.parquet")
+        for index, inputs in enumerate([[a, b], [second, first], [first, b]])
     ]
-    assert (
-        len({(tmp_path / f"{at}.parquet").read_bytes() for at in range(3)})
-        == len({one.signature.id for one in results})
-        == 1
-    )
+    assert len({(tmp_path / f"{index}.parquet").read_bytes() for index in range(3)}) == 1
+    assert len({result.signature.id for result in results}) == 1
     both = rows(tmp_path / "0.parquet")
     vocabsmith.count([first, second], first)
     assert rows(first) == both
@@ -126,20 +123,26 @@ def test_counts_past_32_bits_are_merged(tmp_path):
 @pytest.mark.parametrize(
     ("other", "options", "message"),
     [
-        ({"pattern": "gpt2"}, {}, r"other.parquet: was counted with --pattern gpt2, and .*a.parquet with marks"),
-        ({"normalize": "nfc"}, {}, "was counted with --normalize nfc"),
-        ({}, {"pattern": "gpt2"}, "--pattern marks, and you gave gpt2"),
-        ({}, {"domain": "dna"}, "--domain text, and you gave dna"),
+        ({"pattern": "gpt2"}, {}, r"other.parquet: was counted with `pattern` gpt2, and .*a.parquet with marks"),
+        ({"normalize": "nfc"}, {}, 'was counted with normalize="nfc"'),
+        ({}, {"pattern": "gpt2"}, "`pattern` marks, and you gave gpt2"),
+        ({}, {"domain": "dna"}, 'domain="text", and you gave dna'),
         ({}, {"weights": [1]}, "Give one for each input"),
-        ({}, {"weights": [1, 0]}, "--weight cannot be 0"),
+        ({}, {"weights": [1, 0]}, "weights cannot be 0"),
         ({}, {"max_bytes": 1000}, "draw documents"),
-        ({}, {"memory_limit": 1000}, "--memory-limit cannot be 1000"),
+        ({}, {"memory_limit": 1000}, "memory_limit cannot be 1000"),
     ],
 )
 def test_what_does_not_add_up_is_refused(tmp_path, halves, other, options, message):
     vocabsmith.count(halves[1], tmp_path / "other.parquet", **other)
     with pytest.raises(VocabsmithError, match=message):
         vocabsmith.train([halves[2], tmp_path / "other.parquet"], **options)
+
+
+def test_a_table_of_sequences_takes_no_pattern(tmp_path):
+    vocabsmith.count(["ACGT"], tmp_path / "table", domain="dna")
+    with pytest.raises(VocabsmithError, match="holds dna, to which `pattern` and `normalize` do not apply"):
+        vocabsmith.train(tmp_path / "table", pattern="gpt2")
 
 
 def test_special_tokens_may_come_later_with_a_warning(tmp_path, halves):
@@ -206,14 +209,17 @@ tables = strategies.lists(
 
 @settings(max_examples=40)
 @given(tables, strategies.integers(0, 12_000))
-def test_what_is_kept_is_the_commonest_that_fit_however_the_work_is_shared(some, room):
-    total, collector = sum(map(Counter, some), Counter()), Collector(room)
-    for one in some:
-        collector.add(CountTable.of(one))
+def test_what_is_kept_is_the_commonest_that_fit_however_the_work_is_shared(parts, room):
+    total, collector = sum(map(Counter, parts), Counter()), Collector(room)
+    for part in parts:
+        collector.add(CountTable.of(part))
     whole, expected, left = CountTable.of(total), {}, room
     for _, _, word in sorted(zip(-whole.counts, whole.hashes(), total, strict=True)):
-        if (cost := 56 * len(word) + 64) <= room and (left := left - cost) >= 0:
-            expected[word] = total[word]
+        cost = 56 * len(word) + 64
+        if cost <= room:
+            left -= cost
+            if left >= 0:
+                expected[word] = total[word]
     kept = collector.finish()
     assert kept.table.to_dict() == expected and kept.dropped_pre_tokens == len(total) - len(expected)
     assert kept.dropped_bytes == sum(len(word) * count for word, count in total.items() if word not in expected)

@@ -18,7 +18,8 @@ folder = Path(sys.argv[1])
 small = {"num_cpus": 1, "num_gpus": 0, "object_store_memory": 100_000_000}
 cluster = Cluster(initialize_head=True, head_node_args={**small, "include_dashboard": False})
 second = cluster.add_node(**small)
-distributed.SHARE_BYTES, distributed.FAN_IN = (20_000, 20_000), 3
+distributed.LEAST_TASK_BYTES = distributed.MOST_TASK_BYTES = 20_000
+distributed.FAN_IN = 3
 options = {"skip_bad": True, "ray": cluster.address, "progress": False}
 seen = {"result": vocabsmith.count(folder / "corpus", folder / "cluster.parquet", **options).to_dict()}
 assert not ray.is_initialized()
@@ -39,23 +40,23 @@ def dying(name):
     def task(*arguments):
         from vocabsmith.building.counting import distributed
 
-        found = getattr(distributed, name)(*arguments)
+        outcome = getattr(distributed, name)(*arguments)
         (folder / f"node-{name}-{ray.get_runtime_context().get_node_id()}").touch()
         if not (folder / f"killed-{name}").exists():
             (folder / f"killed-{name}").touch()
             os.kill(os.getpid(), signal.SIGKILL)
-        return found
+        return outcome
 
     return task
 
 
-whole = distributed._count, distributed._add
+real_tasks = distributed._count, distributed._add
 distributed._count, distributed._add = dying("_count"), dying("_add")
 vocabsmith.count(folder / "corpus", folder / "killed.parquet", **options)
-seen["killed"] = sorted(one.name.removeprefix("killed-") for one in folder.glob("killed-*"))
+seen["killed"] = sorted(mark.name.removeprefix("killed-") for mark in folder.glob("killed-*"))
 seen["nodes that counted"] = len(list(folder.glob("node-_count-*")))
 
-distributed._count, distributed._add = whole
+distributed._count, distributed._add = real_tasks
 wait, waits = ray.wait, []
 
 

@@ -13,10 +13,13 @@ ATOMS = ["C", "c", "Cl", "Br", "B", "N", "(", ")", "=", "1", "[nH]", "[C@@H]", "
 
 
 def made_of(units, seed, between):
+    """Return lines of three made-up words, each line as the list of its units."""
     rng = random.Random(seed)
     weights = [1 / rank**2 for rank in range(1, len(units) + 1)]
     words = [rng.choices(units, weights, k=rng.randint(1, 9)) for _ in range(900)] + [[unit] for unit in units]
-    return [[unit for word in words[at : at + 3] for unit in (*word, *between)] for at in range(0, len(words), 3)]
+    return [
+        [unit for word in words[first : first + 3] for unit in (*word, *between)] for first in range(0, len(words), 3)
+    ]
 
 
 def inner_share(tokenizer, lines):
@@ -39,8 +42,10 @@ def test_the_syllables_are_those_of_the_definition():
     ("unit", "units", "domain", "size"), [("syllables", SYLLABLES, "text", 340), ("atoms", ATOMS, "smiles", 130)]
 )
 def test_no_border_falls_inside_a_unit_and_the_log_stays_exact(tmp_path, seed, unit, units, domain, size):
-    lines, held_out = (made_of(units, one, " " * (domain == "text")) for one in (seed, seed + 9))
-    texts, others = (["".join(line) for line in some] for some in (lines, held_out))
+    space, line_end = (" ", "\n") if domain == "text" else ("", "")
+    held_out = made_of(units, seed + 9, space)
+    texts = ["".join(line) for line in made_of(units, seed, space)]
+    others = ["".join(line) for line in held_out]
     options = {"domain": domain, "vocab_size": size, "evals": {"other": others}, "report": False}
     result = vocabsmith.train(texts, tmp_path / "whole", keep_whole=unit, **options)
     vocabsmith.train(texts, tmp_path / "plain", **options)
@@ -54,18 +59,19 @@ def test_no_border_falls_inside_a_unit_and_the_log_stays_exact(tmp_path, seed, u
     ]
 
     assert result.evals[0].tokens == token_counts(whole, others).total()
-    (counts,) = load_run(tmp_path / "whole").log.counts_at([size])
-    real = token_counts(whole, [text + "\n" * (domain == "text") for text in texts])
+    vocabulary = load_run(tmp_path / "whole").vocabulary
+    (counts,) = vocabulary.counts_at([size])
+    real = token_counts(whole, [text + line_end for text in texts])
     assert counts.tolist() == [real[index] for index in range(size)]
     assert "still cut" in " ".join(
-        vocabsmith.resize(tmp_path / "whole", vocab_size=load_run(tmp_path / "whole").whole_from - 1).warnings
+        vocabsmith.resize(tmp_path / "whole", vocab_size=vocabulary.notes["whole_from"] - 1).warnings
     )
 
 
 def test_it_says_when_it_cannot_help():
-    with pytest.raises(VocabsmithError, match="Pass --domain text and --pattern marks"):
+    with pytest.raises(VocabsmithError, match='Pass domain="text" and `pattern` marks'):
         vocabsmith.train(prose(), keep_whole="syllables", pattern="gpt2")
-    with pytest.raises(VocabsmithError, match="Pass --domain smiles"):
+    with pytest.raises(VocabsmithError, match='Pass domain="smiles"'):
         vocabsmith.train(prose(), keep_whole="atoms")
     assert "changed nothing" in vocabsmith.train(["plain words"] * 9, keep_whole="syllables").warnings[0]
     assert "still cut" in vocabsmith.train(prose(), keep_whole="syllables", vocab_size=260).warnings[0]

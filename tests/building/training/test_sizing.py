@@ -24,19 +24,19 @@ CHINESE = curve(TRANSLATION, "6668 6372 6153 6031 6678 7602 8196 8568 8846 9042 
 
 
 def test_the_plateau_rule():
-    picks = [plateau(one, 0.006)[0] for one in (GLUE, DNA, MOLECULES, GERMAN, FRENCH, CHINESE)]
+    picks = [plateau(scores, 0.006)[0] for scores in (GLUE, DNA, MOLECULES, GERMAN, FRENCH, CHINESE)]
     assert picks == [30_000, 3_500, 3_000, 80_000, 70_000, 110_000]
 
 
 def test_the_papers_rule():
-    picks = [paper_rule(one, 0.003, 2) for one in (GLUE, DNA, MOLECULES, CHINESE)]
+    picks = [paper_rule(scores, 0.003, 2) for scores in (GLUE, DNA, MOLECULES, CHINESE)]
     assert picks == [(30_000, 35_000), (4_000, 5_000), (3_000, 4_000), (2_000, 8_000)]
     assert paper_rule(GLUE[:5], 0.003, 2) == (25_000, None)
 
 
 def test_rising_is_told_from_level():
     assert still_rising(GLUE[:6], 0.006)
-    assert not any(still_rising(one, 0.006) for one in (GLUE, DNA, MOLECULES, GERMAN, FRENCH))
+    assert not any(still_rising(scores, 0.006) for scores in (GLUE, DNA, MOLECULES, GERMAN, FRENCH))
 
 
 def test_the_scaling_law():

@@ -82,13 +82,27 @@ def test_resize_equals_training_at_that_size(tmp_path):
     assert (resized.vocab_size, resized.documents) == (500, 400)
     for name in ("tokenizer.json", "tokenizer.tiktoken", "tokenizer_config.json"):
         assert files_of(tmp_path / "all")[name] == files_of(tmp_path / "direct")[name]
-    with pytest.raises(VocabsmithError, match=r"ends at 500 entries.*--vocab-size 501"):
+    with pytest.raises(VocabsmithError, match=r"ends at 500 entries.*vocab_size=501"):
         vocabsmith.resize(tmp_path / "direct", vocab_size=501)
+
+
+@pytest.mark.parametrize("options", [{"tolerance": 0, "epsilon": 0}, {"keep_whole": "syllables", "stability": True}])
+def test_resize_hands_the_merge_log_on_byte_for_byte(options, tmp_path):
+    """A whole number, such as a held-out text's words, must not come back as a float."""
+    trained = train(prose(), tmp_path / "all", evals={"other": prose(20, seed=1)}, **options)
+    resized = vocabsmith.resize(tmp_path / "all", tmp_path / "less", vocab_size=300, report=False)
+    assert files_of(tmp_path / "less")["merge_log.json"] == files_of(tmp_path / "all")["merge_log.json"]
+    assert repr(resized.sizing.tolerance) == repr(trained.sizing.tolerance)
 
 
 def test_a_stored_merge_log_of_version_1_opens(tmp_path):
     result = vocabsmith.resize(ROOT / "tests/stored/merge_log-1.json", tmp_path / "out", vocab_size=270, report=False)
     assert (result.documents, result.evals[0].name) == (4, "joiners")
+    assert list(result.to_dict()["corpus"].items())[-3:] == [
+        ("dropped_pre_tokens", 0),
+        ("dropped_bytes", 0),
+        ("dropped_share", 0),
+    ]
     train(CASES / "clean.txt", tmp_path / "now", vocab_size=270, special_tokens=["<|endoftext|>"])
     assert merges_of(tmp_path / "out") == merges_of(tmp_path / "now")
 
@@ -99,6 +113,12 @@ def test_a_stored_merge_log_of_version_1_opens(tmp_path):
         (lambda log: log.update(format_version=2), "newer"),
         (lambda log: log["log"]["pairs"][0].__setitem__(0, 999), "does not exist yet"),
         (lambda log: log.pop("scheme"), "not a whole merge log"),
+        (lambda log: log["rules"].update(rule="guess"), "its rule is 'guess'"),
+        (lambda log: log["rules"].update(tolerance=-1), "its tolerance is -1"),
+        (lambda log: log["corpus"].update(bytes="many"), "not a whole merge log"),
+        (lambda log: log["held_out"][0].update(units=0), "wrong counts"),
+        (lambda log: log.update(whole_from="later"), "not a whole merge log"),
+        (lambda log: log.update(trainer="later", notes={}), "the trainer 'later', which we do not have"),
     ],
 )
 def test_a_damaged_merge_log_is_refused(damage, message, tmp_path):
@@ -176,12 +196,22 @@ def test_the_domain_of_a_table_is_recognised(name, domain):
 
 
 def test_the_wrong_domain_is_refused(tmp_path):
-    with pytest.raises(VocabsmithError, match=r"For proteins.*--domain text"):
+    with pytest.raises(VocabsmithError, match=r'For proteins.*domain="text"'):
         train(write_lines(tmp_path / "p.fa", [">p", "MKVLAAGIVSLLQEPW" * 50]))
     with pytest.raises(VocabsmithError, match="one kind"):
         train([CASES / "masked.fa", CASES / "named.smi"])
     with pytest.raises(VocabsmithError, match="one kind"):
         train([CASES / "masked.fa", write_lines(tmp_path / "z.txt", ["A cat."]), CASES / "clean.txt"])
+
+
+@pytest.mark.parametrize("options", [{}, {"max_bytes": 2000}, {"weights": [2, 2]}])
+def test_files_of_two_domains_are_refused_however_they_are_counted(options, tmp_path):
+    """The molecules are mostly outside the alphabet of DNA, but that is not what to tell the user."""
+    files = [write_lines(tmp_path / "a.fa", [">a", bases(500)]), write_lines(tmp_path / "b.smi", ["O=S(=O)O"] * 500)]
+    with pytest.raises(VocabsmithError, match="holds smiles, and the corpus began as dna"):
+        train(files, **options)
+    with pytest.raises(VocabsmithError, match="holds smiles, and the corpus began as dna"):
+        vocabsmith.count(files)
 
 
 def test_a_sample_is_seeded_and_fills_its_size(tmp_path):
@@ -230,16 +260,18 @@ def test_the_papers_rule_and_the_scaling_law():
     ("options", "message"),
     [
         ({"vocab_size": 100}, "256 or more"),
-        ({"vocab_size": "many"}, "--vocab-size"),
-        ({"vocab_size": 0}, "--vocab-size"),
-        ({"domain": "rna"}, "--domain"),
-        ({"special_tokens": ["a"]}, "--special-token"),
+        ({"vocab_size": "many"}, "vocab_size cannot be"),
+        ({"vocab_size": 0}, "vocab_size cannot be 0"),
+        ({"domain": "rna"}, "domain cannot be"),
+        ({"special_tokens": ["a"]}, "special_tokens cannot be"),
         ({"special_tokens": ["Ġthe"], "vocab_size": 300}, "also how a learned token is spelled"),
-        ({"threads": 0}, "--threads"),
-        ({"epsilon": float("nan")}, "--epsilon"),
-        ({"encoding": "klingon"}, "--encoding"),
+        ({"threads": 0}, "threads cannot be 0"),
+        ({"epsilon": float("nan")}, "epsilon cannot be"),
+        ({"encoding": "klingon"}, "encoding cannot be"),
         ({"max_bytes": 3}, "no document fits"),
-        ({"stability": True, "vocab_size": 300}, "--stability"),
+        ({"stability": True, "vocab_size": 300}, "stability=True tests a pick"),
+        ({"vocab_size": 400, "max_size": 300}, "vocab_size is above `max_size`"),
+        ({"model_params": 4e11}, "`model_width`"),
     ],
 )
 def test_bad_options_are_named(options, message, tmp_path):

@@ -4,121 +4,152 @@ Counts stay exact: what does not fit waits in a temporary file, in parts that sh
 not depend on the order of the tables, or on how the work was shared out.
 """
 
-import itertools
 import pickle
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
 from vocabsmith.building.bpe.table import CountTable, added
-from vocabsmith.common.errors import VocabsmithError, check_whole
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.native import Array
 
-LEAST_MEMORY = 320_000_000
-_RESERVED = 260_000_000  # For Python, the libraries and the report.
-_BYTE_COST, _WORD_COST = 56, 64  # What merging takes, in bytes, for each byte of a pre-token and for the pre-token.
-_PARTS = 256
+_RESERVED = 260_000_000  # Bytes for Python, the libraries and the report.
+_BYTE_COST = 56  # What merging takes, in bytes, for each byte of a pre-token,
+_WORD_COST = 64  # and for the pre-token itself.
+_SPILL_PARTS = 256
+_HELD_FRACTION = 32  # Tables are spilled to disk once they fill this fraction of the room.
 
 
 def room_in(memory_limit: int | None) -> int | None:
-    """What a limit on the process leaves for pre-tokens."""
+    """Return the bytes that a limit on the whole process leaves for pre-tokens. None is no limit."""
     if memory_limit is None:
         return None
-    check_whole("--memory-limit", memory_limit, 1, 2**63 - 1)
-    if memory_limit < LEAST_MEMORY:
-        raise VocabsmithError(f"--memory-limit cannot be {memory_limit} bytes. Give {LEAST_MEMORY // 10**6}MB or more.")
     return memory_limit - _RESERVED
 
 
-@dataclass(frozen=True)
-class Kept:
-    """The pre-tokens that fit, by falling count and then by hash, and an account of the rest."""
+class KeptTable(NamedTuple):
+    """The pre-tokens that fit in memory, and how much was dropped."""
 
-    table: CountTable = field(default_factory=lambda: CountTable.of({}))
+    table: CountTable
     dropped_pre_tokens: int = 0  # Distinct ones.
     dropped_bytes: int = 0  # Of the corpus.
-    edge: tuple[int, int] | None = None  # The negated count and the hash of the first that did not fit.
-
-    def within(self, room: int) -> "Kept":
-        table, edge = self.table, self.edge
-        costs, hashes = _costs(table), table.hashes()
-        order = np.lexsort((hashes, -table.counts))
-        order = order[costs[order] <= room]  # One that could never fit must not shut out those after it.
-        if len(late := order[np.cumsum(costs[order]) > room]):
-            edge = min(filter(None, [edge, (-int(table.counts[late[0]]), int(hashes[late[0]]))]))
-        if edge:
-            counts = -table.counts[order]
-            order = order[(counts < edge[0]) | ((counts == edge[0]) & (hashes[order] < edge[1]))]
-        kept = table.take(order)
-        dropped = len(table.counts) - len(order), table.total_bytes - kept.total_bytes
-        return Kept(kept, self.dropped_pre_tokens + dropped[0], self.dropped_bytes + dropped[1], edge)
-
-
-def _costs(table: CountTable) -> Array:
-    costs: Array = _BYTE_COST * np.diff(table.borders) + _WORD_COST
-    return costs
-
-
-def _commonest(parts: Iterable[CountTable], room: int) -> Kept:
-    kept, waiting, cost = Kept(), list[CountTable](), 0
-    for part in itertools.chain(parts, [None]):
-        waiting += [part] if part else []
-        if part is None or (cost := cost + int(_costs(part).sum())) > room:
-            kept, waiting, cost = replace(kept, table=CountTable.joined([kept.table, *waiting])).within(room), [], 0
-    return kept
 
 
 class Collector:
-    """Takes tables from any thread. No table may hold a pre-token twice."""
+    """The sum of the tables that are added to it, from any thread. No table may hold a pre-token twice.
+
+    `room` is the memory for pre-tokens, in bytes, or None for no limit. The sum can be taken out only once.
+    """
 
     def __init__(self, room: int | None) -> None:
-        self.room, self._lock = room, threading.Lock()
+        self.room = room
+        self._lock = threading.Lock()
         self._held: list[CountTable] = []
-        self._file: IO[bytes] | None = None
-        self._places: list[list[int]] = [[] for _ in range(_PARTS)]
+        self._spill_file: IO[bytes] | None = None
+        self._offsets_by_part: list[list[int]] = [[] for _ in range(_SPILL_PARTS)]
 
     def add(self, table: CountTable) -> None:
         with self._lock:
             self._held.append(table)
-            if self.room is not None and sum(one.memory for one in self._held) > self.room // 32:
+            if self.room is not None and sum(held.memory for held in self._held) > self.room // _HELD_FRACTION:
                 self._spill()
-            elif len(self._held) > 2 and sum(len(one.counts) for one in self._held) > 4 * len(self._held[0].counts):
+            elif self._is_worth_summing():
                 self._held = [added(self._held)]
 
     def parts(self) -> Iterator[CountTable]:
-        """The whole sum, in tables that share no pre-token."""
-        if self._file is None:
+        """Yield the whole sum, in tables that share no pre-token."""
+        if self._spill_file is None:
             yield self._held.pop() if len(self._held) == 1 else added(self._held)
             return
         self._spill()
-        with self._file as file, _disk():
-            yield from (added(_read(file, places)) for places in self._places)
+        with self._spill_file as file, _disk_errors():
+            for offsets in self._offsets_by_part:
+                yield added(_read_spilled(file, offsets))
 
-    def finish(self) -> Kept:
-        return Kept(next(self.parts())) if self.room is None else _commonest(self.parts(), self.room)
+    def finish(self) -> KeptTable:
+        """Return the sum as one table: all of it, or under a limit the commonest pre-tokens that fit."""
+        if self.room is None:
+            return KeptTable(next(self.parts()))
+        commonest = _Commonest(self.room)
+        waiting: list[CountTable] = []
+        waiting_cost = 0
+        for part in self.parts():
+            waiting.append(part)
+            waiting_cost += int(_merging_costs(part).sum())
+            if waiting_cost > self.room:
+                commonest.offer(waiting)
+                waiting, waiting_cost = [], 0
+        commonest.offer(waiting)
+        return commonest.kept
+
+    def _is_worth_summing(self) -> bool:
+        """Whether the later tables far outweigh the first, which is the sum so far, and which summing reads again."""
+        return len(self._held) > 2 and sum(len(held.counts) for held in self._held) > 4 * len(self._held[0].counts)
 
     def _spill(self) -> None:
-        with _disk():
-            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+        """Move the held tables to the temporary file, each cut into parts by hash."""
+        with _disk_errors():
+            if self._spill_file is None:
+                self._spill_file = tempfile.TemporaryFile()  # noqa: SIM115
             while self._held:
-                for places, part in zip(self._places, self._held.pop().parts(_PARTS), strict=True):
-                    places.append(self._file.tell())
-                    pickle.dump(part, self._file)
+                parts = self._held.pop().parts(_SPILL_PARTS)
+                for offsets, part in zip(self._offsets_by_part, parts, strict=True):
+                    offsets.append(self._spill_file.tell())
+                    pickle.dump(part, self._spill_file)
 
 
-def _read(file: IO[bytes], places: Iterable[int]) -> Iterator[CountTable]:
-    for place in places:
-        file.seek(place)
+class _Commonest:
+    """The commonest pre-tokens that fit in `room`, of those offered so far. Ties go to the lower hash."""
+
+    def __init__(self, room: int) -> None:
+        self.kept = KeptTable(CountTable.of({}))
+        self._room = room
+        # The rank, as (-count, hash), of the first pre-token that did not fit. None after it is kept, even if it comes
+        # later and would fit, so the order of the offers changes nothing.
+        self._cutoff: tuple[int, int] | None = None
+
+    def offer(self, tables: Sequence[CountTable]) -> None:
+        """Take in tables of new pre-tokens, and drop whatever no longer fits."""
+        table = CountTable.joined([self.kept.table, *tables])
+        costs, hashes = _merging_costs(table), table.hashes()
+        order = np.lexsort((hashes, -table.counts))
+        order = order[costs[order] <= self._room]  # One that could never fit must not shut out those after it.
+        overflow = order[np.cumsum(costs[order]) > self._room]
+        if len(overflow):
+            rank = (-int(table.counts[overflow[0]]), int(hashes[overflow[0]]))
+            if self._cutoff is None or rank < self._cutoff:
+                self._cutoff = rank
+        if self._cutoff is not None:
+            cutoff_count, cutoff_hash = -self._cutoff[0], self._cutoff[1]
+            counts = table.counts[order]
+            order = order[(counts > cutoff_count) | ((counts == cutoff_count) & (hashes[order] < cutoff_hash))]
+        fitting = table.take(order)
+        self.kept = KeptTable(
+            fitting,
+            dropped_pre_tokens=self.kept.dropped_pre_tokens + len(table.counts) - len(fitting.counts),
+            dropped_bytes=self.kept.dropped_bytes + table.total_bytes - fitting.total_bytes,
+        )
+
+
+def _merging_costs(table: CountTable) -> Array:
+    """Return the bytes of memory that merging takes for each pre-token."""
+    costs: Array = _BYTE_COST * np.diff(table.borders) + _WORD_COST
+    return costs
+
+
+def _read_spilled(file: IO[bytes], offsets: Iterable[int]) -> Iterator[CountTable]:
+    for offset in offsets:
+        file.seek(offset)
         yield pickle.load(file)
 
 
 @contextmanager
-def _disk() -> Iterator[None]:
+def _disk_errors() -> Iterator[None]:
+    """Report a failure of the temporary file as our own error."""
     try:
         yield
     except OSError as error:

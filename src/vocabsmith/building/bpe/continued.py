@@ -11,23 +11,36 @@ from vocabsmith.native import Array
 
 
 class NewToken(NamedTuple):
+    """The token that one merge makes."""
+
     left: int  # An old id, or `base_size` plus the number of an earlier new token.
     right: int
     pieces: tuple[int, ...]  # In old ids.
-    applied: int
+    applied: int  # How often the merge was applied in the text.
 
 
 def words_of(counts: Mapping[tuple[int, ...], int]) -> Words:
-    symbols = np.fromiter(itertools.chain.from_iterable(counts), np.int32)
-    return Words(symbols, np.fromiter(map(len, counts), np.int64), np.fromiter(counts.values(), np.int64), 0)
+    """Pack words, each given as its ids with its count, into the arrays that merging takes."""
+    return Words(
+        symbols=np.fromiter(itertools.chain.from_iterable(counts), np.int32),
+        lengths=np.fromiter(map(len, counts), np.int64),
+        counts=np.fromiter(counts.values(), np.int64),
+    )
 
 
 def continue_merging(words: Words, lengths: Array, *, limit: int, max_length: int) -> Iterator[NewToken]:
-    """`words` are in old ids, and `lengths` is what each old id counts towards `max_length`."""
+    """Yield up to `limit` new tokens, in the order of their merges.
+
+    `words` are in old ids, and `lengths` is what each old id counts towards `max_length`.
+    """
     base_size = len(lengths)
     merges = learn_merges(words, (), base_size=base_size, limit=limit, max_length=max_length, lengths=lengths)
-    made: list[tuple[int, ...]] = []
+    pieces_of_new: list[tuple[int, ...]] = []
+
+    def pieces_of(token_id: int) -> tuple[int, ...]:
+        return (token_id,) if token_id < base_size else pieces_of_new[token_id - base_size]
+
     for (left, right), applied in zip(merges.pairs.tolist(), merges.applied.tolist(), strict=True):
-        first, second = (made[part - base_size] if part >= base_size else (part,) for part in (left, right))
-        made.append(first + second)
-        yield NewToken(left, right, made[-1], applied)
+        pieces = pieces_of(left) + pieces_of(right)
+        pieces_of_new.append(pieces)
+        yield NewToken(left, right, pieces, applied)

@@ -4,16 +4,15 @@ import contextvars
 import os
 import queue
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
 
 import numpy as np
 
 from vocabsmith.building.bpe.collector import Collector
 from vocabsmith.building.bpe.table import PADDING, CountTable, Tally
 from vocabsmith.common import limits
-from vocabsmith.common.errors import VocabsmithError, check_whole
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.batch import Batch
 from vocabsmith.native.utf8 import END_BYTE
 from vocabsmith.tokenizer.patterns import cut_by
@@ -21,18 +20,22 @@ from vocabsmith.tokenizer.scan import cut
 from vocabsmith.tokenizer.scheme import Scheme
 
 CHUNK_BYTES = 1 << 19
-_ROOM_A_THREAD = 1 << 25
+_ROOM_A_THREAD = 1 << 25  # Under a memory limit, there is one thread for each so many bytes.
 
 
 def thread_count(threads: int | None) -> int:
-    if threads is None:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    check_whole("--threads", threads, 1, 1024)
-    return threads
+    """Return the number that the user gave, or else that of the cores which this process may use."""
+    if threads is not None:
+        return threads
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def count_pre_tokens(batches: Iterable[Batch], scheme: Scheme, *, line_ends: bool, threads: int = 1) -> CountTable:
-    count_into(collector := Collector(None), batches, scheme, line_ends=line_ends, threads=threads)
+    """Return the table of the documents' pre-tokens. With `line_ends`, each document is made to end in an LF."""
+    collector = Collector(room=None)
+    count_into(collector, batches, scheme, line_ends=line_ends, threads=threads)
     return collector.finish().table
 
 
@@ -41,55 +44,74 @@ def count_into(collector: Collector, batches: Iterable[Batch], scheme: Scheme, *
 
     With `line_ends`, each document is made to end in an LF.
     """
-    room = collector.room
-    threads = threads if room is None else max(min(threads, room // _ROOM_A_THREAD), 1)
+    largest_tally = None
+    if collector.room is not None:
+        threads = max(min(threads, collector.room // _ROOM_A_THREAD), 1)
+        largest_tally = collector.room // (6 * threads)  # Growing takes three times as much.
     counters = [_Counter(scheme) for _ in range(threads)]
     idle: queue.LifoQueue[_Counter] = queue.LifoQueue()  # Last in, so that spare threads grow no tables of their own.
     for counter in counters:
         idle.put(counter)
 
-    def work(chunk: bytes) -> None:
+    def count_chunk(chunk: bytes) -> None:
         counter = idle.get()
         try:
             counter.add(chunk)
-            if room is not None and counter.tally.memory > room // (6 * threads):  # Growing takes three times as much.
+            if largest_tally is not None and counter.tally.memory > largest_tally:
                 collector.add(counter.take())
         finally:
             idle.put(counter)
 
-    with ExitStack() as stack:
-        pool, running = ThreadPoolExecutor(threads), deque[Future[None]]()
-        stack.callback(pool.shutdown, cancel_futures=True)
-        for chunk in _chunks(batches, scheme, line_ends):
+    _for_each_on_threads(count_chunk, _chunks(batches, scheme, line_ends=line_ends), threads)
+
+    *others, busiest = counters
+    for counter in others:
+        if collector.room is None:
+            busiest.tally.add_table(counter.take())  # It has most of the pre-tokens already, so this is quicker.
+        else:
+            collector.add(counter.take())
+    collector.add(busiest.take())
+    return sum(counter.special_tokens for counter in counters)
+
+
+def _for_each_on_threads(work: Callable[[bytes], None], chunks: Iterable[bytes], threads: int) -> None:
+    """Call `work` on every chunk, reading only a few chunks ahead. The first error stops the rest."""
+    pool = ThreadPoolExecutor(threads)
+    running: deque[Future[None]] = deque()
+    try:
+        for chunk in chunks:
             if len(running) > 2 * threads:
                 running.popleft().result()
             running.append(pool.submit(contextvars.copy_context().run, work, chunk))
         for future in running:
             future.result()
-    for counter in counters[:-1]:
-        (counters[-1].tally.add_table if room is None else collector.add)(counter.take())
-    collector.add(counters[-1].take())
-    return sum(counter.special_tokens for counter in counters)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
-def _chunks(batches: Iterable[Batch], scheme: Scheme, line_ends: bool) -> Iterator[bytes]:
+def _chunks(batches: Iterable[Batch], scheme: Scheme, *, line_ends: bool) -> Iterator[bytes]:
     """Join documents into chunks that can be counted apart. A long document is cut where that changes nothing."""
-    parts: list[bytes] = []
-    held: list[bytes] = []
+    longest_uncut = limits.RECORD_BYTES if scheme.byte_level else limits.SEQUENCE_BYTES
+    parts: list[bytes] = []  # Of the next chunk.
     size = 0
-    for text, _, unfinished, place in batches:
-        if text:
-            text, held = b"".join([*held, text]), []
+    uncut: list[bytes] = []  # Of a document that goes on in the next batch, since the last cut.
+    for batch in batches:
+        if batch.text:
+            text = b"".join([*uncut, batch.text])
+            uncut = []
             parts.append(_with_line_ends(text) if line_ends else text)
             size += len(text)
-        if at := scheme.safe_cut(unfinished) if unfinished else 0:
-            parts.append(b"".join([*held, unfinished[:at], END_BYTE]))
-            size, held = size + len(parts[-1]), []
-        if unfinished:
-            held.append(unfinished[at:])
-            if sum(map(len, held)) > (most := limits.RECORD_BYTES if scheme.byte_level else limits.SEQUENCE_BYTES):
+        if batch.unfinished:
+            cut_at = scheme.safe_cut(batch.unfinished)
+            if cut_at:
+                parts.append(b"".join([*uncut, batch.unfinished[:cut_at], END_BYTE]))
+                uncut = []
+                size += len(parts[-1])
+            uncut.append(batch.unfinished[cut_at:])
+            if sum(map(len, uncut)) > longest_uncut:
                 raise VocabsmithError(
-                    f"{place}: a stretch with no place to cut it is {limits.over(most)}. Break it into lines."
+                    f"{batch.place}: a stretch with no place to cut it is {limits.over(longest_uncut)}. "
+                    "Break it into lines."
                 )
         if 2 * size >= CHUNK_BYTES:
             yield b"".join(parts)
@@ -99,12 +121,15 @@ def _chunks(batches: Iterable[Batch], scheme: Scheme, line_ends: bool) -> Iterat
 
 
 def _with_line_ends(text: bytes) -> bytes:
-    ended = b"\n" + END_BYTE
-    return (text.replace(ended, END_BYTE) if b"\n" in text else text).replace(END_BYTE, ended)
+    """Add an LF to each document that does not end in one."""
+    line_end = b"\n" + END_BYTE
+    if b"\n" in text:
+        text = text.replace(line_end, END_BYTE)
+    return text.replace(END_BYTE, line_end)
 
 
 class _Counter:
-    """One thread's share of the work."""
+    """Cuts chunks into pre-tokens and tallies them, for one thread at a time."""
 
     def __init__(self, scheme: Scheme) -> None:
         self.tally = Tally()
@@ -114,24 +139,29 @@ class _Counter:
         self._borders = np.empty(CHUNK_BYTES // 2, np.int64)  # Most chunks in one call: each must win back the GIL.
 
     def take(self) -> CountTable:
-        tally, self.tally = self.tally, Tally()
-        return tally.table()
+        """Return what was counted so far, and start again from nothing."""
+        table = self.tally.table()
+        self.tally = Tally()
+        return table
 
     def add(self, chunk: bytes) -> None:
-        chunk, specials = self._scheme.prepare(chunk)
-        self.special_tokens += specials
+        """Count one chunk's pre-tokens and special tokens."""
+        chunk, special_tokens = self._scheme.prepare(chunk)
+        self.special_tokens += special_tokens
         if self._scanner is None:
             self.tally.add_table(_count_by_regex(chunk, self._scheme.regex))
             return
+        classes, grammar = self._scanner
         text = np.frombuffer(chunk + PADDING, np.uint8)
-        at, borders = 0, self._borders
-        while at < len(chunk):
-            pieces = cut(text, at, len(chunk), *self._scanner, borders)
-            self.tally.add_pieces(text, borders[: pieces + 1])
-            at = borders[pieces]
+        start = 0
+        while start < len(chunk):
+            pieces = cut(text, start, len(chunk), classes, grammar, self._borders)
+            self.tally.add_pieces(text, self._borders[: pieces + 1])
+            start = self._borders[pieces]
 
 
 def _count_by_regex(chunk: bytes, regex: str) -> CountTable:
+    """Count a chunk under a user's own regex, which has no compiled scanner."""
     counts: Counter[str] = Counter()
     for pieces in cut_by(regex, [document.decode() for document in chunk.split(END_BYTE)]):
         counts.update(pieces)

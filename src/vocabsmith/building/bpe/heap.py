@@ -4,6 +4,7 @@ import numpy as np
 
 from vocabsmith.native import Array, inline
 
+# `order` is `left << 32 | right`, which breaks ties, and `pair` is the index of the pair's record.
 ENTRY = np.dtype([("count", "i8"), ("order", "i8"), ("pair", "i8")])
 
 
@@ -27,6 +28,7 @@ def push(heap: Array, size: int, count: int, order: int, pair: int) -> None:
 
 @inline
 def replace_top(heap: Array, size: int, count: int, order: int, pair: int) -> None:
+    """Put an entry in the place of the first, and sift it down to where it belongs."""
     at = 0
     while 2 * at + 1 < size:
         child = 2 * at + 1

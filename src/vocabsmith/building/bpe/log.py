@@ -10,9 +10,11 @@ from vocabsmith.native import Array
 
 @dataclass(frozen=True)
 class MergeLog:
+    """The merges of one run, in order. Merge `i` joins `pairs[i]` into the id `len(base_counts) + i`."""
+
     base_counts: Array  # Of each id before any merge. Special tokens have 0.
-    pairs: Array
-    applied: Array
+    pairs: Array  # One row a merge: left id, right id.
+    applied: Array  # How often each merge was applied in the corpus.
 
     @property
     def size(self) -> int:
@@ -21,12 +23,12 @@ class MergeLog:
 
     def counts_at(self, sizes: Iterable[int]) -> Iterator[Array]:
         """Yield the corpus's token counts at each of some ascending sizes. Each is valid until the next."""
-        base = len(self.base_counts)
+        base_size = len(self.base_counts)
         counts = np.concatenate([self.base_counts, self.applied])
         done = 0
         for size in sizes:
             # A merge applied n times gives n to the new token, and takes n from each of its parts.
-            merges = slice(done, size - base)
+            merges = slice(done, size - base_size)
             np.subtract.at(counts, self.pairs[merges].ravel(), np.repeat(self.applied[merges], 2))
-            done = size - base
+            done = size - base_size
             yield counts[:size]

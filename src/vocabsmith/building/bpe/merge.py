@@ -1,4 +1,7 @@
-"""Learn merges from a table of pre-tokens, by the rule of Sennrich et al. (2016) with the ties of `tokenizers`."""
+"""Learn merges from a table of pre-tokens, by the rule of Sennrich et al. (2016) with the ties of `tokenizers`.
+
+This module sets up the arrays and grows them. The loop itself is in `merge_kernel`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,20 +17,27 @@ from vocabsmith.native import Array, grown
 from vocabsmith.tokenizer.scheme import Scheme
 
 MAX_CELLS = 2**31 - 1
-_MIN_COUNT = 2
-_LARGEST_SQUARE = 1 << 22
+_MIN_COUNT = 2  # A pair that occurs less often is not merged.
+_LARGEST_SQUARE = 1 << 22  # The most entries in a table of every pair of starting symbols.
+_MOST_MERGES_A_CALL = 2000
 
 
 @dataclass(frozen=True)
 class Words:
-    """Pre-tokens as ids of the alphabet, less the characters that it lacks."""
+    """Pre-tokens as ids, end to end in `symbols`. Word `i` has `lengths[i]` of them, and occurs `counts[i]` times."""
 
     symbols: Array
     lengths: Array
     counts: Array
-    unknown: int
+    unknown: int = 0  # How many characters were left out, since the alphabet lacks them.
+
+    @property
+    def total_symbols(self) -> int:
+        """The number of tokens in the text before any merge."""
+        return int((self.lengths * self.counts).sum())
 
     def symbol_counts(self, base_size: int) -> Array:
+        """Return how often each id under `base_size` occurs in the text."""
         totals = np.zeros(base_size, np.int64)
         np.add.at(totals, self.symbols, np.repeat(self.counts, self.lengths))
         return totals
@@ -35,20 +45,37 @@ class Words:
 
 @dataclass(frozen=True)
 class Merges:
+    """Merges in the order in which they were learned. Merge `i` makes the id `base_size + i`."""
+
     pairs: Array  # One row a merge: left id, right id.
-    applied: Array
-    held_out_applied: Array  # One row a held-out text.
-    out_of_pairs: bool
+    applied: Array  # How often each was applied in the corpus.
+    held_out_applied: Array  # The same, with one row a held-out text.
+    out_of_pairs: bool  # Learning stopped because no pair was left, and not at its limit.
 
 
 def spell_out(table: CountTable, scheme: Scheme) -> Words:
-    ids = np.full(256, -1, np.int32)
-    ids[list(scheme.alphabet)] = np.arange(len(scheme.special_tokens), scheme.base_size)
-    symbols, lengths = ids[table.text[: table.borders[-1]]], np.diff(table.borders)
-    known = symbols[table.borders[:-1]] >= 0  # A character outside the alphabet is always a pre-token of its own.
-    if not known.all():
-        symbols = symbols[np.repeat(known, lengths)]
-    return Words(symbols, lengths[known], table.counts[known], int(table.counts[~known].sum()))
+    """Turn each byte of a table's pre-tokens into its id. Characters outside the alphabet are left out and counted."""
+    id_of_byte = np.full(256, -1, np.int32)
+    id_of_byte[list(scheme.alphabet)] = np.arange(len(scheme.special_tokens), scheme.base_size)
+    symbols = id_of_byte[table.text[: table.borders[-1]]]
+    lengths = np.diff(table.borders)
+    unknown = unknown_rows(table, scheme)
+    if not len(unknown):
+        return Words(symbols, lengths, table.counts)
+    return Words(
+        symbols[symbols >= 0],
+        np.delete(lengths, unknown),
+        np.delete(table.counts, unknown),
+        unknown=int(table.counts[unknown].sum()),
+    )
+
+
+def unknown_rows(table: CountTable, scheme: Scheme) -> Array:
+    """Return the rows that hold a character outside the alphabet. Such a character is always a pre-token of its own."""
+    if scheme.byte_level:
+        return np.empty(0, np.int64)
+    first_bytes = table.text[table.borders[:-1]]
+    return np.flatnonzero(~np.isin(first_bytes, list(scheme.alphabet)))
 
 
 def learn_merges(
@@ -64,85 +91,86 @@ def learn_merges(
 
     `lengths` is what each starting symbol counts towards `max_length`, if that is not 1.
     """
-    limit = min(limit, len(words.symbols))
-    return _learn(_start(words, held_out, base_size, limit, max_length, lengths, _MIN_COUNT), words, held_out)[0]
+    if lengths is None:
+        lengths = np.ones(base_size, np.int32)
+    # The state has no name here, so that its arrays are freed as soon as larger ones take their place.
+    final_state, out_of_pairs = _merge_to_the_end(
+        _first_state(words, held_out, lengths, limit=limit, max_length=max_length, min_count=_MIN_COUNT)
+    )
+    return _read_merges(final_state, len(held_out), out_of_pairs=out_of_pairs or not len(words.symbols))
 
 
 def learn_stage(
     words: Words, others: Sequence[Words], lengths: Array, *, limit: int, max_length: int
 ) -> tuple[Merges, list[Words]]:
-    """Merge every pair of `words`, however rare. Also return the others as those merges leave them."""
+    """Merge every pair of `words`, however rare. Also return the other texts as those merges leave them.
+
+    `lengths` is what each starting symbol counts towards `max_length`.
+    """
     # A cell names a pair, so a word's last token could not be read back. Each word gets an end mark to pair with.
-    mark, limit = len(lengths), min(limit, len(words.symbols))
-    marked = [
-        replace(one, symbols=np.insert(one.symbols, np.cumsum(one.lengths), mark), lengths=one.lengths + 1)
-        for one in others
-    ]
-    merges, state = _learn(_start(words, marked, mark + 1, limit, max_length, np.append(lengths, 1), 1), words, marked)
-    first, respelled = len(words.symbols), []
-    for one in marked:
-        cells = state.cells["pair"][first : (first := first + len(one.symbols))]
-        symbols = state.pairs["left"][cells[cells != kernel.NO_PAIR]]
-        left = np.diff(np.cumsum(cells != kernel.NO_PAIR)[np.cumsum(one.lengths) - 1], prepend=0)
-        respelled.append(replace(one, symbols=symbols - (symbols > mark), lengths=left))
-    return replace(merges, pairs=merges.pairs - (merges.pairs > mark)), respelled
+    end_mark = len(lengths)
+    marked = [_with_end_marks(text, end_mark) for text in others]
+    state, out_of_pairs = _merge_to_the_end(
+        _first_state(words, marked, np.append(lengths, 1), limit=limit, max_length=max_length, min_count=1)
+    )
+    merges = _read_merges(state, len(marked), out_of_pairs=out_of_pairs or not len(words.symbols))
+
+    merged_texts = []
+    first_cell = len(words.symbols)
+    for text in marked:
+        merged = _read_back(state, text, first_cell)
+        merged_texts.append(replace(merged, symbols=_close_gap(merged.symbols, end_mark)))
+        first_cell += len(text.symbols)
+    return replace(merges, pairs=_close_gap(merges.pairs, end_mark)), merged_texts
 
 
-def _learn(state: kernel.MergeState, words: Words, held_out: Sequence[Words]) -> tuple[Merges, kernel.MergeState]:
-    limit = len(state.merges)
-    used, status = state.used[0], kernel.DONE
-    with progress.task("Merging", limit, "merges") as advance:
-        while (done := int(used["merges"])) < limit and status != kernel.OUT_OF_PAIRS:
-            # Early merges are the slow ones. Coming back often keeps the bar moving and lets Ctrl-C through.
-            status = kernel.merge_until(state, min(done + 1 + min(done // 4, 2000), limit))
-            if status == kernel.NEEDS_ROOM:
-                state = _with_room(state)
-            advance(int(used["merges"]) - done)
-    merges = state.merges[:done]
-    return Merges(
-        pairs=np.column_stack([merges["left"], merges["right"]]),
-        applied=merges["applied"].copy(),
-        held_out_applied=state.held_out_applied.reshape(len(held_out), limit)[:, :done].copy(),
-        out_of_pairs=status == kernel.OUT_OF_PAIRS or not len(words.symbols),
-    ), state
+def _with_end_marks(text: Words, end_mark: int) -> Words:
+    word_ends = np.cumsum(text.lengths)
+    return replace(text, symbols=np.insert(text.symbols, word_ends, end_mark), lengths=text.lengths + 1)
 
 
-def _start(
-    words: Words,
-    held_out: Sequence[Words],
-    base_size: int,
-    limit: int,
-    max_length: int,
-    lengths: Array | None,
-    min_count: int,
+def _read_back(state: kernel.MergeState, marked: Words, first_cell: int) -> Words:
+    """Return a text with end marks as the merges left it, less the marks. Each token is the left of a cell's pair."""
+    pair_of_cell = state.cells["pair"][first_cell : first_cell + len(marked.symbols)]
+    starts_a_token = pair_of_cell != kernel.NO_PAIR
+    tokens_to_word_end = np.cumsum(starts_a_token)[np.cumsum(marked.lengths) - 1]
+    return replace(
+        marked,
+        symbols=state.pairs["left"][pair_of_cell[starts_a_token]],
+        lengths=np.diff(tokens_to_word_end, prepend=0),
+    )
+
+
+def _close_gap(ids: Array, unused_id: int) -> Array:
+    """Move the ids above an unused one down by 1."""
+    return np.where(ids > unused_id, ids - 1, ids)
+
+
+def _first_state(
+    words: Words, held_out: Sequence[Words], lengths: Array, *, limit: int, max_length: int, min_count: int
 ) -> kernel.MergeState:
-    everything = [words, *held_out]
-    borders = np.cumsum(np.concatenate([[0], *(part.lengths for part in everything)]), dtype=np.int64)
+    """Return the kernel's state before any merge, with the corpus's words in the cells and then the held-out ones."""
+    base_size = len(lengths)
+    limit = min(limit, len(words.symbols))
+    texts = [words, *held_out]
+    borders = np.cumsum(np.concatenate([[0], *(text.lengths for text in texts)]), dtype=np.int64)
     size = int(borders[-1])
     if size > MAX_CELLS:
         raise VocabsmithError(
             f"the distinct pre-tokens hold {size:,} bytes, and the limit is {MAX_CELLS:,}. Sample with --max-bytes."
         )
     cells = np.empty(size, kernel.CELL)
-    np.concatenate([part.symbols for part in everything], out=cells["pair"])
-    held_out_words = np.empty(len(borders) - 1 - len(words.counts), kernel.HELD_OUT_WORD)
-    if held_out:
-        held_out_words["text"] = np.repeat(np.arange(len(held_out)), [len(part.counts) for part in held_out])
-        held_out_words["count"] = np.concatenate([part.counts for part in held_out])
+    np.concatenate([text.symbols for text in texts], out=cells["pair"])
     tokens = np.full(base_size + limit, np.array((1, 1, kernel.NO_PAIR, kernel.NO_PAIR), kernel.TOKEN))
-    tokens["length"][:base_size] = 1 if lengths is None else lengths
-    keys, kinds = np.empty(0, np.int64), base_size**2
-    if kinds > _LARGEST_SQUARE:
-        distinct, keys = np.unique(
-            cells["pair"][:-1].astype(np.int64) * base_size + cells["pair"][1:], return_inverse=True
-        )
-        kinds = len(distinct)
+    tokens["length"][:base_size] = lengths
+    held_out_words = _held_out_words(held_out)
+    pair_keys, key_count = _pair_keys(cells["pair"], base_size)
     # Pages that are never touched cost nothing, so generous first sizes only spare us some copying.
     state = kernel.MergeState(
         cells=cells,
         pairs=np.empty(max(size, 1), kernel.PAIR),
         places=np.empty(2 * size, np.int32),
-        heap=np.empty(max(min(size, kinds), size // 4), ENTRY),
+        heap=np.empty(max(min(size, key_count), size // 4), ENTRY),
         births=np.empty(0, kernel.BIRTH),
         tokens=tokens,
         merges=np.zeros(limit, kernel.MERGE),
@@ -153,20 +181,73 @@ def _start(
         max_length=max_length,
         min_count=min_count,
     )
+    # A word of the corpus weighs its count. Held-out word `i` has the weight `-1 - i`.
     weights = np.concatenate([words.counts, -1 - np.arange(len(held_out_words))])
-    kernel.lay_out(state, np.full(kinds, kernel.NO_PAIR, np.int32), keys, borders, weights)
+    kernel.lay_out(state, np.full(key_count, kernel.NO_PAIR, np.int32), pair_keys, borders, weights)
     return state
 
 
-def _with_room(state: kernel.MergeState) -> kernel.MergeState:
+def _held_out_words(held_out: Sequence[Words]) -> Array:
+    """Return a record for each held-out word: which text it is from, and how often it occurs there."""
+    words_by_text = [len(text.counts) for text in held_out]
+    records = np.empty(sum(words_by_text), kernel.HELD_OUT_WORD)
+    if held_out:
+        records["text"] = np.repeat(np.arange(len(held_out)), words_by_text)
+        records["count"] = np.concatenate([text.counts for text in held_out])
+    return records
+
+
+def _pair_keys(symbols: Array, base_size: int) -> tuple[Array, int]:
+    """Number the pairs of neighbouring symbols, equal pairs alike. Return each place's number, and how many there are.
+
+    For a small alphabet the array is empty, and the kernel takes `left * base_size + right`.
+    """
+    if base_size**2 <= _LARGEST_SQUARE:
+        return np.empty(0, np.int64), base_size**2
+    distinct, keys = np.unique(symbols[:-1].astype(np.int64) * base_size + symbols[1:], return_inverse=True)
+    return keys, len(distinct)
+
+
+def _merge_to_the_end(state: kernel.MergeState) -> tuple[kernel.MergeState, bool]:
+    """Run the kernel until `state.merges` is full. Return the last state, and whether the pairs ran out first."""
+    limit = len(state.merges)
     used = state.used[0]
-    places = 2 * int(used["wanted"])
-    pairs = min(places, 2 * len(state.tokens))
-    if used["pairs"] + pairs > MAX_CELLS:
+    done = 0
+    status = kernel.DONE
+    with progress.task("Merging", limit, "merges") as advance:
+        while done < limit and status != kernel.OUT_OF_PAIRS:
+            # Early merges are the slow ones. Coming back often keeps the bar moving and lets Ctrl-C through.
+            step = 1 + min(done // 4, _MOST_MERGES_A_CALL)
+            status = kernel.merge_until(state, min(done + step, limit))
+            if status == kernel.NEEDS_ROOM:
+                state = _with_room(state)
+            advance(int(used["merges"]) - done)
+            done = int(used["merges"])
+    return state, status == kernel.OUT_OF_PAIRS
+
+
+def _with_room(state: kernel.MergeState) -> kernel.MergeState:
+    """Grow the arrays for the merge that the kernel stopped at. Each place of it can make two new pairs."""
+    used = state.used[0]
+    new_places = 2 * int(used["wanted"])
+    new_pairs = min(new_places, 2 * len(state.tokens))
+    if used["pairs"] + new_pairs > MAX_CELLS:
         raise VocabsmithError("the corpus has more distinct pairs than can be numbered. Sample with --max-bytes.")
     return state._replace(
-        births=grown(state.births, places, 0),
-        places=grown(state.places, used["places"] + places, used["places"]),
-        pairs=grown(state.pairs, used["pairs"] + pairs, used["pairs"]),
-        heap=grown(state.heap, used["heap"] + pairs, used["heap"]),
+        births=grown(state.births, new_places, 0),
+        places=grown(state.places, used["places"] + new_places, used["places"]),
+        pairs=grown(state.pairs, used["pairs"] + new_pairs, used["pairs"]),
+        heap=grown(state.heap, used["heap"] + new_pairs, used["heap"]),
+    )
+
+
+def _read_merges(state: kernel.MergeState, held_out_texts: int, *, out_of_pairs: bool) -> Merges:
+    """Copy the merges out of the kernel's state."""
+    done = int(state.used[0]["merges"])
+    merges = state.merges[:done]
+    return Merges(
+        pairs=np.column_stack([merges["left"], merges["right"]]),
+        applied=merges["applied"].copy(),
+        held_out_applied=state.held_out_applied.reshape(held_out_texts, len(state.merges))[:, :done].copy(),
+        out_of_pairs=out_of_pairs,
     )

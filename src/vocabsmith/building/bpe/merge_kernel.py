@@ -21,7 +21,7 @@ from vocabsmith.native.intrinsics import prefetch
 
 NO_PAIR = -1
 DONE, NEEDS_ROOM, OUT_OF_PAIRS = range(3)
-_AHEAD = 16
+_AHEAD = 16  # How many places ahead memory is fetched.
 
 # `back` is the distance to the token before, 0 at the start of a word. A negative weight marks a held-out word.
 CELL = np.dtype([("pair", "i4"), ("back", "i4"), ("weight", "i8")])
@@ -36,6 +36,8 @@ USED = np.dtype([(name, "i8") for name in ("pairs", "places", "heap", "births", 
 
 
 class MergeState(NamedTuple):
+    """All that the merge loop reads and writes. `merge.py` makes the arrays, and grows them when they are full."""
+
     cells: Array
     pairs: Array
     places: Array
@@ -53,6 +55,7 @@ class MergeState(NamedTuple):
 
 @inline
 def _new_pair(state: MergeState, left: int, right: int) -> int:
+    """Add a pair that has no places yet, and return its index."""
     index: int = state.used[0].pairs
     pair = state.pairs[index]
     pair.count, pair.start, pair.left, pair.right, pair.size = 0, 0, left, right, 0
@@ -62,6 +65,7 @@ def _new_pair(state: MergeState, left: int, right: int) -> int:
 
 @inline
 def _put(state: MergeState, pair: int, cell: int, weight: int) -> None:
+    """Make a cell name a pair, and count that occurrence."""
     state.cells[cell].pair = pair
     state.pairs[pair].count += weight
     state.pairs[pair].size += 1
@@ -69,6 +73,7 @@ def _put(state: MergeState, pair: int, cell: int, weight: int) -> None:
 
 @inline
 def _put_newborn(state: MergeState, pair: int, cell: int, weight: int) -> None:
+    """Do as `_put` for a pair that the running merge made, and note the place, to be filed when the merge ends."""
     _put(state, pair, cell, weight)
     birth = state.births[state.used[0].births]
     birth.pair, birth.cell = pair, cell
@@ -77,7 +82,7 @@ def _put_newborn(state: MergeState, pair: int, cell: int, weight: int) -> None:
 
 @inline
 def _enqueue_pairs(state: MergeState, first: int) -> None:
-    """Give each pair from `first` on that could ever be merged a stretch of `places` and a heap entry."""
+    """Give each pair from `first` on that could ever be merged a range of `places` and a heap entry."""
     used = state.used[0]
     for index in range(first, used.pairs):
         pair = state.pairs[index]
@@ -93,6 +98,7 @@ def _enqueue_pairs(state: MergeState, first: int) -> None:
 
 @inline
 def _file_place(state: MergeState, index: int, cell: int) -> None:
+    """Add a cell to the places of the pair `index`, unless that pair can never be merged."""
     pair = state.pairs[index]
     if pair.start >= 0:
         state.places[pair.start + pair.size] = cell
@@ -142,6 +148,7 @@ def _best_pair(state: MergeState) -> int:
 
 @inline
 def _has_room(state: MergeState, places: int) -> bool:
+    """Whether the arrays can take a merge at so many places. The number is left in `wanted`, for the caller."""
     used = state.used[0]
     used.wanted = places
     pairs = 2 * min(places, len(state.tokens))
@@ -155,6 +162,7 @@ def _has_room(state: MergeState, places: int) -> bool:
 
 @inline
 def _rejoin_left(state: MergeState, at: int, token: int, weight: int, first_new: int) -> None:
+    """Pair the token in cell `at` with the new token after it: (x, a) becomes (x, ab)."""
     old = state.pairs[state.cells[at].pair]
     old.count -= weight
     neighbour = state.tokens[old.left]
@@ -165,6 +173,7 @@ def _rejoin_left(state: MergeState, at: int, token: int, weight: int, first_new:
 
 @inline
 def _rejoin_right(state: MergeState, at: int, old_pair: int, token: int, weight: int, first_new: int) -> None:
+    """Pair the new token in cell `at` with the token after it: (b, y) becomes (ab, y)."""
     old = state.pairs[old_pair]
     old.count -= weight
     neighbour = state.tokens[old.right]
@@ -216,6 +225,7 @@ def _apply(state: MergeState, index: int, token: int) -> int:
 
 @Kernel
 def merge_until(state: MergeState, stop: int) -> int:
+    """Merge the best pair until `stop` merges are done. Return DONE, or NEEDS_ROOM or OUT_OF_PAIRS if sooner."""
     used = state.used[0]
     while used.merges < stop:
         index = _best_pair(state)

@@ -16,64 +16,85 @@ from vocabsmith.tokenizer.scheme import Scheme
 _KEYS = 1 << 16
 _LONGEST_PIECE = 1 << 13
 _SHORTEST_PIECE = 256
+_FEWEST_PIECES = 16  # A small sample gets shorter pieces, so that it holds about this many.
 
 
 class Sampler:
-    """Draws samples of up to `most` bytes. With one seed, a smaller sample lies within a larger one."""
+    """Draws samples of a corpus, which it first reads once. With one seed, a smaller sample lies within a larger one.
 
-    def __init__(self, corpus: Corpus, scheme: Scheme, seed: int, most: int | None = None) -> None:
-        self._corpus, self._scheme, self._seed = corpus, scheme, seed
-        self._piece = _LONGEST_PIECE if most is None else min(max(most // 16, _SHORTEST_PIECE), _LONGEST_PIECE)
-        by_key = np.zeros(_KEYS, np.int64)
-        for _, keys, sizes in self._keyed(corpus.batches("Measuring", again=True)):
-            np.add.at(by_key, keys, sizes)
-        self._up_to_key = np.cumsum(by_key)
-        self.total_bytes = int(self._up_to_key[-1])
-        self.documents = 0  # In the last sample drawn.
+    `max_bytes` is the size of the largest sample that will be drawn, if that is known.
+    """
+
+    def __init__(self, corpus: Corpus, scheme: Scheme, seed: int, max_bytes: int | None = None) -> None:
+        self._corpus = corpus
+        self._scheme = scheme
+        self._seed = seed
+        self._piece_bytes = _LONGEST_PIECE
+        if max_bytes is not None:
+            self._piece_bytes = min(max(max_bytes // _FEWEST_PIECES, _SHORTEST_PIECE), _LONGEST_PIECE)
+        bytes_by_key = np.zeros(_KEYS, np.int64)
+        for documents, keys in self._with_keys(corpus.batches("Measuring", again=True)):
+            np.add.at(bytes_by_key, keys, _sizes_of(documents))
+        self._bytes_up_to_key = np.cumsum(bytes_by_key)
+        self.total_bytes = int(self._bytes_up_to_key[-1])
 
     def draw(self, max_bytes: int, label: str) -> Iterator[Batch]:
-        self.documents = 0
+        """Yield a sample of up to `max_bytes`. `label` names the pass on the progress bar."""
         for (batch,) in self.draw_layers([max_bytes], label):
-            self.documents += batch.size
             yield batch
 
     def draw_layers(self, ascending: Sequence[int], label: str) -> Iterator[list[Batch]]:
-        """Draw several samples in one pass. Yield, side by side, what each adds to the one before."""
-        last_keys = np.searchsorted(self._up_to_key, ascending, "right")
-        rooms = np.array(ascending) - np.concatenate([[0], self._up_to_key])[last_keys]
-        for documents, keys, sizes in self._keyed(self._corpus.batches(label)):
-            layers = np.searchsorted(last_keys, keys, "right")
-            for index in np.flatnonzero(np.isin(keys, last_keys)):  # The key at a sample's edge fits only in part.
-                fits = (last_keys == keys[index]) & (rooms >= sizes[index])
+        """Draw samples of several sizes in one pass. Yield, side by side, what each adds to the one before."""
+        # A sample takes every document whose key is under its edge key, and of that key's those that still fit.
+        edge_keys = np.searchsorted(self._bytes_up_to_key, ascending, "right")
+        bytes_under_key = np.concatenate([[0], self._bytes_up_to_key])
+        spare_bytes = np.array(ascending) - bytes_under_key[edge_keys]
+        for documents, keys in self._with_keys(self._corpus.batches(label)):
+            layer_of_document = np.searchsorted(edge_keys, keys, "right")
+            for index in np.flatnonzero(np.isin(keys, edge_keys)):
+                size = len(documents[index])
+                fits = (edge_keys == keys[index]) & (spare_bytes >= size)
                 if fits.any():
-                    layers[index] = fits.argmax()
-                    rooms[fits] -= sizes[index]
-            members = (np.flatnonzero(layers == layer).tolist() for layer in range(len(ascending)))
-            yield [Batch.of([documents[index] for index in indices]) for indices in members]
+                    layer_of_document[index] = fits.argmax()
+                    spare_bytes[fits] -= size
+            batches = []
+            for layer in range(len(ascending)):
+                members = np.flatnonzero(layer_of_document == layer).tolist()
+                batches.append(Batch.of([documents[index] for index in members]))
+            yield batches
 
-    def _keyed(self, batches: Iterable[Batch]) -> Iterator[tuple[list[bytes], Array, Array]]:
+    def _with_keys(self, batches: Iterable[Batch]) -> Iterator[tuple[list[bytes], Array]]:
+        """Yield each batch's documents, in pieces, with their random keys. Every pass gets the same keys."""
         random = np.random.PCG64(self._seed)  # Its raw stream is the same in every NumPy, however it is batched.
         for documents in self._in_pieces(batches):
-            keys = (random.random_raw(len(documents)) % _KEYS).astype(np.int64)
-            yield documents, keys, np.fromiter(map(len, documents), np.int64, len(documents))
+            yield documents, (random.random_raw(len(documents)) % _KEYS).astype(np.int64)
 
     def _in_pieces(self, batches: Iterable[Batch]) -> Iterator[list[bytes]]:
-        held = b""
+        """Yield each batch's documents, the long ones cut into pieces."""
+        unfinished = b""  # The last piece of a document that goes on in the next batch.
         for batch in batches:
-            if documents := batch.documents():
-                documents, held = [held + documents[0], *documents[1:]], b""
-            if max(map(len, documents), default=0) > self._piece:
+            documents = batch.documents()
+            if documents:
+                documents[0] = unfinished + documents[0]
+                unfinished = b""
+            if max(map(len, documents), default=0) > self._piece_bytes:
                 documents = [piece for document in documents for piece in self._cut(document)]
-            *ready, held = self._cut(held + batch.unfinished)
-            yield documents + ready
+            *finished_pieces, unfinished = self._cut(unfinished + batch.unfinished)
+            yield documents + finished_pieces
 
     def _cut(self, document: bytes) -> Iterator[bytes]:
+        """Yield a document's pieces. Each ends between pre-tokens if it can, and otherwise between characters."""
         start = 0
-        while len(document) - start > self._piece:
-            stop = start + self._piece
-            while document[stop] & 0xC0 == 0x80:
+        while len(document) - start > self._piece_bytes:
+            stop = start + self._piece_bytes
+            while document[stop] & 0xC0 == 0x80:  # Inside a UTF-8 character.
                 stop -= 1
-            stop = start + (self._scheme.safe_cut(document[start:stop]) or stop - start)
+            if safe_length := self._scheme.safe_cut(document[start:stop]):
+                stop = start + safe_length
             yield document[start:stop]
             start = stop
         yield document[start:]
+
+
+def _sizes_of(documents: Sequence[bytes]) -> Array:
+    return np.fromiter(map(len, documents), np.int64, len(documents))

@@ -18,7 +18,7 @@ _SLOT = np.dtype([("head", "i8"), ("tail", "i8"), ("count", "i8"), ("index", "i8
 _SHORT = 15
 _SALT, _SPREAD = 0x2D358DCCAA6C78A5, 0x4B33A62ED433D4A3
 _KEY = np.dtype([("head", "i8"), ("tail", "i8"), ("home", "i8")])
-_AHEAD = 128
+_AHEAD = 128  # How many slots are fetched side by side.
 _FEWEST_SLOTS = 1 << 12
 
 
@@ -32,8 +32,23 @@ class CountTable:
 
     @classmethod
     def of(cls, counts: Mapping[bytes, int]) -> "CountTable":
-        borders = np.cumsum([0, *map(len, counts)], dtype=np.int64)
-        return cls(np.frombuffer(b"".join(counts) + PADDING, np.uint8), borders, np.array([*counts.values()], np.int64))
+        """Make a table from a mapping of pre-tokens to their counts."""
+        return cls(
+            text=np.frombuffer(b"".join(counts) + PADDING, np.uint8),
+            borders=np.cumsum([0, *map(len, counts)], dtype=np.int64),
+            counts=np.array(list(counts.values()), np.int64),
+        )
+
+    @classmethod
+    def joined(cls, tables: Sequence["CountTable"]) -> "CountTable":
+        """Concatenate tables that share no pre-token."""
+        texts = [table.text[: table.borders[-1]] for table in tables]
+        lengths = [np.diff(table.borders) for table in tables]
+        return cls(
+            text=np.concatenate([*texts, np.frombuffer(PADDING, np.uint8)]),
+            borders=np.cumsum(np.concatenate([[0], *lengths])),
+            counts=np.concatenate([table.counts for table in tables]),
+        )
 
     def to_dict(self) -> dict[bytes, int]:
         text, borders = self.text.tobytes(), self.borders.tolist()
@@ -41,39 +56,39 @@ class CountTable:
 
     @property
     def total_bytes(self) -> int:
+        """The size of the text that was counted."""
         return int((np.diff(self.borders) * self.counts).sum())
 
     @property
     def memory(self) -> int:
+        """The bytes that the table itself takes."""
         return self.text.nbytes + self.borders.nbytes + self.counts.nbytes
 
-    @classmethod
-    def joined(cls, tables: Sequence["CountTable"]) -> "CountTable":
-        """Of tables that share no pre-token."""
-        text = np.concatenate([*(one.text[: one.borders[-1]] for one in tables), np.frombuffer(PADDING, np.uint8)])
-        borders = np.cumsum(np.concatenate([[0], *(np.diff(one.borders) for one in tables)]))
-        return cls(text, borders, np.concatenate([one.counts for one in tables]))
-
-    def take(self, places: Array) -> "CountTable":
-        starts = self.borders[places]
-        borders = np.cumsum(np.concatenate([[0], self.borders[places + 1] - starts]))
+    def take(self, rows: Array) -> "CountTable":
+        """Return a table of just these rows, in this order."""
+        starts = self.borders[rows]
+        borders = np.cumsum(np.concatenate([[0], self.borders[rows + 1] - starts]))
         text = np.full(borders[-1] + len(PADDING), END, np.uint8)
         _copy(self.text, starts, borders, text)
-        return CountTable(text, borders, self.counts[places])
+        return CountTable(text, borders, self.counts[rows])
 
     def hashes(self) -> Array:
+        """Return a 64-bit hash of each pre-token, which is the same in every table and every run."""
         hashes = np.empty(len(self.counts), np.int64)
         _hash(self.text, self.borders, hashes)
         return hashes
 
     def parts(self, number: int) -> list["CountTable"]:
-        """A pre-token falls in the same part of every table."""
-        owners = ((self.hashes() >> 40) % number).astype(np.int16)
-        order = np.argsort(owners, kind="stable")
-        return list(map(self.take, np.split(order, np.cumsum(np.bincount(owners, minlength=number))[:-1])))
+        """Cut the table into so many parts by hash, so that a pre-token falls in the same part of every table."""
+        part_of_row = ((self.hashes() >> 40) % number).astype(np.int16)
+        rows_by_part = np.argsort(part_of_row, kind="stable")
+        part_ends = np.cumsum(np.bincount(part_of_row, minlength=number))
+        return [self.take(rows) for rows in np.split(rows_by_part, part_ends[:-1])]
 
 
 class _Store(NamedTuple):
+    """A hash table with linear probing. A slot's `index` says where its pre-token is in `text` and `borders`."""
+
     slots: Array
     text: Array
     borders: Array
@@ -88,6 +103,7 @@ def _low_bytes(word: int, number: int) -> int:
 
 @inline
 def _key(text: Array, start: int, length: int) -> tuple[int, int]:
+    """Return the `head` and the `tail` of a pre-token's slot."""
     head = load_word(text, start)
     if length <= _SHORT:
         first = min(length, 8)
@@ -99,11 +115,13 @@ def _key(text: Array, start: int, length: int) -> tuple[int, int]:
 
 @inline
 def _home(slots: Array, head: int, tail: int) -> int:
+    """Return the slot at which the search for a key starts."""
     return fold_multiply(head ^ _SALT, tail ^ _SPREAD) & (len(slots) - 1)
 
 
 @inline
 def _is_stored_at(store: _Store, index: int, text: Array, start: int, length: int) -> bool:
+    """Whether the stored pre-token `index` is this one. Both are of the same length, which is over 8."""
     stored = store.borders[index]
     for offset in range(0, length - 8, 8):
         if load_word(store.text, stored + offset) != load_word(text, start + offset):
@@ -113,6 +131,7 @@ def _is_stored_at(store: _Store, index: int, text: Array, start: int, length: in
 
 @inline
 def _append(store: _Store, text: Array, start: int, length: int) -> int:
+    """Store the bytes of a new pre-token, and return its index."""
     index: int = store.size[0]
     stored = store.borders[index]
     for offset in range(length):
@@ -124,6 +143,7 @@ def _append(store: _Store, text: Array, start: int, length: int) -> int:
 
 @inline
 def _add_one(store: _Store, text: Array, start: int, length: int, key: Any, count: int) -> None:
+    """Add `count` to a pre-token's slot, taking an empty slot if it is new."""
     head, tail, at = key.head, key.tail, key.home
     while True:
         slot = store.slots[at]
@@ -162,6 +182,7 @@ def _add(store: _Store, text: Array, borders: Array, counts: Array, keys: Array)
 
 @Kernel
 def _rehash(old: Array, new: Array) -> int:
+    """Copy the filled slots into a larger, empty array."""
     for index in range(len(old)):
         slot = old[index]
         if slot.tail != 0:
@@ -174,6 +195,7 @@ def _rehash(old: Array, new: Array) -> int:
 
 @Kernel
 def _hash(text: Array, borders: Array, hashes: Array) -> int:
+    """Fill `hashes` with the hash of each pre-token."""
     for index in range(len(hashes)):
         head, tail = _key(text, borders[index], borders[index + 1] - borders[index])
         hashes[index] = fold_multiply(fold_multiply(head ^ _SALT, tail ^ _SPREAD), _SALT)
@@ -182,6 +204,7 @@ def _hash(text: Array, borders: Array, hashes: Array) -> int:
 
 @Kernel
 def _copy(text: Array, starts: Array, borders: Array, out: Array) -> int:
+    """Copy the pre-tokens that begin at `starts` in `text` to their `borders` in `out`."""
     for index in range(len(starts)):
         for offset in range(borders[index + 1] - borders[index]):
             out[borders[index] + offset] = text[starts[index] + offset]
@@ -189,6 +212,7 @@ def _copy(text: Array, starts: Array, borders: Array, out: Array) -> int:
 
 
 def added(tables: Iterable[CountTable]) -> CountTable:
+    """Return the sum of some tables."""
     tally = Tally()
     for table in tables:
         tally.add_table(table)
@@ -198,40 +222,52 @@ def added(tables: Iterable[CountTable]) -> CountTable:
 class Tally:
     """A growing count of pre-tokens, for one thread."""
 
-    _ONCE = np.empty(0, np.int64)
+    _ONCE = np.empty(0, np.int64)  # As `counts`, it says that each piece occurs once.
 
     def __init__(self) -> None:
-        self._store = _Store(np.zeros(1, _SLOT), np.empty(0, np.uint8), np.zeros(1, np.int64), np.zeros(1, np.int64))
+        self._store = _Store(
+            slots=np.zeros(1, _SLOT),
+            text=np.empty(0, np.uint8),
+            borders=np.zeros(1, np.int64),
+            size=np.zeros(1, np.int64),
+        )
 
     def add_pieces(self, text: Array, borders: Array, counts: Array = _ONCE) -> None:
-        used = self._store.borders[self._store.size[0]]
-        room = used + borders[-1] - borders[0] + len(PADDING)
-        self._store = self._store._replace(text=grown(self._store.text, room, used))
-        while (done := _add(self._store, text, borders, counts, np.empty(_AHEAD, _KEY))) < len(borders) - 1:
+        """Count the pieces of `text` that lie between `borders`."""
+        used_bytes = self._store.borders[self._store.size[0]]
+        needed_bytes = used_bytes + borders[-1] - borders[0] + len(PADDING)
+        self._store = self._store._replace(text=grown(self._store.text, needed_bytes, used_bytes))
+        while True:
+            done = _add(self._store, text, borders, counts, np.empty(_AHEAD, _KEY))
+            if done == len(borders) - 1:
+                return
             borders, counts = borders[done:], counts[done:]
             self._grow()
-
-    @property
-    def memory(self) -> int:
-        slots, _, borders, (size,) = self._store
-        return int(slots.nbytes + borders.nbytes + borders[size])
 
     def add_table(self, table: CountTable) -> None:
         self.add_pieces(table.text, table.borders, table.counts)
 
-    def _grow(self) -> None:
-        """`borders` has room for half as many pre-tokens as there are slots, so a search always ends."""
-        old, text, old_borders, size = self._store
-        slots = np.zeros(max(2 * len(old), _FEWEST_SLOTS), _SLOT)
-        _rehash(old, slots)
-        borders = np.empty(len(slots) // 2, np.int64)
-        borders[: len(old_borders)] = old_borders
-        self._store = _Store(slots, text, borders, size)
+    @property
+    def memory(self) -> int:
+        """The bytes that the tally takes."""
+        slots, _, borders, (size,) = self._store
+        return int(slots.nbytes + borders.nbytes + borders[size])
 
     def table(self) -> CountTable:
+        """Return the counts so far. The table shares memory with the tally."""
         slots, text, borders, (size,) = self._store
         filled = np.flatnonzero(slots["tail"])
         counts = np.empty(size, np.int64)
         counts[slots["index"][filled]] = slots["count"][filled]
-        text = text if size else np.frombuffer(PADDING, np.uint8)
+        if not size:
+            text = np.frombuffer(PADDING, np.uint8)
         return CountTable(text[: borders[size] + len(PADDING)], borders[: size + 1], counts)
+
+    def _grow(self) -> None:
+        """Double the slots. `borders` has room for half as many pre-tokens, so a search always ends."""
+        old_slots, text, old_borders, size = self._store
+        slots = np.zeros(max(2 * len(old_slots), _FEWEST_SLOTS), _SLOT)
+        _rehash(old_slots, slots)
+        borders = np.empty(len(slots) // 2, np.int64)
+        borders[: len(old_borders)] = old_borders
+        self._store = _Store(slots, text, borders, size)

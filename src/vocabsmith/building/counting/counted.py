@@ -1,70 +1,87 @@
-"""A table of pre-tokens, with what is known of the corpus that it came from."""
+"""Count documents into a table of pre-tokens, and keep what is known of the corpus that it came from."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from vocabsmith.building.bpe.collector import Collector, Kept
+from vocabsmith.building.bpe.collector import Collector, KeptTable
 from vocabsmith.building.bpe.count import count_into
 from vocabsmith.building.bpe.table import CountTable
-from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.common.printable import byte_size, count_of
 from vocabsmith.common.results import Fingerprint
 from vocabsmith.inputs.batch import Batch, Ledger
+from vocabsmith.inputs.reading import Reading
 from vocabsmith.tokenizer.scheme import Scheme
 
 
 @dataclass(frozen=True)
 class Totals:
+    """What a table cannot tell of its corpus. Like tables, totals add up."""
+
     documents: int = 0
-    special_tokens: int = 0
-    blank: int = 0
-    skipped: int = 0
-    dropped_pre_tokens: int = 0
+    special_tokens: int = 0  # Occurrences that were cut out of the text.
+    blank: int = 0  # Records without text.
+    skipped: int = 0  # Records that could not be read, under --skip-bad.
+    dropped_pre_tokens: int = 0  # Distinct ones, under --memory-limit.
     dropped_bytes: int = 0
 
     def __add__(self, other: "Totals") -> "Totals":
-        return Totals(*(value + getattr(other, name) for name, value in vars(self).items()))
+        return Totals(**{name: value + getattr(other, name) for name, value in vars(self).items()})
 
-    @classmethod
-    def read(cls, documents: int, special_tokens: int, ledger: Ledger) -> "Totals":
-        return cls(documents, special_tokens, ledger.blank, ledger.skipped)
+    def with_left_out(self, ledger: Ledger) -> "Totals":
+        """Return the totals with the records that the reader left out."""
+        return replace(self, blank=self.blank + ledger.blank, skipped=self.skipped + ledger.skipped)
 
-    @classmethod
-    def of(cls, kept: Kept) -> "Totals":
-        return cls(dropped_pre_tokens=kept.dropped_pre_tokens, dropped_bytes=kept.dropped_bytes)
+    def with_dropped(self, kept: KeptTable) -> "Totals":
+        """Return the totals with the pre-tokens that a memory limit dropped."""
+        return self + Totals(dropped_pre_tokens=kept.dropped_pre_tokens, dropped_bytes=kept.dropped_bytes)
 
 
-@dataclass(frozen=True)
-class Counted:
+class CountingPass(NamedTuple):
+    """What one pass over some files found, besides their pre-tokens."""
+
+    totals: Totals
+    ledger: Ledger
+    readings: dict[str, Reading]  # By file name.
+
+
+class CountedCorpus(NamedTuple):
+    """A table of pre-tokens, with where it came from."""
+
     source: Fingerprint
     table: CountTable
     totals: Totals
-    warnings: tuple[str, ...] = ()
-
-    @property
-    def dropped_share(self) -> float:
-        return self.totals.dropped_bytes / max(self.totals.dropped_bytes + self.table.total_bytes, 1)
-
-    def losses(self) -> Iterator[str]:
-        """Warn of what --memory-limit dropped, and refuse a table with nothing left."""
-        if dropped := self.totals.dropped_pre_tokens:
-            if not len(self.table.counts):
-                raise VocabsmithError(
-                    f"{self.source.name}: no pre-token fits in --memory-limit. Raise it, or train with --max-bytes."
-                )
-            yield (
-                f"To fit the memory limit, {count_of(dropped, 'rare pre-token')} were dropped: "
-                f"{byte_size(self.totals.dropped_bytes)}, or {100 * self.dropped_share:.3g}% of the corpus. "
-                "Every figure is of the rest, so the rarest tokens, R² and the pick may differ from the whole's."
-            )
+    warnings: tuple[str, ...] = ()  # From reading.
+    input_tables: tuple[CountTable, ...] = ()  # Of each input, in order and weighted, if they were kept apart.
 
 
 def count_documents(
     batches: Iterable[Batch], scheme: Scheme, collector: Collector, *, threads: int, line_ends: bool = True
-) -> int:
-    """Return how many special tokens were cut out."""
-    if not scheme.byte_level:  # Lines read in Python still have their ends, which are no part of a sequence.
-        batches = (
-            Batch.of([one.strip() for one in batch.documents()], batch.unfinished, batch.place) for batch in batches
-        )
-    return count_into(collector, batches, scheme, line_ends=line_ends and scheme.byte_level, threads=threads)
+) -> Totals:
+    """Add the documents' pre-tokens to `collector`. Return how many documents and special tokens there were.
+
+    With `line_ends`, each document of text is made to end in an LF. A sequence never is.
+    """
+    documents = 0
+
+    def counting_documents() -> Iterator[Batch]:
+        nonlocal documents
+        for batch in strip_sequences(batches, scheme):
+            documents += batch.size
+            yield batch
+
+    special_tokens = count_into(
+        collector, counting_documents(), scheme, line_ends=line_ends and scheme.byte_level, threads=threads
+    )
+    return Totals(documents=documents, special_tokens=special_tokens)
+
+
+def strip_sequences(batches: Iterable[Batch], scheme: Scheme) -> Iterator[Batch]:
+    """Strip the white space around each document of DNA or SMILES. Text is passed on as it is.
+
+    Lines that were read in Python still have their ends, which are no part of a sequence.
+    """
+    for batch in batches:
+        if scheme.byte_level:
+            yield batch
+        else:
+            yield Batch.of([document.strip() for document in batch.documents()], batch.unfinished, batch.place)

@@ -1,106 +1,138 @@
 """Count on a Ray cluster.
 
-Each task counts a few shares, and returns its table in parts that are cut by hash. Other tasks add up the same part
+Each task counts a few shards, and returns its table in parts that are cut by hash. Other tasks add up the same part
 of several tables. Only the finished parts, which share no pre-token, reach the driver. Every task is a pure function
 of files, so Ray can run it again when a worker dies.
 """
 
 import itertools
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from vocabsmith.building.bpe.collector import Collector
 from vocabsmith.building.bpe.table import CountTable, added
-from vocabsmith.building.counting.counted import Totals, count_documents
-from vocabsmith.building.counting.shards import Share, bundles, cut_up, read_share
+from vocabsmith.building.counting.counted import CountingPass, Totals, count_documents
+from vocabsmith.building.counting.shards import Shard, bundle_shards, read_shard, shards_of
 from vocabsmith.common import progress
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.version import __version__
-from vocabsmith.inputs.batch import Batch, Ledger
+from vocabsmith.inputs.batch import Ledger
 from vocabsmith.inputs.options import ReadOptions
 from vocabsmith.inputs.reading import Reading
 from vocabsmith.inputs.sources import Source
 from vocabsmith.tokenizer.scheme import Scheme
 
-SHARE_BYTES = (1 << 24, 1 << 28)  # The least and the most.
-FAN_IN = 16
-_MOST_PARTS, _SLICES = 64, 16
+LEAST_TASK_BYTES = 1 << 24
+MOST_TASK_BYTES = 1 << 28
+FAN_IN = 16  # How many tables one task adds up.
+_TASKS_A_CORE = 4
+_MOST_PARTS = 64
+_SLICES_A_PART = 16
 
-
-@dataclass
-class Report:
-    totals: Totals
-    ledger: Ledger
-    readings: dict[str, Reading]
+_RemoteTable = list[Any]  # Ray's reference to each part of a table.
 
 
 def count_on_cluster(
     ray: Any, sources: Sequence[Source], scheme: Scheme, options: ReadOptions, collector: Collector
-) -> Report:
+) -> CountingPass:
+    """Count files on the cluster that `ray` is connected to, and add their pre-tokens to `collector`."""
     cores = max(int(ray.cluster_resources().get("CPU", 0)), 1)
-    size = min(max(sum(one.size or 0 for one in sources) // (4 * cores), SHARE_BYTES[0]), SHARE_BYTES[1])
-    whole, parts = Report(Totals(), Ledger(options.skip_bad), {}), min(2 * cores, _MOST_PARTS)
-    work = bundles([share for one in sources for share in cut_up(one, size, options, whole.ledger)], size)
-    count, add = ray.remote(num_returns=1 + parts)(_count), ray.remote(_add)
-    reports: dict[int, Report] = {}
-    running: dict[Any, tuple[int, list[Any]]] = {}
-    levels: list[list[list[Any]]] = []  # A table at level n is the sum of FAN_IN ** n tasks' tables.
+    corpus_bytes = sum(source.size or 0 for source in sources)
+    task_bytes = min(max(corpus_bytes // (_TASKS_A_CORE * cores), LEAST_TASK_BYTES), MOST_TASK_BYTES)
+    ledger = Ledger(options.skip_bad)
+    shards = [shard for source in sources for shard in shards_of(source, task_bytes, options, ledger)]
 
-    def put(table: list[Any], level: int) -> None:
-        levels.extend([] for _ in range(level + 1 - len(levels)))
-        levels[level].append(table)
-        if len(levels[level]) == FAN_IN:
-            full, levels[level] = levels[level], []
-            put([add.remote(*same) for same in zip(*full, strict=True)], level + 1)
+    remote_sum = _RemoteSum(ray)
+    passes = _run_counting_tasks(ray, bundle_shards(shards, task_bytes), scheme, options, remote_sum, cores=cores)
+    for table in remote_sum.fetch():
+        collector.add(table)
 
-    waiting = list(enumerate(work))[::-1]
-    with progress.task("Counting", sum(one.size for bundle in work for one in bundle), "bytes") as advance:
+    totals = Totals()
+    readings: dict[str, Reading] = {}
+    for task_pass in passes:
+        totals += task_pass.totals
+        ledger.add(task_pass.ledger)
+        readings |= task_pass.readings
+    return CountingPass(totals, ledger, readings)
+
+
+class _RemoteSum:
+    """A sum of tables that stay on the cluster. It is a tree of tasks, each of which adds up FAN_IN tables."""
+
+    def __init__(self, ray: Any) -> None:
+        self._ray = ray
+        self._add_task = ray.remote(_add)
+        self._tables_by_level: defaultdict[int, list[_RemoteTable]] = defaultdict(list)
+
+    def add(self, table: _RemoteTable, level: int = 0) -> None:
+        """Add a table that is the sum of `FAN_IN ** level` counting tasks' tables."""
+        self._tables_by_level[level].append(table)
+        if len(self._tables_by_level[level]) == FAN_IN:
+            tables = self._tables_by_level.pop(level)
+            self.add([self._add_task.remote(*same_parts) for same_parts in zip(*tables, strict=True)], level + 1)
+
+    def fetch(self) -> Iterator[CountTable]:
+        """Add up what is left at every level, and yield the sum in tables that share no pre-token."""
+        finish_task = self._ray.remote(num_returns=_SLICES_A_PART)(_add_and_slice)
+        tables = itertools.chain.from_iterable(self._tables_by_level.values())
+        slices = []
+        for same_parts in zip(*tables, strict=True):
+            slices.extend(finish_task.remote(*same_parts))
+        while slices:
+            yield self._ray.get(slices.pop())
+
+
+def _run_counting_tasks(
+    ray: Any,
+    bundles: Sequence[Sequence[Shard]],
+    scheme: Scheme,
+    options: ReadOptions,
+    remote_sum: _RemoteSum,
+    *,
+    cores: int,
+) -> list[CountingPass]:
+    """Count each bundle in a task, two a core at a time, into `remote_sum`. Return what each found, in order."""
+    parts = min(2 * cores, _MOST_PARTS)
+    count_task = ray.remote(num_returns=1 + parts)(_count)
+    bundle_bytes = [sum(shard.size for shard in bundle) for bundle in bundles]
+    waiting = deque(range(len(bundles)))
+    running: dict[Any, tuple[int, _RemoteTable]] = {}  # By the reference to the task's CountingPass.
+    passes: dict[int, CountingPass] = {}
+    with progress.task("Counting", sum(bundle_bytes), "bytes") as advance:
         while waiting or running:
             while waiting and len(running) < 2 * cores:
-                at, bundle = waiting.pop()
-                report, *table = count.remote(bundle, scheme, options, parts, __version__)
-                running[report] = at, table
-            (done,), _ = ray.wait(list(running))
-            at, table = running.pop(done)
-            reports[at] = ray.get(done)
-            put(table, 0)
-            advance(sum(one.size for one in work[at]))
-    for _, report in sorted(reports.items()):
-        whole.totals += report.totals
-        whole.ledger.add(report.ledger)
-        whole.readings |= report.readings
-    finish = ray.remote(num_returns=_SLICES)(_finish)
-    slices = [one for same in zip(*itertools.chain(*levels), strict=True) for one in finish.remote(*same)]
-    while slices:
-        collector.add(ray.get(slices.pop()))
-    return whole
+                index = waiting.popleft()
+                pass_reference, *table = count_task.remote(bundles[index], scheme, options, parts, __version__)
+                running[pass_reference] = (index, table)
+            (finished,), _ = ray.wait(list(running))
+            index, table = running.pop(finished)
+            passes[index] = ray.get(finished)
+            remote_sum.add(table)
+            advance(bundle_bytes[index])
+    return [passes[index] for index in range(len(bundles))]
 
 
-def _count(shares: Sequence[Share], scheme: Scheme, options: ReadOptions, parts: int, version: str) -> list[Any]:
+def _count(shards: Sequence[Shard], scheme: Scheme, options: ReadOptions, parts: int, version: str) -> list[Any]:
+    """A task: count some shards. Return their CountingPass, and then each part of their table."""
     if version != __version__:
         raise VocabsmithError(f"a node has vocabsmith {__version__}, and this machine {version}. Install the same.")
-    report, documents = Report(Totals(), Ledger(options.skip_bad), {}), 0
-
-    def batches() -> Iterator[Batch]:
-        nonlocal documents
-        for share in shares:
-            for batch in read_share(share, options, report.ledger, report.readings):
-                documents += batch.size
-                yield batch
-
-    specials = count_documents(batches(), scheme, collector := Collector(None), threads=1)
-    report.totals = Totals.read(documents, specials, report.ledger)
-    return [report, *collector.finish().table.parts(parts)]
+    ledger = Ledger(options.skip_bad)
+    readings: dict[str, Reading] = {}
+    collector = Collector(room=None)
+    batches = itertools.chain.from_iterable(read_shard(shard, options, ledger, readings) for shard in shards)
+    totals = count_documents(batches, scheme, collector, threads=1)
+    return [CountingPass(totals.with_left_out(ledger), ledger, readings), *collector.finish().table.parts(parts)]
 
 
 def _add(*tables: CountTable) -> CountTable:
+    """A task: add up tables. Each is an argument of its own, since Ray fetches only those."""
     return added(tables)
 
 
-def _finish(*tables: CountTable) -> list[CountTable]:
-    """In slices, so that a driver under a memory limit holds little at a time."""
+def _add_and_slice(*tables: CountTable) -> list[CountTable]:
+    """A task: add up tables, and slice the sum, so that a driver under a memory limit holds little at a time."""
     table = added(tables)
-    return list(map(table.take, np.array_split(np.arange(len(table.counts)), _SLICES)))
+    return [table.take(rows) for rows in np.array_split(np.arange(len(table.counts)), _SLICES_A_PART)]

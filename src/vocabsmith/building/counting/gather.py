@@ -1,79 +1,161 @@
 """Add up corpora and stored tables, each with its weight, into one table."""
 
+from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from vocabsmith.building.bpe.collector import Collector
-from vocabsmith.building.bpe.table import CountTable
-from vocabsmith.building.counting.counted import Counted, Totals, count_documents
-from vocabsmith.building.counting.distributed import Report, count_on_cluster
-from vocabsmith.building.counting.inputs import Inputs
+from vocabsmith.building.bpe.collector import Collector, room_in
+from vocabsmith.building.bpe.count import thread_count
+from vocabsmith.building.bpe.table import CountTable, added
+from vocabsmith.building.counting.counted import CountedCorpus, CountingPass, Totals, count_documents
+from vocabsmith.building.counting.inputs import InputGroup, Inputs
+from vocabsmith.building.counting.options import CountingOptions
 from vocabsmith.building.counting.schemes import check_one_domain
 from vocabsmith.building.counting.stored import digest_of, in_order
-from vocabsmith.common.cluster import connected
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.results import Fingerprint
+from vocabsmith.inputs.batch import Batch
 from vocabsmith.inputs.corpus import Corpus
-from vocabsmith.inputs.domains import declared_domains
-from vocabsmith.tokenizer.options import SchemeOptions
 from vocabsmith.tokenizer.scheme import Scheme
 
 _MOST_BYTES = 2.0**62  # Every count and sum is a 64-bit number.
 
 
-def gather(
-    inputs: Inputs, scheme: Scheme, asked: SchemeOptions, *, ray: str | None, room: int | None, threads: int
-) -> Counted:
-    """The table is in order, and is signed by its own hash, since a cluster cannot hash documents in turn."""
-    whole, totals, notes = Collector(room), Totals(), list(inputs.notes)
+def gather(inputs: Inputs, scheme: Scheme, options: CountingOptions) -> CountedCorpus:
+    """Return the weighted sum of all the inputs, with its table in order.
+
+    It is signed by the hash of that table, since a cluster cannot hash documents in turn.
+    """
     with ExitStack() as stack:
-        corpora = [stack.enter_context(closing(part.corpus)) for part in inputs.parts if part.corpus]
-        cluster = None if ray is None or not corpora else stack.enter_context(connected(ray))
-        for part in inputs.parts:
-            own, read = whole if part.weight == 1 else Collector(room), Totals()
-            for stored in part.tables:
-                read += stored.totals
-                for table in stored.tables():
-                    own.add(_weighted(table, 1, inputs.name))
-            if part.corpus:
-                report = _count(part.corpus, scheme, own, cluster, threads)
-                if asked.domain is None:
-                    check_one_domain(declared_domains(report.readings), scheme.domain)
-                read += report.totals
-                notes += *part.corpus.notes, *report.ledger.warnings()
-            if own is not whole and not sum(_hand_on(table, part.weight, whole, inputs.name) for table in own.parts()):
-                notes.append(f"The input of weight {part.weight:g} adds no counts: it is empty, or they round to 0.")
-            totals += replace(read, dropped_bytes=round(read.dropped_bytes * part.weight))
-    kept = whole.finish()
-    table, totals = in_order(_weighted(kept.table, 1, inputs.name)), totals + Totals.of(kept)
-    if not len(table.counts) and not totals.dropped_pre_tokens:
-        raise VocabsmithError(" ".join([f"{inputs.name}: holds no documents.", *notes, "Give some text."]))
-    return Counted(Fingerprint(inputs.name, "counts", digest_of(table)), table, totals, tuple(notes))
+        for corpus in inputs.corpora:
+            stack.enter_context(closing(corpus))
+        cluster = None
+        if options.ray is not None and inputs.corpora:
+            from vocabsmith.common.cluster import connected
+
+            cluster = stack.enter_context(connected(options.ray))
+        weighted_sum = _WeightedSum(inputs, scheme, options, cluster)
+        for group in inputs.groups:
+            weighted_sum.add(group)
+    return weighted_sum.finish()
 
 
-def _count(corpus: Corpus, scheme: Scheme, collector: Collector, cluster: Any, threads: int) -> Report:
+def count_corpus(
+    corpus: Corpus,
+    scheme: Scheme,
+    options: CountingOptions,
+    collector: Collector,
+    *,
+    batches: Iterable[Batch] | None = None,
+    cluster: Any = None,
+) -> CountingPass:
+    """Add a corpus's pre-tokens to `collector`, and refuse it if its files are of several domains.
+
+    `batches` is the pass over the corpus to count, such as a sample. `cluster` is the `ray` module, connected.
+    """
     if cluster is not None:
+        from vocabsmith.building.counting.distributed import count_on_cluster
+
         if not corpus.sources:
             raise VocabsmithError("a cluster cannot read a Python iterable. Give --ray files that every node can open.")
-        return count_on_cluster(cluster, corpus.sources, scheme, corpus.options, collector)
-    batches = () if corpus.is_empty() else corpus.batches("Counting")
-    specials, account = count_documents(batches, scheme, collector, threads=threads), corpus.account
-    return Report(Totals.read(account.documents, specials, account.ledger), account.ledger, account.readings)
+        counting_pass = count_on_cluster(cluster, corpus.sources, scheme, corpus.options, collector)
+    else:
+        if batches is None:
+            batches = () if corpus.is_empty() else corpus.batches("Counting")
+        totals = count_documents(batches, scheme, collector, threads=thread_count(options.threads))
+        account = corpus.account
+        counting_pass = CountingPass(totals.with_left_out(account.ledger), account.ledger, account.readings)
+    if options.domain is None:
+        check_one_domain(counting_pass.readings, scheme.domain)
+    return counting_pass
 
 
-def _hand_on(table: CountTable, weight: float, collector: Collector, name: str) -> int:
-    collector.add(table := _weighted(table, weight, name))
-    return len(table.counts)
+class _WeightedSum:
+    """The table, the totals and the warnings of the groups of inputs that were added so far."""
+
+    def __init__(self, inputs: Inputs, scheme: Scheme, options: CountingOptions, cluster: Any) -> None:
+        self._inputs = inputs
+        self._scheme = scheme
+        self._options = options
+        self._cluster = cluster
+        self._collector = Collector(room_in(options.memory_limit))
+        self._totals = Totals()
+        self._warnings = list(inputs.notes)
+        self._input_tables: list[CountTable] = []
+
+    def add(self, group: InputGroup) -> None:
+        """Count a group, and add its counts times its weight."""
+        if group.weight == 1 and not self._inputs.kept_apart:
+            self._count(group, self._collector)
+            return
+        # The group is added up before it is weighted, so that each pre-token's count is rounded only once.
+        unweighted = Collector(self._collector.room)
+        self._count(group, unweighted)
+        own_parts = []
+        rows = 0
+        for part in unweighted.parts():
+            self._check_fits(part, group.weight)
+            weighted = _multiply(part, group.weight)
+            self._collector.add(weighted)
+            rows += len(weighted.counts)
+            if self._inputs.kept_apart:
+                own_parts.append(weighted)
+        if self._inputs.kept_apart:
+            self._input_tables.append(in_order(added(own_parts)))
+        if not rows:
+            self._warnings.append(
+                f"The input of weight {group.weight:g} adds no counts: it is empty, or they round to 0."
+            )
+
+    def finish(self) -> CountedCorpus:
+        """Return the sum, or refuse it if no input had any text."""
+        name = self._inputs.name
+        kept = self._collector.finish()
+        self._check_fits(kept.table)
+        table = in_order(kept.table)
+        totals = self._totals.with_dropped(kept)
+        if not len(table.counts) and not totals.dropped_pre_tokens:
+            raise VocabsmithError(" ".join([f"{name}: holds no documents.", *self._warnings, "Give some text."]))
+        return CountedCorpus(
+            source=Fingerprint(name, "counts", digest_of(table)),
+            table=table,
+            totals=totals,
+            warnings=tuple(self._warnings),
+            input_tables=tuple(self._input_tables),
+        )
+
+    def _count(self, group: InputGroup, collector: Collector) -> None:
+        """Add a group's stored tables and its text to `collector`, unweighted, and note its totals and warnings."""
+        totals = Totals()
+        for stored in group.tables:
+            totals += stored.totals
+            for table in stored.tables():
+                self._check_fits(table)
+                collector.add(table)
+        if group.corpus:
+            counting_pass = count_corpus(group.corpus, self._scheme, self._options, collector, cluster=self._cluster)
+            totals += counting_pass.totals
+            self._warnings.extend(group.corpus.notes)
+            self._warnings.extend(counting_pass.ledger.warnings())
+        self._totals += replace(totals, dropped_bytes=round(totals.dropped_bytes * group.weight))
+
+    def _check_fits(self, table: CountTable, weight: float = 1) -> None:
+        """Refuse counts that have overflowed 64 bits, or that would at this weight."""
+        total_bytes = (np.diff(table.borders) * table.counts.astype(float)).sum()
+        if (table.counts < 0).any() or total_bytes * weight >= _MOST_BYTES:
+            raise VocabsmithError(f"{self._inputs.name}: the counts are too large for 64 bits. Give a lower --weight.")
 
 
-def _weighted(table: CountTable, weight: float, name: str) -> CountTable:
-    """A fraction is rounded up or down by the pre-token's hash: fair on average, and the same in every run."""
-    if (table.counts < 0).any() or (np.diff(table.borders) * table.counts.astype(float)).sum() * weight >= _MOST_BYTES:
-        raise VocabsmithError(f"{name}: the counts are too large for 64 bits. Give a lower --weight.")
+def _multiply(table: CountTable, weight: float) -> CountTable:
+    """Multiply a table's counts, and drop the pre-tokens that get 0.
+
+    A fraction is rounded up or down by the pre-token's hash: fair on average, and the same in every run.
+    """
     if weight == int(weight):
-        return table if weight == 1 else replace(table, counts=table.counts * int(weight))
-    counts = (table.counts * weight + (table.hashes() & 0xFFFFFFFF) / 2**32).astype(np.int64)
+        return replace(table, counts=table.counts * int(weight))
+    offsets = (table.hashes() & 0xFFFFFFFF) / 2**32  # Even from 0 up to 1.
+    counts = (table.counts * weight + offsets).astype(np.int64)
     return replace(table, counts=counts).take(np.flatnonzero(counts))

@@ -1,13 +1,12 @@
 """What `train` and `count` were given, sorted into text and stored tables, and grouped by weight."""
 
-import numbers
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from vocabsmith.building.counting.schemes import choose_scheme, scheme_of_tables
 from vocabsmith.building.counting.stored import StoredCounts
-from vocabsmith.common.errors import VocabsmithError, check_number
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.options import PathLike
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.inputs.options import CorpusLike, ReadOptions
@@ -16,80 +15,123 @@ from vocabsmith.tokenizer.options import SchemeOptions
 from vocabsmith.tokenizer.scheme import Scheme
 
 
-@dataclass
-class Part:
-    """The inputs that have one weight."""
+class InputGroup(NamedTuple):
+    """Inputs that are added up and then weighted together: their text as one corpus, and their stored tables."""
 
     weight: float
     corpus: Corpus | None
-    tables: list[StoredCounts]
+    tables: Sequence[StoredCounts] = ()
 
 
-@dataclass
 class Inputs:
-    name: str
-    parts: list[Part]
-    notes: list[str]
+    """The CORPUS arguments of a command, opened but not yet read.
 
-    @classmethod
-    def of(
-        cls, corpus: CorpusLike, weights: Iterable[float] | None, options: ReadOptions, output: PathLike | None
-    ) -> "Inputs":
+    Those of one weight form a group. With `kept_apart`, each argument is a group of its own, in the order given.
+    `output` is what the command will write, which is not taken as input where a folder or a glob holds it.
+    """
+
+    def __init__(
+        self,
+        corpus: CorpusLike,
+        weights: Sequence[float],
+        options: ReadOptions,
+        *,
+        output: PathLike | None,
+        kept_apart: bool = False,
+    ) -> None:
+        self.kept_apart = kept_apart
+        self.notes: list[str] = []  # Warnings that belong to no one corpus.
+        self.groups: list[InputGroup] = []
         places = as_places(corpus)
-        each = _checked(weights, len(places) if isinstance(places, list) else 1)
         if not isinstance(places, list):
-            whole = Corpus("the iterable", places, options)
-            return cls(whole.name, [Part(each[0], whole, [])], [])
-        made = cls(public_names(places), [], [])
-        for weight in sorted(set(each)):
-            mine = [place for place, own in zip(places, each, strict=True) if own == weight]
-            found = [one for place in mine for one in _sort_out(place, output, made.notes)]
-            texts = [one for one in found if isinstance(one, Source)]
-            tables = [one for one in found if isinstance(one, StoredCounts)]
-            made.parts.append(
-                Part(weight, Corpus.of_sources(public_names(mine), texts, options) if texts else None, tables)
-            )
-        return made
+            (weight,) = _weight_of_each(weights, inputs=1)
+            self.name = "the iterable"
+            self.groups.append(InputGroup(weight, Corpus(self.name, places, options)))
+            return
+        self.name = public_names(places)
+        weighted_places = list(zip(places, _weight_of_each(weights, inputs=len(places)), strict=True))
+        if kept_apart:
+            for place, weight in weighted_places:
+                self._add_group([place], weight, options, output)
+        else:
+            for group_weight in sorted({weight for _, weight in weighted_places}):
+                members = [place for place, weight in weighted_places if weight == group_weight]
+                self._add_group(members, group_weight, options, output)
 
     @property
-    def plain(self) -> Corpus | None:
-        """The one corpus, if there is nothing to add to it or to weigh it by."""
-        first = self.parts[0]
-        if len(self.parts) > 1 or first.tables or first.weight != 1 or first.corpus is None:
-            return None
-        first.corpus.notes[:0] = self.notes
-        return first.corpus
+    def corpora(self) -> list[Corpus]:
+        """The text of each group that has some."""
+        return [group.corpus for group in self.groups if group.corpus]
 
-    def scheme(self, asked: SchemeOptions) -> Scheme:
-        if tables := {table.source.name: table.scheme for part in self.parts for table in part.tables}:
-            return scheme_of_tables(tables, asked, self.notes)
-        corpora = [part.corpus for part in self.parts if part.corpus]
-        if not corpora:
+    @property
+    def is_one_corpus(self) -> bool:
+        """Whether all is text, with nothing to add to it or to weigh it by, so that it can be read as documents."""
+        if len(self.groups) > 1 or self.kept_apart:
+            return False
+        (group,) = self.groups
+        return group.corpus is not None and not group.tables and group.weight == 1
+
+    def take_corpus(self) -> Corpus:
+        """Return the one corpus, and hand it the notes, since it then stands for all the inputs."""
+        (corpus,) = self.corpora
+        corpus.notes[:0] = self.notes
+        self.notes = []
+        return corpus
+
+    def choose_scheme(self, options: SchemeOptions) -> Scheme:
+        """Return the scheme of the stored tables, or without any, the one for the options and the first text."""
+        stored_schemes = {table.source.name: table.scheme for group in self.groups for table in group.tables}
+        if stored_schemes:
+            return scheme_of_tables(stored_schemes, options, self.notes)
+        if not self.corpora:
             raise VocabsmithError(f"{self.name}: holds only the file that is to be written. Give some text.")
-        return choose_scheme(min(corpora, key=lambda one: (one.is_empty(), [file.name for file in one.sources])), asked)
+        # By name, so that the order of the arguments changes nothing. An empty corpus comes last.
+        first = min(self.corpora, key=lambda corpus: (corpus.is_empty(), [file.name for file in corpus.sources]))
+        return choose_scheme(first, options)
+
+    def _add_group(self, places: list[PathLike], weight: float, options: ReadOptions, output: PathLike | None) -> None:
+        texts: list[Source] = []
+        tables: list[StoredCounts] = []
+        for place in places:
+            place_texts, place_tables = _find_texts_and_tables(place, output, self.notes)
+            texts.extend(place_texts)
+            tables.extend(place_tables)
+        corpus = Corpus.of_sources(public_names(places), texts, options) if texts else None
+        self.groups.append(InputGroup(weight, corpus, tables))
 
 
-def _checked(weights: Iterable[float] | None, wanted: int) -> list[float]:
-    given = [] if weights is None else list(weights) if isinstance(weights, Iterable) else [weights]
-    each = [float(one) if isinstance(one, numbers.Real) else one for one in given]
-    for weight in each:
-        check_number("--weight", weight, 1e-9, 1e9, "0.5 or 3")
-    if each and len(each) != wanted:
+def _weight_of_each(weights: Sequence[float], *, inputs: int) -> list[float]:
+    """Return a weight for each input. Where none is given, all are 1."""
+    if not weights:
+        return [1] * inputs
+    if len(weights) != inputs:
         raise VocabsmithError(
-            f"there are {wanted} inputs, and {len(each)} of --weight. Give one for each input, in order."
+            f"there are {inputs} inputs, and {len(weights)} of --weight. Give one for each input, in order."
         )
-    return each or [1] * wanted
+    return [float(weight) for weight in weights]
 
 
-def _sort_out(place: PathLike, output: PathLike | None, notes: list[str]) -> list[Source | StoredCounts]:
-    """A folder that has a table beside the text that it was counted from must not count that text twice."""
-    written = None if output is None else os.path.realpath(output)
-    sources = [one for one in find_sources([place], notes) if not one.found or os.path.realpath(one.name) != written]
-    found = [StoredCounts.of(one) or one for one in sources]
-    table = next((one for one in found if isinstance(one, StoredCounts)), None)
-    if table and (text := next((one for one in found if isinstance(one, Source) and one.size), None)):
+def _find_texts_and_tables(
+    place: PathLike, output: PathLike | None, notes: list[str]
+) -> tuple[list[Source], list[StoredCounts]]:
+    """Return the files of text and the stored tables that one argument names.
+
+    It may not have both: a table beside the text that it was counted from would count that text twice.
+    """
+    output_path = None if output is None else os.path.realpath(output)
+    texts: list[Source] = []
+    tables: list[StoredCounts] = []
+    for source in find_sources([place], notes):
+        if source.found and os.path.realpath(source.name) == output_path:
+            continue
+        if table := StoredCounts.of(source):
+            tables.append(table)
+        else:
+            texts.append(source)
+    filled_texts = [text for text in texts if text.size]
+    if tables and filled_texts:
         raise VocabsmithError(
-            f"{public_name(place)}: has both a table of counts ({table.source.name}) and text ({text.name}). "
-            "Name those that you want."
+            f"{public_name(place)}: has both a table of counts ({tables[0].source.name}) and text "
+            f"({filled_texts[0].name}). Name those that you want."
         )
-    return found
+    return texts, tables

@@ -1,49 +1,79 @@
 """Settle how a corpus is cut: from the user's options, its files, or the tables of counts that stand for it."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.corpus import Corpus
+from vocabsmith.inputs.domains import declared_domains
+from vocabsmith.inputs.reading import Reading
 from vocabsmith.tokenizer.options import SchemeOptions
 from vocabsmith.tokenizer.scheme import Scheme, make_scheme
 
 
-def choose_scheme(corpus: Corpus, asked: SchemeOptions) -> Scheme:
-    domain, asked_for_text = asked.domain, asked.pattern is not None or asked.normalize != "none"
-    if domain is None:
-        corpus.opening()
-        domain = next(iter(corpus.declared_domains()), "text" if asked_for_text else corpus.guess_domain())
-    if domain != "text" and asked_for_text:
+def choose_scheme(corpus: Corpus, options: SchemeOptions) -> Scheme:
+    """Return the scheme that the options give. If they name no domain, it is recognised from the corpus."""
+    domain = options.domain or _recognise_domain(corpus, options)
+    if domain != "text" and _has_text_options(options):
         corpus.notes.append(f"--pattern and --normalize do not apply to {domain}. To use them, pass --domain text.")
-    return make_scheme(domain, asked.pattern, asked.normalize, asked.special_tokens)
+    return make_scheme(domain, options.pattern, options.normalize, options.special_tokens)
 
 
-def check_one_domain(declared: Mapping[str, str], domain: str) -> None:
-    """For a domain that we recognised from the first file: refuse the others' if they differ."""
-    for other, name in declared.items():
-        if other != domain:
+def check_one_domain(readings: Mapping[str, Reading], domain: str) -> None:
+    """Refuse a file whose format stands for another domain than the one that was recognised from the first."""
+    for file_domain, name in declared_domains(readings).items():
+        if file_domain != domain:
             raise VocabsmithError(
-                f"{name}: holds {other}, and the corpus began as {domain}. Train on one kind, or pass --domain."
+                f"{name}: holds {file_domain}, and the corpus began as {domain}. Train on one kind, or pass --domain."
             )
 
 
-def scheme_of_tables(tables: Mapping[str, Scheme], asked: SchemeOptions, notes: list[str]) -> Scheme:
-    """Tables add up only if they were cut alike. Special tokens may be added later, since they have no counts."""
-    first, stored = next(iter(tables.items()))
-    specials = [*asked.special_tokens, *(token for one in tables.values() for token in one.special_tokens)]
-    normalize = stored.normalize if asked.normalize == "none" else asked.normalize
-    pattern = stored.pattern if asked.pattern is None else asked.pattern
-    scheme = make_scheme(asked.domain or stored.domain, pattern, normalize, specials)
-    if asked.pattern is not None or asked.normalize != "none":
-        scheme = scheme if scheme.byte_level else replace(scheme, domain="text")
-    for name, one in tables.items():
-        for option in ("domain", "pattern", "normalize"):
-            if (found := getattr(one, option)) != (wanted := getattr(scheme, option)):
-                other = "you gave" if getattr(asked, option) not in (None, "none") else f"{first} with"
+def scheme_of_tables(stored_schemes: Mapping[str, Scheme], options: SchemeOptions, notes: list[str]) -> Scheme:
+    """Return the scheme that stored tables, given by name, share with one another and with the options.
+
+    Tables add up only if they were cut alike. Special tokens may be added later, since they have no counts.
+    """
+    first_name, first_scheme = next(iter(stored_schemes.items()))
+    special_tokens = list(options.special_tokens)
+    for stored in stored_schemes.values():
+        special_tokens.extend(stored.special_tokens)
+    scheme = make_scheme(
+        options.domain or first_scheme.domain,
+        first_scheme.pattern if options.pattern is None else options.pattern,
+        first_scheme.normalize if options.normalize == "none" else options.normalize,
+        special_tokens,
+    )
+    if _has_text_options(options) and not first_scheme.byte_level:
+        raise VocabsmithError(
+            f"{first_name}: holds {first_scheme.domain}, to which --pattern and --normalize do not apply. "
+            "Leave them out, or count it again with --domain text."
+        )
+
+    for name, stored in stored_schemes.items():
+        for setting in ("domain", "pattern", "normalize"):
+            counted_with, wanted = getattr(stored, setting), getattr(scheme, setting)
+            if counted_with != wanted:
+                is_the_users = getattr(options, setting) not in (None, "none")
+                wanted_by = "you gave" if is_the_users else f"{first_name} with"
                 raise VocabsmithError(
-                    f"{name}: was counted with --{option} {found}, and {other} {wanted}. Count it again."
+                    f"{name}: was counted with --{setting} {counted_with}, and {wanted_by} {wanted}. Count it again."
                 )
-        if late := [token for token in scheme.special_tokens if token not in one.special_tokens]:
-            notes.append(f"{name}: was counted without --special-token {late[0]}, so any such text in it is learned.")
+        late_tokens = [token for token in scheme.special_tokens if token not in stored.special_tokens]
+        if late_tokens:
+            notes.append(
+                f"{name}: was counted without --special-token {late_tokens[0]}, so any such text in it is learned."
+            )
     return scheme
+
+
+def _recognise_domain(corpus: Corpus, options: SchemeOptions) -> str:
+    """Go by the first file's format, then by options that only text has, and last by the first documents."""
+    corpus.opening()  # Reading it detects the format.
+    if declared := corpus.declared_domains():
+        return next(iter(declared))
+    if _has_text_options(options):
+        return "text"
+    return corpus.guess_domain()
+
+
+def _has_text_options(options: SchemeOptions) -> bool:
+    return options.pattern is not None or options.normalize != "none"

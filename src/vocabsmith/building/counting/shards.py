@@ -1,4 +1,4 @@
-"""Cut files into shares that can be read apart: by byte range, by row group, or else whole."""
+"""Cut files into shards that can be read apart: by byte range, by row group, or else whole."""
 
 import codecs
 import itertools
@@ -21,95 +21,123 @@ from vocabsmith.inputs.streams import BLOCK_BYTES, open_content, open_stored
 
 
 @dataclass(frozen=True)
-class Share:
+class Shard:
+    """A file, or a part of one that holds whole records."""
+
     source: Source
     size: int  # About how many stored bytes.
-    form: str | None = None  # None for a whole file.
+    format: str | None = None  # "parquet", "jsonl" or "text". None for a whole file.
     span: range = range(0)  # Its row groups, or the bytes at which its lines start.
     routes: tuple[Route, ...] = ()  # The text fields, chosen from the file's first records as one reader would.
 
 
-def cut_up(source: Source, size: int, options: ReadOptions, ledger: Ledger) -> list[Share]:
+def shards_of(source: Source, shard_bytes: int, options: ReadOptions, ledger: Ledger) -> list[Shard]:
+    """Cut a file into shards of about `shard_bytes`. One that cannot be entered in the middle stays whole."""
     if source.size is None and not is_url(source.name):
         raise VocabsmithError(f"{source.name}: is a stream, which a cluster cannot read. Give --ray files.")
-    whole = [Share(source, source.size or size)]
-    if source.size is None or source.size <= size:
-        return whole
+    whole_file = [Shard(source, source.size or shard_bytes)]
+    if source.size is None or source.size <= shard_bytes:
+        return whole_file
     with open_content(source) as content:
         reading = detect_reading(source, content, options)
-        if reading is None or content.seekable is None:
-            return whole
-        form = reading.format
-        by_line = form == "jsonl" or reading.unit == "line"
-        if not (form == "parquet" or (by_line and reading.encoding == "utf-8")):
-            return whole
+        if reading is None or content.seekable is None or not _can_be_cut(reading):
+            return whole_file
+        # The picker is shown the first records, so that it chooses the fields.
         picker = FieldPicker(source.name, "line", options, ledger)
-        if form == "parquet":
+        if reading.format == "parquet":
             groups = row_groups(content)
             next(read_parquet(content, picker.columns), None)
-            step = max(groups * size // source.size, 1)
-            spans = [range(start, min(start + step, groups)) for start in range(0, groups, step)]
+            spans = _spans(groups, step=max(groups * shard_bytes // source.size, 1))
         else:
-            if form == "jsonl":  # A bad line is reported by the share that has it.
-                records = read_json_lines(TextStream(source.name, content.text_blocks(options.encoding), Ledger(True)))
-                picker.columns([record for _, record in itertools.islice(records, SAMPLE_RECORDS)])
-            spans = [range(start, min(start + size, source.size)) for start in range(0, source.size, size)]
-    return [Share(source, source.size // len(spans), form, span, picker.routes) for span in spans] or whole
+            if reading.format == "jsonl":  # A bad line is reported by the shard that has it.
+                text = TextStream(source.name, content.text_blocks(options.encoding), Ledger(skip_bad=True))
+                picker.columns([record for _, record in itertools.islice(read_json_lines(text), SAMPLE_RECORDS)])
+            spans = _spans(source.size, step=shard_bytes)
+    if not spans:
+        return whole_file
+    size = source.size // len(spans)
+    return [Shard(source, size, format=reading.format, span=span, routes=picker.routes) for span in spans]
 
 
-def bundles(shares: Sequence[Share], size: int) -> list[list[Share]]:
-    """Small files travel together."""
-    made: list[list[Share]] = []
-    filled = size
-    for share in shares:
-        if filled + share.size > size or not made:
-            made.append([])
+def bundle_shards(shards: Sequence[Shard], bundle_bytes: int) -> list[list[Shard]]:
+    """Group shards, in order, into bundles of up to `bundle_bytes`, so that small files travel together."""
+    bundles: list[list[Shard]] = []
+    filled = 0
+    for shard in shards:
+        if not bundles or filled + shard.size > bundle_bytes:
+            bundles.append([])
             filled = 0
-        made[-1].append(share)
-        filled += share.size
-    return made
+        bundles[-1].append(shard)
+        filled += shard.size
+    return bundles
 
 
-def read_share(share: Share, options: ReadOptions, ledger: Ledger, readings: dict[str, Reading]) -> Iterator[Batch]:
-    source = share.source
-    if share.form in (None, "parquet"):
+def read_shard(shard: Shard, options: ReadOptions, ledger: Ledger, readings: dict[str, Reading]) -> Iterator[Batch]:
+    """Yield a shard's documents. For a whole file, note in `readings` how it was read."""
+    source = shard.source
+    if shard.format is None:
         with open_content(source) as content:
-            if share.form is None:
-                yield from read_source(source, content, options, ledger, readings)
-            else:
-                picker = FieldPicker(source.name, "row", options, ledger, share.routes)
-                yield from batched(picker.documents(read_parquet(content, picker.columns, share.span)), ledger)
-        return
-    # Counting the lines before a share would mean reading them, so a place is given from its first byte.
-    with open_stored(source) as stream:
-        start = _line_start(stream, share.span)
-        text = TextStream(
-            source.name + f" from byte {start:,}" * bool(start), _blocks(stream, start, share.span.stop), ledger
-        )
-        if share.form == "text":
+            yield from read_source(source, content, options, ledger, readings)
+    elif shard.format == "parquet":
+        with open_content(source) as content:
+            picker = FieldPicker(source.name, "row", options, ledger, shard.routes)
+            yield from batched(picker.documents(read_parquet(content, picker.columns, shard.span)), ledger)
+    else:
+        yield from _read_byte_range(shard, options, ledger)
+
+
+def _can_be_cut(reading: Reading) -> bool:
+    """Whether a record's start can be found from anywhere in the file."""
+    if reading.format == "parquet":
+        return True
+    one_record_a_line = reading.format == "jsonl" or reading.unit == "line"
+    return one_record_a_line and reading.encoding == "utf-8"
+
+
+def _spans(total: int, *, step: int) -> list[range]:
+    return [range(start, min(start + step, total)) for start in range(0, total, step)]
+
+
+def _read_byte_range(shard: Shard, options: ReadOptions, ledger: Ledger) -> Iterator[Batch]:
+    """Yield the documents of the lines that start within a shard's span."""
+    with open_stored(shard.source) as stream:
+        start = _first_line_start(stream, shard.span)
+        name = shard.source.name
+        if start:  # Counting the lines before a shard would mean reading them, so a place is given from its first byte.
+            name += f" from byte {start:,}"
+        text = TextStream(name, _blocks_of_lines(stream, start, shard.span.stop), ledger)
+        if shard.format == "text":
             yield from read_lines(text)
         else:
-            picker = FieldPicker(text.name, "line", options, ledger, share.routes)
+            picker = FieldPicker(name, "line", options, ledger, shard.routes)
             yield from batched(picker.documents(read_json_lines(text)), ledger)
 
 
-def _line_start(stream: IO[bytes], span: range) -> int:
-    """The first place in the span that follows an LF, or else its end."""
-    at = stream.seek(max(span.start - 1, 0))
-    while span.start and at < span.stop and (block := stream.read(BLOCK_BYTES)):
-        if (found := block.find(b"\n")) >= 0:
-            return at + found + 1
-        at += len(block)
-    return at
+def _first_line_start(stream: IO[bytes], span: range) -> int:
+    """Return the first position in the span at which a line starts, or if there is none, one at or past its end."""
+    if span.start == 0:
+        return 0
+    position = stream.seek(span.start - 1)
+    while position < span.stop and (block := stream.read(BLOCK_BYTES)):
+        line_end = block.find(b"\n")
+        if line_end >= 0:
+            return position + line_end + 1
+        position += len(block)
+    return position
 
 
-def _blocks(stream: IO[bytes], start: int, stop: int) -> Iterator[bytes]:
-    """From `start` to the end of the line that holds the byte before `stop`."""
-    stream.seek(0)
-    at = stream.seek(start or len(codecs.BOM_UTF8) * (stream.read(3) == codecs.BOM_UTF8))
-    while start < stop and (block := stream.read(BLOCK_BYTES)):
-        if (found := block.find(b"\n", max(stop - 1 - at, 0))) >= 0:
-            yield block[: found + 1]
+def _blocks_of_lines(stream: IO[bytes], start: int, stop: int) -> Iterator[bytes]:
+    """Yield the bytes from `start` to the end of the line that holds the byte before `stop`, less a byte-order mark."""
+    if start >= stop:
+        return
+    position = stream.seek(start)
+    if start == 0 and stream.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8:
+        position = len(codecs.BOM_UTF8)
+    stream.seek(position)
+    while block := stream.read(BLOCK_BYTES):
+        line_end = block.find(b"\n", max(stop - 1 - position, 0))
+        if line_end >= 0:
+            yield block[: line_end + 1]
             return
         yield block
-        at += len(block)
+        position += len(block)

@@ -3,61 +3,59 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
 
 from vocabsmith.building.bpe.table import PADDING, CountTable, added
-from vocabsmith.building.counting.counted import Counted, Totals
+from vocabsmith.building.counting.counted import CountedCorpus, Totals
 from vocabsmith.common.errors import VocabsmithError, check_whole
+from vocabsmith.common.option_kinds import LARGEST_INTEGER
 from vocabsmith.inputs.formats import CODE_SUFFIXES, FORMAT_OF_SUFFIX, PROSE_SUFFIXES
 from vocabsmith.inputs.parquet import OUR_KEY
 from vocabsmith.inputs.sources import Source
 from vocabsmith.inputs.streams import open_stored
 from vocabsmith.tokenizer.scheme import Scheme, make_scheme
 
-_KIND, _VERSION = "counts", 1
+_KIND, _FORMAT_VERSION = "counts", 1
+_PARQUET_MAGIC = b"PAR1"
 _GROUP_ROWS = 1 << 16
 _OTHER_SUFFIXES = {*FORMAT_OF_SUFFIX, *CODE_SUFFIXES, *PROSE_SUFFIXES} - {".parquet"}  # Not worth opening twice.
 
 
-def _as_arrow(table: CountTable) -> Any:
-    import pyarrow
-
-    buffers = [None, *(pyarrow.py_buffer(np.ascontiguousarray(one)) for one in (table.borders, table.text))]
-    words = pyarrow.Array.from_buffers(pyarrow.large_string(), len(table.counts), buffers)
-    counts = pyarrow.Array.from_buffers(pyarrow.int64(), len(table.counts), [None, pyarrow.py_buffer(table.counts)])
-    return pyarrow.Table.from_arrays([words, counts], ["pre_token", "count"])
-
-
 def in_order(table: CountTable) -> CountTable:
-    """By falling count, and then by bytes, so that equal tables are equal files."""
+    """Sort a table by falling count, and then by bytes, so that equal tables are equal files."""
     import pyarrow.compute
 
-    order = pyarrow.compute.sort_indices(_as_arrow(table), [("count", "descending"), ("pre_token", "ascending")])
-    return table.take(np.from_dlpack(order).astype(np.int64)) if len(order) else table
+    if not len(table.counts):
+        return table
+    order = pyarrow.compute.sort_indices(_to_arrow(table), [("count", "descending"), ("pre_token", "ascending")])
+    return table.take(np.from_dlpack(order).astype(np.int64))
 
 
 def digest_of(ordered: CountTable) -> str:
-    whole = hashlib.sha256()
-    for part in (ordered.borders.astype("<i8"), ordered.counts.astype("<i8"), ordered.text[: ordered.borders[-1]]):
-        whole.update(part.data)
-    return whole.hexdigest()
+    """Return the SHA-256 of a table that `in_order` has sorted."""
+    digest = hashlib.sha256()
+    digest.update(ordered.borders.astype("<i8").data)
+    digest.update(ordered.counts.astype("<i8").data)
+    digest.update(ordered.text[: ordered.borders[-1]].data)
+    return digest.hexdigest()
 
 
-def write_counts(counted: Counted, scheme: Scheme, path: Path) -> None:
+def write_counts(counted: CountedCorpus, scheme: Scheme, path: Path) -> None:
+    """Write a table, with its scheme and its totals, as a Parquet file."""
     import pyarrow.parquet
 
-    about = {"kind": _KIND, "format_version": _VERSION, "scheme": asdict(scheme), "totals": counted.totals}
-    rows = _as_arrow(counted.table).replace_schema_metadata({OUR_KEY: orjson.dumps(about)})
+    metadata = {"kind": _KIND, "format_version": _FORMAT_VERSION, "scheme": asdict(scheme), "totals": counted.totals}
+    rows = _to_arrow(counted.table).replace_schema_metadata({OUR_KEY: orjson.dumps(metadata)})
     with open(path, "wb") as file:
         pyarrow.parquet.write_table(
             rows,
             file,
-            _GROUP_ROWS,
+            row_group_size=_GROUP_ROWS,
             compression="zstd",
             use_dictionary=False,
             write_statistics=False,
@@ -65,33 +63,26 @@ def write_counts(counted: Counted, scheme: Scheme, path: Path) -> None:
         )
 
 
-@dataclass(frozen=True)
-class StoredCounts:
+class StoredCounts(NamedTuple):
+    """A table of counts in a file, of which only the metadata has been read."""
+
     source: Source
     scheme: Scheme
     totals: Totals
 
     @classmethod
     def of(cls, source: Source) -> "StoredCounts | None":
-        """None for any other kind of file."""
-        if source.size is None or (source.found and source.suffix in _OTHER_SUFFIXES):
-            return None
-        with open_stored(source) as stream:
-            if stream.read(4) != b"PAR1":
-                return None
-        try:
-            with _opened(source) as file:
-                about = (file.metadata.metadata or {}).get(OUR_KEY)
-        except VocabsmithError:  # The reader of corpora will say what is wrong with it.
-            return None
-        if about is None:
+        """Open a table of counts. Return None for any other kind of file."""
+        metadata = _our_metadata(source)
+        if metadata is None:
             return None
         try:
-            stored = orjson.loads(about)
-            if (version := stored["format_version"]) > _VERSION:
+            stored = orjson.loads(metadata)
+            version = stored["format_version"]
+            if version > _FORMAT_VERSION:
                 raise VocabsmithError(f"has format version {version}, which is newer than we read. Upgrade.")
             for name, value in stored["totals"].items():
-                check_whole(name, value, 0, 2**63 - 1)
+                check_whole(name, value, 0, LARGEST_INTEGER)
             return cls(source, make_scheme(**stored["scheme"]), Totals(**stored["totals"]))
         except VocabsmithError as error:
             raise VocabsmithError(f"{source.name}: {error}") from None
@@ -99,36 +90,74 @@ class StoredCounts:
             raise _damaged(source, error) from None
 
     def tables(self) -> Iterator[CountTable]:
-        import pyarrow
-
-        with _opened(self.source) as file:
-            for batch in file.iter_batches(_GROUP_ROWS, columns=["pre_token", "count"], use_threads=False):
-                words, counts = batch["pre_token"].cast(pyarrow.large_string()), batch["count"].cast(pyarrow.int64())
-                if words.null_count or counts.null_count:
-                    raise ValueError("a cell is empty")
-                words.validate(full=True)
-                _, offsets, text = words.buffers()
-                borders = np.frombuffer(offsets, np.int64)[words.offset :][: len(words) + 1].copy()
-                table = CountTable(
-                    np.frombuffer(bytes(text or b"") + PADDING, np.uint8), borders, np.from_dlpack(counts).copy()
-                )
-                self._check(table)
+        """Read the rows, and yield them as tables of a bounded size."""
+        with _open_parquet(self.source) as file:
+            for rows in file.iter_batches(_GROUP_ROWS, columns=["pre_token", "count"], use_threads=False):
+                table = _from_arrow(rows)
+                _check_rows(table, self.scheme)
                 yield added([table])  # An edited one may have a pre-token twice.
 
-    def _check(self, table: CountTable) -> None:
-        """A user may have edited it. The kernels trust what they are given."""
-        lengths = np.diff(table.borders)
-        if (lengths <= 0).any() or (table.counts <= 0).any() or table.borders[0]:
-            raise ValueError("a pre-token is empty, or a count is under 1")
-        if not self.scheme.byte_level:
-            known = np.isin(table.text[: table.borders[-1]], list(self.scheme.alphabet))
-            inside = np.add.reduceat(known, table.borders[:-1], dtype=np.int64)
-            if ((inside > 0) & (inside < lengths)).any():
-                raise ValueError(f"a pre-token has characters that {self.scheme.domain} does not")
+
+def _our_metadata(source: Source) -> bytes | None:
+    """Return what `write_counts` put in a Parquet file's metadata, or None if it did not write this file."""
+    if source.size is None or (source.found and source.suffix in _OTHER_SUFFIXES):
+        return None
+    with open_stored(source) as stream:
+        if stream.read(len(_PARQUET_MAGIC)) != _PARQUET_MAGIC:
+            return None
+    try:
+        with _open_parquet(source) as file:
+            metadata: dict[bytes, bytes] = file.metadata.metadata or {}
+    except VocabsmithError:  # The reader of corpora will say what is wrong with it.
+        return None
+    return metadata.get(OUR_KEY)
+
+
+def _to_arrow(table: CountTable) -> Any:
+    """Return a table as an Arrow table over the same memory."""
+    import pyarrow
+
+    rows = len(table.counts)
+    no_nulls = None  # In place of the first buffer, which says which cells are empty.
+    offsets = pyarrow.py_buffer(np.ascontiguousarray(table.borders))
+    text = pyarrow.py_buffer(np.ascontiguousarray(table.text))
+    pre_tokens = pyarrow.Array.from_buffers(pyarrow.large_string(), rows, [no_nulls, offsets, text])
+    counts = pyarrow.Array.from_buffers(pyarrow.int64(), rows, [no_nulls, pyarrow.py_buffer(table.counts)])
+    return pyarrow.Table.from_arrays([pre_tokens, counts], ["pre_token", "count"])
+
+
+def _from_arrow(rows: Any) -> CountTable:
+    """Copy a batch of Arrow rows into a table."""
+    import pyarrow
+
+    pre_tokens = rows["pre_token"].cast(pyarrow.large_string())
+    counts = rows["count"].cast(pyarrow.int64())
+    if pre_tokens.null_count or counts.null_count:
+        raise ValueError("a cell is empty")
+    pre_tokens.validate(full=True)
+    _, offsets, text = pre_tokens.buffers()
+    return CountTable(
+        text=np.frombuffer(bytes(text or b"") + PADDING, np.uint8),
+        borders=np.frombuffer(offsets, np.int64)[pre_tokens.offset :][: len(pre_tokens) + 1].copy(),
+        counts=np.from_dlpack(counts).copy(),
+    )
+
+
+def _check_rows(table: CountTable, scheme: Scheme) -> None:
+    """Refuse rows that counting could not have given. A user may edit a table, and the kernels trust their input."""
+    lengths = np.diff(table.borders)
+    if (lengths <= 0).any() or (table.counts <= 0).any() or table.borders[0]:
+        raise ValueError("a pre-token is empty, or a count is under 1")
+    if not scheme.byte_level:
+        is_known = np.isin(table.text[: table.borders[-1]], list(scheme.alphabet))
+        known_bytes = np.add.reduceat(is_known, table.borders[:-1], dtype=np.int64)
+        if ((known_bytes > 0) & (known_bytes < lengths)).any():
+            raise ValueError(f"a pre-token has characters that {scheme.domain} does not")
 
 
 @contextmanager
-def _opened(source: Source) -> Iterator[Any]:
+def _open_parquet(source: Source) -> Iterator[Any]:
+    """Open a Parquet file. Any failure while it is open is reported as a damaged table."""
     import pyarrow.parquet
 
     with open_stored(source) as stream:

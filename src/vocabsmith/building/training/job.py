@@ -1,72 +1,65 @@
-"""Run the training: read, count, merge."""
+"""Run the training: read, count, and hand the counts to a trainer."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from contextlib import closing
+from dataclasses import asdict, replace
+from typing import NamedTuple
 
 from vocabsmith.building.bpe.collector import Collector, room_in
-from vocabsmith.building.bpe.log import MergeLog
-from vocabsmith.building.bpe.merge import Merges, Words, learn_merges, spell_out
+from vocabsmith.building.bpe.count import thread_count
+from vocabsmith.building.bpe.merge import Words, spell_out
 from vocabsmith.building.bpe.sample import Sampler
-from vocabsmith.building.bpe.staged import learn_in_stages, unit_tables
 from vocabsmith.building.bpe.table import CountTable
-from vocabsmith.building.counting.counted import Counted, Totals, count_documents
-from vocabsmith.building.counting.result import summarise, unknown_characters
-from vocabsmith.building.training import curve as curves
+from vocabsmith.building.counting.counted import CountedCorpus, count_documents
+from vocabsmith.building.counting.gather import count_corpus, gather
+from vocabsmith.building.counting.inputs import Inputs
+from vocabsmith.building.counting.result import check_losses, summarise
+from vocabsmith.building.counting.schemes import choose_scheme
+from vocabsmith.building.counting.stored import digest_of
+from vocabsmith.building.training.curve import pick_size, whole_curve
+from vocabsmith.building.training.options import TrainOptions
 from vocabsmith.building.training.result import Repeat
 from vocabsmith.building.training.run import HeldOut, TrainingRun
 from vocabsmith.building.training.sample_text import sample_of_documents, sample_of_table
-from vocabsmith.building.training.sizing import Rules
+from vocabsmith.building.training.sizing import Rules, scaling_law_size
+from vocabsmith.building.training.trainers import choose_trainer
+from vocabsmith.building.training.trainers.base import Trainer, TrainingCounts
 from vocabsmith.common import limits
-from vocabsmith.common.errors import VocabsmithError, check_choice, check_seed, check_whole
-from vocabsmith.common.results import Fingerprint, sign
+from vocabsmith.common.errors import VocabsmithError, check_whole
+from vocabsmith.common.results import Fingerprint, Signature, sign
 from vocabsmith.inputs.batch import Batch
 from vocabsmith.inputs.corpus import Corpus
+from vocabsmith.inputs.texts import open_texts
 from vocabsmith.metrics.units import HUNDRED_CHARACTERS, Extent
-from vocabsmith.tokenizer.options import MAX_TOKEN_BYTES
 from vocabsmith.tokenizer.patterns import PATTERNS, cut_by, from_tiktoken
 from vocabsmith.tokenizer.scheme import Scheme
-from vocabsmith.tokenizer.whole_units import ATOMS, SYLLABLES, UNITS
 
-DEFAULT_RANGE = {"text": 140_000, "dna": 10_000, "smiles": 10_000}
-_UNIT_EXAMPLES = {SYLLABLES: ("क्षि", "--domain text and --pattern marks"), ATOMS: ("[13C@H]", "--domain smiles")}
+DEFAULT_RANGE = {"text": 140_000, "dna": 10_000, "smiles": 10_000}  # The default of --max-size, by domain.
+_STABILITY_SHARES = (0.25, 0.5)
 
 
-@dataclass(frozen=True)
-class Plan:
-    """The settings of a run, other than the scheme."""
+def run_training(options: TrainOptions) -> TrainingRun:
+    """Train on the options' corpus, up to the largest size that they ask for."""
+    trainer = choose_trainer(options)
+    read_options = options.read_options()
+    inputs = Inputs(
+        options.corpus, options.weights, read_options, output=options.output, kept_apart=trainer.needs_input_tables
+    )
+    evals = open_texts(options.evals, read_options.lent(), inputs.notes)
 
-    vocab_size: int | None = None
-    max_size: int | None = None
-    max_token_bytes: int = MAX_TOKEN_BYTES
-    max_bytes: int | None = None
-    seed: int = 0
-    stability: bool = False
-    rules: Rules = Rules()  # noqa: RUF009
-    scaling_law_size: int | None = None
-    keep_whole: str | None = None
-    memory_limit: int | None = None
-
-    def __post_init__(self) -> None:
-        check_whole("--max-token-bytes", self.max_token_bytes, 1, 1 << 24)
-        check_seed(self.seed)
-        room_in(self.memory_limit)
-        if self.keep_whole is not None:
-            check_choice("--keep-whole", self.keep_whole, UNITS)
-        if self.max_bytes is not None:
-            check_whole("--max-bytes", self.max_bytes, 1, 2**63 - 1)
-        if self.stability and self.vocab_size is not None:
-            raise VocabsmithError("--stability tests a pick, and --vocab-size leaves none to make. Drop one of them.")
-
-    def largest_size(self, scheme: Scheme) -> int:
-        for option, size in (("--vocab-size", self.vocab_size), ("--max-size", self.max_size)):
-            if size is not None:
-                check_size(option, size, scheme)
-        if self.vocab_size and self.max_size and self.vocab_size > self.max_size:
-            raise VocabsmithError("--vocab-size is above --max-size. Raise --max-size, or leave it out.")
-        return self.max_size or self.vocab_size or max(DEFAULT_RANGE[scheme.domain], scheme.base_size)
+    if inputs.is_one_corpus and options.ray is None:
+        with closing(inputs.take_corpus()) as corpus:
+            return _Training(trainer, choose_scheme(corpus, options), evals).on_documents(corpus)
+    if options.max_bytes or options.stability:
+        raise VocabsmithError(
+            "--max-bytes and --stability draw documents, which --ray, --weight and tables of counts do not keep. "
+            "Leave them out; --memory-limit bounds the work."
+        )
+    return _Training(trainer, inputs.choose_scheme(options), evals).on_sum(inputs)
 
 
 def check_size(option: str, size: int, scheme: Scheme) -> None:
+    """Refuse a vocabulary size that this scheme cannot have. `option` names it in the message."""
     check_whole(option, size, 1, limits.VOCAB_SIZE)
     if size < scheme.base_size:
         raise VocabsmithError(
@@ -74,118 +67,181 @@ def check_size(option: str, size: int, scheme: Scheme) -> None:
         )
 
 
-class Training:
-    """One run's settings and held-out texts. It trains on documents, or on a table that was counted before."""
+class _CountedText(NamedTuple):
+    """A held-out text, once it has been read."""
 
-    def __init__(
-        self, evals: Sequence[Corpus], scheme: Scheme, plan: Plan, threads: int, sample_text: str | None
-    ) -> None:
-        self._evals, self._scheme, self._plan, self._threads = evals, scheme, plan, threads
-        self._largest = plan.largest_size(scheme)
-        if plan.keep_whole:
-            _check_units(scheme, plan.keep_whole)
-        self._sample = (sample_text or "").encode(errors="replace").decode()
-        self._sample = self._sample or (sample_of_documents(evals[0].opening()) if evals else "")
-        self._held_out = [_read_held_out(text, scheme, threads) for text in evals]
+    size: HeldOut
+    table: CountTable
+    words: Words
 
-    def on_counts(self, counted: Counted) -> TrainingRun:
-        self._sample = self._sample or sample_of_table(counted.table)
-        return self._learn(counted, self._held_out, None)
 
-    def on_corpus(self, corpus: Corpus) -> TrainingRun:
-        scheme, plan = self._scheme, self._plan
-        self._sample = self._sample or sample_of_documents(corpus.opening())
-        sampler = Sampler(corpus, scheme, plan.seed, plan.max_bytes) if plan.max_bytes or plan.stability else None
+class _Training:
+    """One trainer, scheme and set of held-out texts. Making it checks the options, and reads those texts."""
 
-        def train_on(max_bytes: int | None, label: str, held_out: Sequence[tuple[HeldOut, Words]]) -> TrainingRun:
-            sampled = sampler if sampler and max_bytes is not None and max_bytes < sampler.total_bytes else None
-            batches = sampled.draw(max_bytes or 0, label) if sampled else corpus.batches(label)
-            collector, account = Collector(room_in(plan.memory_limit)), corpus.account
-            specials, kept = count_documents(batches, scheme, collector, threads=self._threads), collector.finish()
-            totals = Totals.read((sampled or account).documents, specials, account.ledger) + Totals.of(kept)
-            if not totals.documents and max_bytes == plan.max_bytes:
-                raise VocabsmithError(f"{corpus.name}: no document fits in --max-bytes. Raise it.")
-            counted = Counted(
-                Fingerprint(corpus.name, "corpus", account.sha256), kept.table, totals, tuple(corpus.warnings())
-            )
-            return self._learn(counted, held_out, sampled.total_bytes if sampled else None)
+    def __init__(self, trainer: Trainer, scheme: Scheme, evals: Sequence[Corpus]) -> None:
+        options = trainer.options
+        self._trainer = trainer
+        self._options = options
+        self._scheme = scheme
+        self._evals = evals
+        self._largest_size = _largest_size(options, scheme)
+        self._rules = Rules(
+            rule=options.rule, tolerance=options.tolerance, epsilon=options.epsilon, patience=options.patience
+        )
+        self._scaling_law_size = None
+        if options.model_params is not None:
+            self._scaling_law_size = scaling_law_size(options.model_params, options.model_width)
+        trainer.check(scheme)
 
-        run, repeats = train_on(plan.max_bytes, "Counting", self._held_out), []
-        if sampler and plan.stability:
-            whole = min(plan.max_bytes or sampler.total_bytes, sampler.total_bytes)
-            parts = {share: train_on(int(whole * share), f"Counting {share:.0%}", ()) for share in (0.25, 0.5)}
-            for share, part in {**parts, 1.0: run}.items():
-                size, _ = curves.pick(part, curves.whole_curve(part), None)
-                repeats.append(Repeat(share, part.corpus.bytes, size, part.log.size))
-        return replace(run, stability=tuple(repeats))
+        # The sample is the user's, or else from the first held-out text, or else from the corpus when that is read.
+        self._sample_text = (options.sample_text or "").encode(errors="replace").decode()
+        if evals and not self._sample_text:
+            self._sample_text = sample_of_documents(evals[0].opening())
+        self._held_out = [_read_held_out(text, scheme, threads=thread_count(options.threads)) for text in evals]
+
+    def on_sum(self, inputs: Inputs) -> TrainingRun:
+        """Train on the weighted sum of corpora and stored tables."""
+        counted = gather(inputs, self._scheme, self._options)
+        self._sample_text = self._sample_text or sample_of_table(counted.table)
+        return self._learn(counted, self._held_out)
+
+    def on_documents(self, corpus: Corpus) -> TrainingRun:
+        """Train on one corpus, or under --max-bytes on a sample of it."""
+        options = self._options
+        self._sample_text = self._sample_text or sample_of_documents(corpus.opening())
+        if not (options.max_bytes or options.stability):
+            return self._learn(self._count(corpus), self._held_out)
+
+        sampler = Sampler(corpus, self._scheme, options.seed, options.max_bytes)
+        trained_bytes = min(options.max_bytes or sampler.total_bytes, sampler.total_bytes)
+        if trained_bytes < sampler.total_bytes:
+            run = self._on_sample(corpus, sampler, trained_bytes)
+        else:
+            run = self._learn(self._count(corpus), self._held_out)
+        if not options.stability:
+            return run
+
+        repeats = []
+        for share in _STABILITY_SHARES:
+            sample = sampler.draw(int(trained_bytes * share), f"Counting {share:.0%}")
+            run_on_share = self._learn(self._count(corpus, sample), held_out=())
+            repeats.append(_repeat_of(run_on_share, share))
+        return replace(run, stability=(*repeats, _repeat_of(run, 1.0)))
+
+    def _on_sample(self, corpus: Corpus, sampler: Sampler, max_bytes: int) -> TrainingRun:
+        counted = self._count(corpus, sampler.draw(max_bytes, "Counting"))
+        if not counted.totals.documents:
+            raise VocabsmithError(f"{corpus.name}: no document fits in --max-bytes. Raise it.")
+        return self._learn(counted, self._held_out, sampled_from_bytes=sampler.total_bytes)
+
+    def _count(self, corpus: Corpus, sample: Iterator[Batch] | None = None) -> CountedCorpus:
+        """Count a corpus, or a sample that is drawn from it."""
+        collector = Collector(room_in(self._options.memory_limit))
+        counting_pass = count_corpus(corpus, self._scheme, self._options, collector, batches=sample)
+        kept = collector.finish()
+        return CountedCorpus(
+            source=Fingerprint(corpus.name, "corpus", corpus.account.sha256),
+            table=kept.table,
+            totals=counting_pass.totals.with_dropped(kept),
+            warnings=tuple(corpus.warnings()),
+        )
 
     def _learn(
-        self, counted: Counted, held_out: Sequence[tuple[HeldOut, Words]], sampled_from: int | None
+        self, counted: CountedCorpus, held_out: Sequence[_CountedText], *, sampled_from_bytes: int | None = None
     ) -> TrainingRun:
-        scheme, plan, summary = self._scheme, self._plan, summarise(counted, self._scheme, sampled_from)
-        warnings = [*counted.warnings, *(line for text in self._evals for line in text.warnings()), *counted.losses()]
-        warnings += *unknown_characters(summary, scheme), *_pattern_warnings(scheme, self._sample)
-        words = spell_out(counted.table, scheme)
-        merges, whole_from = _merge(counted.table, words, [one for _, one in held_out], scheme, plan, self._largest)
-        texts = (replace(text, applied=row) for (text, _), row in zip(held_out, merges.held_out_applied, strict=True))
-        inputs = [counted.source, *(Fingerprint(one.name, "eval", one.account.sha256) for one in self._evals)]
-        return TrainingRun(
+        """Have the trainer learn from a table, and put its vocabulary together with what is known of the input."""
+        scheme = self._scheme
+        counts = TrainingCounts(
             scheme=scheme,
-            log=MergeLog(words.symbol_counts(scheme.base_size), merges.pairs, merges.applied),
-            out_of_pairs=merges.out_of_pairs,
-            searched=plan.vocab_size is None or plan.max_size is not None,
+            table=counted.table,
+            words=spell_out(counted.table, scheme),
+            held_out_tables=[text.table for text in held_out],
+            held_out_words=[text.words for text in held_out],
+            input_tables=counted.input_tables,
+        )
+        summary = summarise(counted, unknown_characters=counts.words.unknown, sampled_from_bytes=sampled_from_bytes)
+        warnings = list(counted.warnings)
+        for text in self._evals:
+            warnings.extend(text.warnings())
+        warnings.extend(check_losses(summary, scheme))
+        warnings.extend(_pattern_warnings(scheme, self._sample_text))
+        return TrainingRun(
+            trainer=self._trainer.name,
+            vocabulary=self._trainer.learn(counts, self._largest_size),
+            searched=self._options.given_size is None or self._options.max_size is not None,
             corpus=summary,
-            held_out=tuple(texts),
-            rules=plan.rules,
-            scaling_law_size=plan.scaling_law_size,
+            held_out=tuple(text.size for text in held_out),
+            rules=self._rules,
+            scaling_law_size=self._scaling_law_size,
             stability=(),
-            sample_text=self._sample,
+            sample_text=self._sample_text,
             warnings=tuple(warnings),
-            signature=sign({**asdict(scheme), **asdict(plan), "max_size": self._largest}, inputs),
-            whole_from=whole_from,
+            signature=self._signature(counted),
         )
 
+    def _signature(self, counted: CountedCorpus) -> Signature:
+        """Sign the settings and the inputs that the vocabulary and its figures depend on."""
+        options = self._options
+        settings = {
+            **asdict(self._scheme),
+            "vocab_size": options.given_size,
+            "max_size": self._largest_size,
+            "max_token_bytes": options.max_token_bytes,
+            "max_bytes": options.max_bytes,
+            "seed": options.seed,
+            "stability": options.stability,
+            "rules": self._rules,
+            "scaling_law_size": self._scaling_law_size,
+            "keep_whole": None,  # Every signature has this key. Its trainer fills it in.
+            "memory_limit": options.memory_limit,
+        }
+        inputs = [counted.source]
+        for number, table in enumerate(counted.input_tables, 1):
+            inputs.append(Fingerprint(f"input {number}", "counts", digest_of(table)))
+        for text in self._evals:
+            inputs.append(Fingerprint(text.name, "eval", text.account.sha256))
+        return sign(settings | self._trainer.settings(), inputs)
 
-def _merge(
-    table: CountTable, words: Words, held_out: Sequence[Words], scheme: Scheme, plan: Plan, largest: int
-) -> tuple[Merges, int | None]:
-    """Also return the size from which the corpus's units are whole, if they are to be kept so."""
-    limit, longest = largest - scheme.base_size, plan.max_token_bytes
-    if plan.keep_whole is None:
-        return learn_merges(words, held_out, base_size=scheme.base_size, limit=limit, max_length=longest), None
-    stages = unit_tables(table, UNITS[plan.keep_whole])
-    merges, taken = learn_in_stages(stages, words, held_out, scheme, limit=limit, max_length=longest)
-    return merges, scheme.base_size + taken
+
+def _largest_size(options: TrainOptions, scheme: Scheme) -> int:
+    """Return the size at which training stops."""
+    for option, size in (("--vocab-size", options.given_size), ("--max-size", options.max_size)):
+        if size is not None:
+            check_size(option, size, scheme)
+    return options.max_size or options.given_size or max(DEFAULT_RANGE[scheme.domain], scheme.base_size)
 
 
-def _check_units(scheme: Scheme, unit: str) -> None:
-    example, remedy = _UNIT_EXAMPLES[unit]
-    in_alphabet = set(example.encode()) <= set(scheme.alphabet)
-    if not in_alphabet or len(next(cut_by(scheme.regex, [example]))) > 1:
-        raise VocabsmithError(
-            f"--keep-whole {unit} cannot work where the pattern or alphabet cuts them. Pass {remedy}."
-        )
+def _repeat_of(run: TrainingRun, share: float) -> Repeat:
+    """Return what the rule picks for a run on a share of the corpus."""
+    size, sizing = pick_size(run, whole_curve(run), given_size=None)
+    return Repeat(share=share, bytes=run.corpus.bytes, vocab_size=size, largest_size=sizing.largest_size)
 
 
-def _read_held_out(text: Corpus, scheme: Scheme, threads: int) -> tuple[HeldOut, Words]:
+def _read_held_out(text: Corpus, scheme: Scheme, *, threads: int) -> _CountedText:
+    """Count a held-out text's pre-tokens, and in the same pass its words and characters."""
     extent = Extent()
 
-    def measured() -> Iterator[Batch]:
+    def measured_batches() -> Iterator[Batch]:
         for batch in text.batches(f"Reading {text.name}"):
             extent.add(batch)
             yield batch
 
-    specials = count_documents(measured(), scheme, collector := Collector(None), threads=threads, line_ends=False)
-    words = spell_out(collector.finish().table, scheme)
+    collector = Collector(room=None)
+    totals = count_documents(measured_batches(), scheme, collector, threads=threads, line_ends=False)
+    table = collector.finish().table
+    words = spell_out(table, scheme)
     per = extent.per if scheme.byte_level else HUNDRED_CHARACTERS
-    tokens = int((words.lengths * words.counts).sum()) + words.unknown + specials
-    return HeldOut(text.name, per, extent.units(per), tokens, words.counts[:0]), words
+    base_tokens = words.total_symbols + words.unknown + totals.special_tokens
+    return _CountedText(HeldOut(text.name, per, units=extent.units(per), base_tokens=base_tokens), table, words)
 
 
-def _pattern_warnings(scheme: Scheme, sample: str) -> Iterator[str]:
-    if scheme.byte_level and scheme.pattern not in PATTERNS:
-        probe = sample + "".join(map(chr, range(128))) + " नेपाली ไทย 中文 😀\u200d"
-        if any(cut_by(scheme.regex, [probe], "removed")):
-            yield "The pattern does not match all text. tokenizer.json keeps the rest, but tiktoken would drop it."
-        if from_tiktoken(scheme.regex) != scheme.regex:
-            yield r"tiktoken reads `{n,m}+`, `^` and `$` otherwise than tokenizers does. Write `{n,m}`, `\A` and `\z`."
+def _pattern_warnings(scheme: Scheme, sample_text: str) -> Iterator[str]:
+    """Warn of a user's own regex under which tiktoken would not give the tokens of `tokenizer.json`."""
+    if not scheme.byte_level or scheme.pattern in PATTERNS:
+        return
+    all_ascii = "".join(chr(point) for point in range(128))
+    probe = sample_text + all_ascii + " नेपाली ไทย 中文 😀\u200d"
+    if any(cut_by(scheme.regex, [probe], "removed")):
+        yield "The pattern does not match all text. tokenizer.json keeps the rest, but tiktoken would drop it."
+    if from_tiktoken(scheme.regex) != scheme.regex:
+        yield r"tiktoken reads `{n,m}+`, `^` and `$` otherwise than tokenizers does. Write `{n,m}`, `\A` and `\z`."

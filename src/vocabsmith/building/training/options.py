@@ -11,11 +11,15 @@ from vocabsmith.common.options import Argument, Option, OutputFolder, PathLike, 
 from vocabsmith.inputs.options import CorpusLike, Texts
 from vocabsmith.tokenizer.options import MAX_TOKEN_BYTES
 
+RULES = ("plateau", "paper")
+
 _R2_DIFFERENCE = Number(0, 1, example="0.005", open_above=True)
 
 
 @dataclass(frozen=True)
 class TrainOptions(CountingOptions, ReportOptions):
+    """The options of `train`."""
+
     corpus: Annotated[CorpusLike, Argument(Data("CORPUS"), repeated=True)]
     output: OutputFolder = None
     _: KW_ONLY
@@ -30,7 +34,7 @@ class TrainOptions(CountingOptions, ReportOptions):
     evals: Annotated[
         Texts, Option(Data("TEXT"), "A held-out text to measure at every size.", flags="--eval", repeated=True)
     ] = ()
-    rule: Annotated[str, Option(OneOf(("plateau", "paper")), "The rule that picks the size.")] = "plateau"
+    rule: Annotated[str, Option(OneOf(RULES), "The rule that picks the size.")] = "plateau"
     tolerance: Annotated[float, Option(_R2_DIFFERENCE, "How far under the highest R² the plateau reaches.")] = 0.006
     epsilon: Annotated[float, Option(_R2_DIFFERENCE, "The paper's ε: the least gain in R² that counts.")] = 0.003
     patience: Annotated[int, Option(Whole(1), "The paper's N: how many steps without a gain end the search.")] = 2
@@ -42,9 +46,10 @@ class TrainOptions(CountingOptions, ReportOptions):
         float | None,
         Option(Amount(10**5, 10**14), "Non-embedding parameters, such as 7B. Adds the scaling-law size."),
     ] = None
-    model_width: Annotated[int | None, Option(Whole(1), "That model's width. Default: a usual one for its size.")] = (
-        None
-    )
+    model_width: Annotated[
+        int | None,
+        Option(Whole(1), "That model's width. Default: a usual one for its size."),
+    ] = None
     stability: Annotated[bool, Option(Switch(), "Repeat the pick on a quarter and a half of the corpus.")] = False
     max_bytes: Annotated[int | None, Option(ByteSize(), "Train on a seeded sample of this size, such as 500MB.")] = None
     seed: Seed = 0
@@ -52,14 +57,25 @@ class TrainOptions(CountingOptions, ReportOptions):
         str | None, Option(Text("STRING"), "The text that the report colours. Default: a few lines of the input.")
     ] = None
 
+    @property
+    def given_size(self) -> int | None:
+        """The size that the user gave, or None where a rule is to pick it."""
+        return None if self.vocab_size == "auto" else self.vocab_size
+
     def check_together(self) -> None:
         super().check_together()
         if self.model_width is not None and self.model_params is None:
             raise VocabsmithError("--model-width is of no use without --model-params. Give both.")
+        if self.given_size and self.stability:
+            raise VocabsmithError("--stability tests a pick, and --vocab-size leaves none to make. Drop one of them.")
+        if self.given_size and self.max_size and self.given_size > self.max_size:
+            raise VocabsmithError("--vocab-size is above --max-size. Raise --max-size, or leave it out.")
 
 
 @dataclass(frozen=True)
 class ResizeOptions(ReportOptions):
+    """The options of `resize`."""
+
     folder: Annotated[PathLike, Argument(Text("DIR"))]
     output: OutputFolder = None
     _: KW_ONLY

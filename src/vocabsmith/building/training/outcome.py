@@ -1,30 +1,40 @@
-"""From a run to the result and the files at one size."""
+"""From a run to its result at one size."""
 
-from collections.abc import Iterator, Sequence
-
-from vocabsmith.building.training import curve as curves
+from vocabsmith.building.training.curve import first_size, measure, pick_size, rank_frequency, step_of, whole_curve
 from vocabsmith.building.training.result import Evaluation, TokenizedSample, TrainResult
-from vocabsmith.building.training.run import LOG_FILE, TrainingRun
+from vocabsmith.building.training.run import TrainingRun
+from vocabsmith.building.training.trainers import trainer_classes
 from vocabsmith.building.training.trust import size_warnings
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.results import sign
-from vocabsmith.tokenizer.export import tokenizer_files, tokenizer_json
 from vocabsmith.tokenizer.pieces import group_by_character
 
 
-def conclude(run: TrainingRun, given: int | None, *, kind: str, samples: bool) -> TrainResult:
-    curve = curves.whole_curve(run)
-    size, sizing = curves.pick(run, curve, given)
-    named = {one for one in (size, run.scaling_law_size) if one and run.scheme.base_size <= one <= run.log.size}
-    points = {point.size: point for point in (*curve, *curves.measure(run, sorted(named)))}
+def conclude(run: TrainingRun, given_size: int | None, *, kind: str, samples: bool) -> TrainResult:
+    """Return the result at the user's size, or else at the rule's. `samples` adds the sample text, tokenized."""
+    curve = whole_curve(run)
+    size, sizing = pick_size(run, curve, given_size)
+
+    # The size that is written, and the scaling law's, may fall between the curve's steps.
+    extra_sizes = {size}
+    if run.scaling_law_size is not None and run.scaling_law_size in run.vocabulary.sizes:
+        extra_sizes.add(run.scaling_law_size)
+    points = {point.size: point for point in [*curve, *measure(run, sorted(extra_sizes))]}
     chosen = points[size]
-    merges = size - run.scheme.base_size
-    small = _round_size(run, size / 20)
-    large = run.log.size if run.log.size > size else None
-    shown = sorted({small, size, large or _round_size(run, size / 4)})
+
+    # The page sets the written size beside a far smaller one and the largest, or if it is the largest, a quarter.
+    quarter = _nearest_step(run, size / 4)
+    third_size = sizing.largest_size if sizing.largest_size > size else quarter
+    shown_sizes = sorted({_nearest_step(run, size / 20), size, third_size})
+
     return TrainResult(
         kind=kind,
-        warnings=(*run.warnings, *_broken_units(run, size), *size_warnings(chosen, sizing, given, run.stability)),
-        signature=sign({**run.signature.settings, "vocab_size": given or "auto"}, run.signature.inputs),
+        warnings=(
+            *run.warnings,
+            *_trainer_warnings(run, size),
+            *size_warnings(chosen, sizing, given_size, run.stability),
+        ),
+        signature=sign({**run.signature.settings, "vocab_size": given_size or "auto"}, run.signature.inputs),
         vocab_size=size,
         documents=run.corpus.documents,
         domain=run.scheme.domain,
@@ -33,40 +43,34 @@ def conclude(run: TrainingRun, given: int | None, *, kind: str, samples: bool) -
         sizing=sizing,
         chosen=chosen,
         evals=tuple(
-            Evaluation(text.name, text.per, text.tokens_after(merges), chosen.fertility[text.name])
-            for text in run.held_out
+            Evaluation(name=text.name, per=text.per, tokens=tokens, fertility=chosen.fertility[text.name])
+            for text, tokens in zip(run.held_out, run.held_out_tokens(size), strict=True)
         ),
         stability=run.stability,
-        curve=tuple(points[one] for one in sorted(points)),
-        rank_frequency=tuple(curves.rank_frequency(run, sorted({*shown, _round_size(run, size / 4)}))),
-        samples=tuple(_sample(run, one) for one in shown) if samples else (),
+        curve=tuple(point for _, point in sorted(points.items())),
+        rank_frequency=tuple(rank_frequency(run, sorted({*shown_sizes, quarter}))),
+        samples=tuple(_tokenize_sample(run, shown_size) for shown_size in shown_sizes) if samples else (),
     )
 
 
-def _broken_units(run: TrainingRun, size: int) -> Iterator[str]:
-    if run.whole_from == run.scheme.base_size and run.log.size > run.whole_from:
-        yield f"--keep-whole changed nothing: the corpus has no {run.signature.settings['keep_whole']} to join."
-    elif run.whole_from and (size < run.whole_from or (run.whole_from == run.log.size and not run.out_of_pairs)):
-        yield f"At {size:,} entries some units are still cut: they take {run.whole_from:,} or more. Raise the size."
+def _trainer_warnings(run: TrainingRun, size: int) -> list[str]:
+    """Ask the run's trainer for its warnings. A stored run may name one that this version lacks."""
+    trainer_class = trainer_classes().get(run.trainer)
+    if trainer_class is None:
+        raise VocabsmithError(f"the merge log is from the trainer {run.trainer!r}, which we do not have. Upgrade.")
+    return trainer_class.warnings(run, size)
 
 
-def files_at(run: TrainingRun, size: int) -> dict[str, bytes]:
-    return {**tokenizer_files(run.scheme, _merges(run, size)), LOG_FILE: run.to_bytes()}
+def _nearest_step(run: TrainingRun, size: float) -> int:
+    """Round a size to the curve's step, and keep it within the curve."""
+    step = step_of(run)
+    return min(max(round(size / step) * step, first_size(run)), run.vocabulary.largest_size)
 
 
-def _merges(run: TrainingRun, size: int) -> Sequence[Sequence[int]]:
-    merges: list[list[int]] = run.log.pairs[: size - run.scheme.base_size].tolist()
-    return merges
-
-
-def _round_size(run: TrainingRun, size: float) -> int:
-    step = curves.step_of(run)
-    return min(max(round(size / step), run.scheme.base_size // step + 1) * step, run.log.size)
-
-
-def _sample(run: TrainingRun, size: int) -> TokenizedSample:
+def _tokenize_sample(run: TrainingRun, size: int) -> TokenizedSample:
+    """Encode the sample text with the real tokenizer of one size."""
     from tokenizers import Tokenizer
 
-    tokenizer = Tokenizer.from_buffer(tokenizer_json(run.scheme, _merges(run, size)))
+    tokenizer = Tokenizer.from_buffer(run.vocabulary.tokenizer_json(size))
     pieces = group_by_character(run.sample_text, tokenizer.encode(run.sample_text).offsets)
-    return TokenizedSample(size, tuple(text for text, _ in pieces), tuple(tokens for _, tokens in pieces))
+    return TokenizedSample(size, pieces=tuple(text for text, _ in pieces), tokens=tuple(tokens for _, tokens in pieces))

@@ -2,11 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
 
 from vocabsmith.building.counting.result import CorpusSummary
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.options import PathLike
 from vocabsmith.common.results import Result
 
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
+
 RARE = 100  # An entry seen less often than this is rare: a model gets few updates to its row.
+_FILES_ATTRIBUTE = "_files"
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,8 @@ class Repeat:
 
 @dataclass(frozen=True)
 class Evaluation:
+    """One held-out text under the tokenizer that was written. Fertility is its tokens for each unit of `per`."""
+
     name: str
     per: str
     tokens: int
@@ -94,3 +103,39 @@ class TrainResult(Result):
     curve: tuple[SizePoint, ...]
     rank_frequency: tuple[RankFrequency, ...]
     samples: tuple[TokenizedSample, ...]
+
+    def tokenizer(self) -> "Tokenizer":
+        """Return a new `tokenizers.Tokenizer` of `vocab_size` entries: the one that `tokenizer.json` holds."""
+        from tokenizers import Tokenizer
+
+        return Tokenizer.from_buffer(_files_of(self).tokenizer_json(self))
+
+    def save(self, output: PathLike) -> None:
+        """Write the folder that the same call would have written with `output`, by the same rules."""
+        _files_of(self).save(self, output)
+
+
+class TrainedFiles(Protocol):
+    """Makes the files of a result. It must pickle, since the result does."""
+
+    def tokenizer_json(self, result: TrainResult) -> bytes: ...
+
+    def save(self, result: TrainResult, output: PathLike) -> None: ...
+
+
+def attach_files(result: TrainResult, files: TrainedFiles) -> None:
+    """Give a result what its `tokenizer` and `save` need.
+
+    It is no field, so equality and `repr` do not see it. orjson leaves out an attribute that starts with `_`.
+    """
+    vars(result)[_FILES_ATTRIBUTE] = files
+
+
+def _files_of(result: TrainResult) -> TrainedFiles:
+    files: TrainedFiles | None = vars(result).get(_FILES_ATTRIBUTE)
+    if files is None:
+        raise VocabsmithError(
+            "this result has only figures, since it was rebuilt from its JSON or its fields. Load tokenizer.json from "
+            "its folder, or call `resize` on that folder."
+        )
+    return files

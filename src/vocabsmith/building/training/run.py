@@ -1,7 +1,7 @@
 """One training run, and `merge_log.json`, the file that keeps it so that any size can be written later."""
 
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,34 +10,35 @@ import orjson
 
 from vocabsmith.building.bpe.log import MergeLog
 from vocabsmith.building.counting.result import CorpusSummary
+from vocabsmith.building.training.options import TrainOptions
 from vocabsmith.building.training.result import Repeat
 from vocabsmith.building.training.sizing import Rules
+from vocabsmith.building.training.vocabulary import MergedVocabulary, TrainedVocabulary
 from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.options import PathLike, option_fields
 from vocabsmith.common.results import Signature, deserialize
-from vocabsmith.native import Array
 from vocabsmith.tokenizer.scheme import Scheme, make_scheme
 
 LOG_FILE = "merge_log.json"
-_KIND, _VERSION = "merge_log", 1
+_KIND, _FORMAT_VERSION = "merge_log", 1
 
 
 @dataclass(frozen=True)
 class HeldOut:
+    """The size of a held-out text."""
+
     name: str
-    per: str
-    units: float  # Words, or hundreds of characters.
-    base_tokens: int  # Before any merge.
-    applied: Array
-
-    def tokens_after(self, merges: int) -> int:
-        return self.base_tokens - int(self.applied[:merges].sum())
+    per: str  # What its fertility is counted in.
+    units: int | float  # Words, or hundreds of characters. A whole number stays one when a log is read back.
+    base_tokens: int  # With the alphabet alone.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TrainingRun:
-    scheme: Scheme
-    log: MergeLog
-    out_of_pairs: bool
+    """A trained vocabulary, with all else that the result at any of its sizes needs."""
+
+    trainer: str
+    vocabulary: TrainedVocabulary
     searched: bool  # It went over the whole range of sizes, and did not stop at one that the user gave.
     corpus: CorpusSummary
     held_out: tuple[HeldOut, ...]
@@ -47,41 +48,129 @@ class TrainingRun:
     sample_text: str
     warnings: tuple[str, ...]  # About the input.
     signature: Signature
-    whole_from: int | None = None  # Under --keep-whole, the size at which the merges inside units end.
 
-    def to_bytes(self) -> bytes:
-        content = {"kind": _KIND, "format_version": _VERSION, **asdict(self)}
-        return orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)
+    @property
+    def scheme(self) -> Scheme:
+        return self.vocabulary.scheme
+
+    def held_out_tokens(self, size: int) -> list[int]:
+        """Return how many tokens each held-out text takes under the tokenizer of one size."""
+        savings = self.vocabulary.held_out_savings(size)
+        return [text.base_tokens - saved for text, saved in zip(self.held_out, savings, strict=True)]
+
+    def files(self, size: int) -> dict[str, bytes]:
+        """Return the tokenizer's files at one size, and the merge log if the vocabulary has one."""
+        files = self.vocabulary.files(size)
+        if isinstance(self.vocabulary, MergedVocabulary):
+            return {**files, LOG_FILE: _merge_log_json(self, self.vocabulary)}
+        return files
 
 
-def load_run(place: str | os.PathLike[str]) -> TrainingRun:
+def load_run(place: PathLike) -> TrainingRun:
+    """Read a run from its `merge_log.json`, or from the folder that holds it."""
     path = Path(place, LOG_FILE) if os.path.isdir(place) else Path(place)
+    if os.path.isfile(Path(place, "tokenizer.json")) and not os.path.exists(path):
+        raise VocabsmithError(
+            f"{place}: has no {LOG_FILE}, so its tokenizer cannot be cut. Run `vocabsmith train` at the size you want."
+        )
     remedy = "Give a folder that `vocabsmith train` wrote."
     try:
         stored = orjson.loads(path.read_bytes())
-        if stored.pop("kind", None) != _KIND:
+        if stored.get("kind") != _KIND:
             raise ValueError("it is another kind of file")
-        if (version := stored.pop("format_version")) > _VERSION:
+        version = stored["format_version"]
+        if version > _FORMAT_VERSION:
             raise VocabsmithError(f"{path}: has format version {version}, which is newer than we read. Upgrade.")
-        return _from_stored(stored)
+        return _read_run(stored)
     except OSError as error:
         raise VocabsmithError(f"{path}: {error.strerror}. {remedy}") from None
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
         raise VocabsmithError(f"{path}: is not a whole merge log ({error}). {remedy}") from None
 
 
-def _from_stored(stored: dict[str, Any]) -> TrainingRun:
+def _merge_log_json(run: TrainingRun, vocabulary: MergedVocabulary) -> bytes:
+    """Return the content of `merge_log.json`."""
+    content = {
+        "kind": _KIND,
+        "format_version": _FORMAT_VERSION,
+        "scheme": run.scheme,
+        "log": {name: np.ascontiguousarray(array) for name, array in vars(vocabulary.log).items()},
+        "out_of_pairs": vocabulary.out_of_pairs,
+        "searched": run.searched,
+        "corpus": run.corpus,
+        "held_out": [
+            {**vars(text), "applied": np.ascontiguousarray(applied)}
+            for text, applied in zip(run.held_out, vocabulary.held_out_applied, strict=True)
+        ],
+        "rules": run.rules,
+        "scaling_law_size": run.scaling_law_size,
+        "stability": run.stability,
+        "sample_text": run.sample_text,
+        "warnings": run.warnings,
+        "signature": run.signature,
+        **_trainer_keys(run.trainer, vocabulary.notes),
+    }
+    return orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)
+
+
+def _trainer_keys(trainer: str, notes: dict[str, Any]) -> dict[str, Any]:
+    """Return how a log stores its trainer. Version 1 tells the first two apart by `whole_from`, and names neither."""
+    if trainer in ("plain", "whole_units"):
+        return {"whole_from": notes.get("whole_from")}
+    return {"trainer": trainer, "notes": notes}
+
+
+def _read_trainer(stored: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """Return the trainer's name and its notes, from what `_trainer_keys` gave."""
+    if "trainer" in stored:
+        return stored["trainer"], deserialize(dict[str, Any], stored["notes"])
+    if stored.get("whole_from") is None:
+        return "plain", {}
+    return "whole_units", deserialize(dict[str, int], {"whole_from": stored["whole_from"]})
+
+
+def _read_run(stored: dict[str, Any]) -> TrainingRun:
+    """Build a run from its JSON. Raise ValueError, or whatever a wrong type leads to, if it is not whole."""
     scheme = make_scheme(**stored["scheme"])
-    arrays = {name: np.array(values, np.int64) for name, values in stored["log"].items()}
-    log = MergeLog(arrays["base_counts"], arrays["pairs"].reshape(len(arrays["applied"]), 2), arrays["applied"])
-    made = np.arange(scheme.base_size, log.size)[:, None]
-    if len(log.base_counts) != scheme.base_size or ((log.pairs < 0) | (log.pairs >= made)).any():
+    log = _read_log(stored["log"], scheme)
+    held_out_applied = [np.array(text["applied"], np.int64).reshape(-1) for text in stored["held_out"]]
+    trainer, notes = _read_trainer(stored)
+    vocabulary = MergedVocabulary(
+        scheme, log, held_out_applied, out_of_pairs=deserialize(bool, stored["out_of_pairs"]), notes=notes
+    )
+    # The long lists of numbers are arrays by now, so only the short fields are checked value by value.
+    run = deserialize(TrainingRun, {**stored, "trainer": trainer, "vocabulary": vocabulary})
+    for text, applied in zip(run.held_out, held_out_applied, strict=True):
+        if len(applied) != len(log.applied) or text.units <= 0:
+            raise ValueError("a held-out text has the wrong counts")
+    _check_rules(run.rules)
+    # An early log lacks some of the corpus's keys. msgspec leaves their defaults on the class, where orjson would not
+    # find them, so the summary is made again.
+    return replace(run, corpus=replace(run.corpus))
+
+
+def _read_log(stored: dict[str, Any], scheme: Scheme) -> MergeLog:
+    """Build the log's arrays, and check that its merges can be replayed."""
+    applied = np.array(stored["applied"], np.int64)
+    log = MergeLog(
+        base_counts=np.array(stored["base_counts"], np.int64),
+        pairs=np.array(stored["pairs"], np.int64).reshape(len(applied), 2),
+        applied=applied,
+    )
+    new_ids = np.arange(scheme.base_size, log.size)[:, None]
+    if len(log.base_counts) != scheme.base_size or ((log.pairs < 0) | (log.pairs >= new_ids)).any():
         raise ValueError("a merge names a token that does not exist yet")
     if log.base_counts.ndim != 1 or log.applied.ndim != 1 or (next(log.counts_at([log.size])) < 0).any():
         raise ValueError("its counts do not add up")
-    held_out = [{**one, "applied": np.array(one["applied"], np.int64).reshape(-1)} for one in stored["held_out"]]
-    if any(len(one["applied"]) != len(log.applied) or not one["units"] > 0 for one in held_out):
-        raise ValueError("a held-out text has the wrong counts")
-    return deserialize(
-        TrainingRun, {**stored, "scheme": orjson.loads(orjson.dumps(scheme)), "log": vars(log), "held_out": held_out}
-    )
+    return log
+
+
+def _check_rules(rules: Rules) -> None:
+    """Hold stored rules to the ranges of the options that they came from."""
+    options = option_fields(TrainOptions)
+    for field in fields(rules):
+        value = getattr(rules, field.name)
+        try:
+            options[field.name].check(value)
+        except VocabsmithError:
+            raise ValueError(f"its {field.name} is {value!r}") from None

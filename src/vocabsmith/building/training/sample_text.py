@@ -8,21 +8,29 @@ import numpy as np
 from vocabsmith.building.bpe.table import CountTable
 
 _CHARACTERS = 240
+_LONG_DOCUMENT_BYTES = 20 * _CHARACTERS
+_PRE_TOKENS = 30
+_CUT_WORD = r"\s+\S{0,24}\Z"  # The last word, unless it is so long that the script may have no spaces.
 
 
 def sample_of_documents(documents: Sequence[bytes]) -> str:
-    """A stretch from the middle of the first documents, since the very start is often a title or a licence."""
-    long_enough = [one for one in documents if len(one) >= _CHARACTERS / 2] or [max(documents, key=len)]
-    document = long_enough[len(long_enough) // 2]
-    if len(document) > 20 * _CHARACTERS:
-        document = document[len(document) // 2 :][: 20 * _CHARACTERS].split(b"\n", 1)[-1] or document
-    text = document[: 4 * _CHARACTERS + 4].decode(errors="ignore")
-    return text if len(text) <= _CHARACTERS else re.sub(r"\s+\S{0,24}\Z", "", text[:_CHARACTERS])
+    """Return a passage from the middle of the first documents, since the very start is often a title or a licence."""
+    candidates = [document for document in documents if len(document) >= _CHARACTERS / 2]
+    document = candidates[len(candidates) // 2] if candidates else max(documents, key=len)
+    if len(document) > _LONG_DOCUMENT_BYTES:
+        middle = document[len(document) // 2 :][:_LONG_DOCUMENT_BYTES]
+        from_next_line = middle.split(b"\n", 1)[-1]
+        document = from_next_line or document
+    text = document[: 4 * (_CHARACTERS + 1)].decode(errors="ignore")  # A character has up to 4 bytes.
+    if len(text) <= _CHARACTERS:
+        return text
+    return re.sub(_CUT_WORD, "", text[:_CHARACTERS])
 
 
 def sample_of_table(ordered: CountTable) -> str:
-    """A table has no sentences, so take pre-tokens from the commonest to the rare."""
+    """Return pre-tokens from the commonest to the rare, joined, since a table has no sentences."""
     if not len(ordered.counts):
         return ""
-    ranks = np.unique(np.geomspace(1, len(ordered.counts), 30).astype(np.int64)) - 1
-    return b"".join(word[:_CHARACTERS] for word in ordered.take(ranks).to_dict()).decode(errors="ignore")[:_CHARACTERS]
+    rows = np.unique(np.geomspace(1, len(ordered.counts), _PRE_TOKENS).astype(np.int64)) - 1
+    text = b"".join(pre_token[:_CHARACTERS] for pre_token in ordered.take(rows).to_dict())
+    return text.decode(errors="ignore")[:_CHARACTERS]

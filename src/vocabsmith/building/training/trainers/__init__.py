@@ -1,0 +1,44 @@
+"""The trainers. Each takes counts, and gives a vocabulary with its counts.
+
+A new one is a module of this package with a subclass of `base.Trainer`, and a line in `TRAINERS`.
+"""
+
+import importlib
+
+from vocabsmith.building.training.options import TrainOptions
+from vocabsmith.building.training.trainers.base import Trainer
+from vocabsmith.common.errors import VocabsmithError
+
+# Each is `module.Class`. The first is the one that runs where the options choose no other.
+TRAINERS = [
+    "plain.PlainTrainer",
+    "whole_units.WholeUnitTrainer",
+]
+
+
+def trainer_classes() -> dict[str, type[Trainer]]:
+    """Return every trainer by its name, in the order of `TRAINERS`."""
+    classes = {}
+    for entry in TRAINERS:
+        module_name, class_name = entry.split(".")
+        trainer_class = getattr(importlib.import_module(f"{__name__}.{module_name}"), class_name)
+        classes[trainer_class.name] = trainer_class
+    return classes
+
+
+def choose_trainer(options: TrainOptions) -> Trainer:
+    """Return the trainer that the options choose. Refuse options that choose two, or that it cannot follow."""
+    trainers = [trainer_class(options) for trainer_class in trainer_classes().values()]
+    chosen = [trainer for trainer in trainers if trainer.is_chosen()]
+    if len(chosen) > 1:
+        raise VocabsmithError(f"{chosen[0].flag} and {chosen[1].flag} train in different ways. Drop one of them.")
+    trainer = chosen[0] if chosen else trainers[0]
+    if trainer.needs_input_tables and (options.max_bytes or options.stability or options.memory_limit):
+        raise VocabsmithError(
+            f"{trainer.flag} needs all the counts of each input. Leave out --max-bytes, --stability and --memory-limit."
+        )
+    if trainer.learns_one_size and (options.vocab_size == "auto" or options.max_size):
+        raise VocabsmithError(
+            f"{trainer.flag} learns one size, so no rule can pick one. Give --vocab-size, and leave out --max-size."
+        )
+    return trainer

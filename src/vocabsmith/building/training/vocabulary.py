@@ -1,0 +1,80 @@
+"""What a trainer gives back: a vocabulary with its counts, at each size that it can be cut to."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from vocabsmith.building.bpe.log import MergeLog
+from vocabsmith.native import Array
+from vocabsmith.tokenizer.export import tokenizer_files, tokenizer_json
+from vocabsmith.tokenizer.scheme import Scheme
+
+
+class TrainedVocabulary(ABC):
+    """A vocabulary of any kind. Every count must be what encoding with its `tokenizer.json` gives.
+
+    `sizes` are those that it can be cut to, special tokens included, which take the lowest ids.
+    `out_of_pairs` says that the corpus had no more to give.
+    `notes` are for the trainer's own warnings. They are stored with a merge log, so they must be plain JSON.
+    """
+
+    def __init__(
+        self, scheme: Scheme, sizes: range, *, out_of_pairs: bool, notes: Mapping[str, Any] | None = None
+    ) -> None:
+        self.scheme = scheme
+        self.sizes = sizes
+        self.out_of_pairs = out_of_pairs
+        self.notes = dict(notes or {})
+
+    @property
+    def largest_size(self) -> int:
+        return self.sizes[-1]
+
+    @abstractmethod
+    def counts_at(self, sizes: Sequence[int]) -> Iterator[Array]:
+        """Yield the corpus's count of each id, at each of some ascending sizes. Each is valid until the next."""
+
+    @abstractmethod
+    def held_out_savings(self, size: int) -> list[int]:
+        """Return how many tokens fewer each held-out text takes than it would with the alphabet alone."""
+
+    @abstractmethod
+    def files(self, size: int) -> dict[str, bytes]:
+        """Return the tokenizer's files by name. One is `tokenizer.json`."""
+
+    def tokenizer_json(self, size: int) -> bytes:
+        return self.files(size)["tokenizer.json"]
+
+
+class MergedVocabulary(TrainedVocabulary):
+    """A BPE vocabulary. Its first merges are a vocabulary too, so it has every size, and `resize` can cut it."""
+
+    def __init__(
+        self,
+        scheme: Scheme,
+        log: MergeLog,
+        held_out_applied: Sequence[Array],
+        *,
+        out_of_pairs: bool,
+        notes: Mapping[str, Any] | None = None,
+    ) -> None:
+        super().__init__(scheme, range(scheme.base_size, log.size + 1), out_of_pairs=out_of_pairs, notes=notes)
+        self.log = log
+        self.held_out_applied = held_out_applied  # For each held-out text, how often each merge was applied.
+
+    def counts_at(self, sizes: Sequence[int]) -> Iterator[Array]:
+        return self.log.counts_at(sizes)
+
+    def held_out_savings(self, size: int) -> list[int]:
+        merges = size - self.scheme.base_size
+        return [int(applied[:merges].sum()) for applied in self.held_out_applied]
+
+    def files(self, size: int) -> dict[str, bytes]:
+        return tokenizer_files(self.scheme, self._pairs(size))
+
+    def tokenizer_json(self, size: int) -> bytes:
+        return tokenizer_json(self.scheme, self._pairs(size))
+
+    def _pairs(self, size: int) -> list[list[int]]:
+        pairs: list[list[int]] = self.log.pairs[: size - self.scheme.base_size].tolist()
+        return pairs
