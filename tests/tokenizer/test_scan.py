@@ -65,7 +65,7 @@ def test_all_of_unicode(name):
 @pytest.mark.parametrize("name", ["marks", "cl100k", "o200k"])
 def test_every_letter_after_an_apostrophe(name):
     cased = [chr(point) for point in np.flatnonzero(class_table() & 3)]
-    text = "".join(f"x'{one}q x'{one}eq x'r{one}q x'l{one}q x'{one}lq\n" for one in cased)
+    text = "".join(f"x'{letter}q x'{letter}eq x'r{letter}q x'l{letter}q x'{letter}lq\n" for letter in cased)
     assert scan(text, name) == split(text, name)
 
 

@@ -9,24 +9,27 @@ _OTHERS = [byte for byte in range(256) if byte not in _PRINTABLE]
 
 # In the code-point order of their spellings, which is the order of their ids.
 BYTE_ORDER = bytes(_PRINTABLE + _OTHERS)
-_SPELLING = {byte: 0x100 + index for index, byte in enumerate(_OTHERS)}
+_SPELLING = {byte: 0x100 + index for index, byte in enumerate(_OTHERS)}  # A printable byte spells itself.
 _BYTES = codecs.charmap_build(bytes(range(256)).decode("latin-1").translate(_SPELLING))
 ALPHABET = frozenset(BYTE_ORDER.decode("latin-1").translate(_SPELLING))
 NEVER_IN_UTF8 = frozenset({0xC0, 0xC1, *range(0xF5, 0x100)})
 
+# As a pre-tokenizer or a decoder, this spells or unspells and does nothing else.
 STAGE = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
 
 
 def spell(data: bytes) -> str:
+    """Return bytes as a vocabulary spells them: b" the" is "Ġthe"."""
     return data.decode("latin-1").translate(_SPELLING)
 
 
 def token_of(byte: int, *, byte_level: bool) -> str:
-    """One byte's token, in a byte-level vocabulary or in one that falls back on bytes."""
+    """Return one byte's token, in a byte-level vocabulary or in one that falls back on bytes."""
     return spell(bytes([byte])) if byte_level else f"<0x{byte:02X}>"
 
 
 def unspell(token: str) -> bytes:
+    """Return the bytes that a token spells. Raises UnicodeEncodeError for a character outside ALPHABET."""
     return codecs.charmap_encode(token, "strict", _BYTES)[0]
 
 
@@ -37,8 +40,15 @@ def guarded_decoder(stages: list[dict[str, Any]], added: Iterable[str]) -> dict[
     So each such literal is spelled first. The longest go first, lest one's spelling be taken for another literal.
     """
     if any(stage["type"] == "ByteLevel" for stage in stages):
-        for literal in sorted((one for one in added if not one.isascii() and ALPHABET.issuperset(one)), key=len):
-            exact = "".join(f"\\x{{{ord(character):x}}}" for character in literal)
-            guard = {"type": "Replace", "pattern": {"Regex": rf"\A{exact}\z"}, "content": spell(literal.encode())}
-            stages = [guard, *stages]
-    return {"type": "Sequence", "decoders": stages} if len(stages) > 1 else next(iter(stages), None)
+        garbled = [literal for literal in added if not literal.isascii() and ALPHABET.issuperset(literal)]
+        for literal in sorted(garbled, key=len):
+            stages = [_spelling_stage(literal), *stages]
+    if len(stages) > 1:
+        return {"type": "Sequence", "decoders": stages}
+    return stages[0] if stages else None
+
+
+def _spelling_stage(literal: str) -> dict[str, Any]:
+    """Return a decoder stage that replaces a token that is just this literal by its spelling."""
+    escaped = "".join(f"\\x{{{ord(character):x}}}" for character in literal)
+    return {"type": "Replace", "pattern": {"Regex": rf"\A{escaped}\z"}, "content": spell(literal.encode())}

@@ -41,21 +41,22 @@ def every_character() -> str:
 
 
 def code_points(text: str) -> Array:
+    """Return a text as an array of its code points."""
     return np.frombuffer(text.encode("utf-32-le"), "<u4")
 
 
 @functools.cache
 def class_table() -> Array:
+    """Return each code point's class bit, indexed by the code point."""
     import tokenizers
 
     return np.frombuffer(cached("classes", repr((tokenizers.__version__, _MEMBERS)), _ask_tokenizers), np.uint16)
 
 
 def _ask_tokenizers() -> bytes:
-    # One pass finds the runs of one class. The first character of each then tells which class that is.
-    runs = splitter("|".join(f"{members}+" for members in (*_MEMBERS.values(), _NO_MEMBER))).pre_tokenize_str(
-        every_character()
-    )
+    """Build the table. One pass finds the runs of one class, and the first character of each tells which that is."""
+    one_class_run = "|".join(f"{members}+" for members in (*_MEMBERS.values(), _NO_MEMBER))
+    runs = splitter(one_class_run).pre_tokenize_str(every_character())
     firsts = "".join(run[0] for run, _ in runs)
     classes = np.full(len(runs), OTHER, np.uint16)
     for bit, members in _MEMBERS.items():

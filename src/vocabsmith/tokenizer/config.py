@@ -7,15 +7,26 @@ ROLES = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_t
 
 
 def special_tokens(config: Mapping[str, Any]) -> dict[str, str]:
-    named = {role: config.get(role) for role in ROLES}
-    texts = {role: token.get("content") if isinstance(token, dict) else token for role, token in named.items()}
-    return {role: text for role, text in texts.items() if isinstance(text, str)}
+    """Return the text of the token in each role that the config fills, such as {"eos_token": "</s>"}."""
+    texts = {}
+    for role in ROLES:
+        token = config.get(role)
+        if isinstance(token, dict):  # An added token with its flags.
+            token = token.get("content")
+        if isinstance(token, str):
+            texts[role] = token
+    return texts
 
 
 def chat_templates(config: Mapping[str, Any]) -> dict[str, str]:
-    """By name. A config holds one template, or a list of named ones."""
+    """Return the chat templates by name. A config holds named ones, or just one, which is then called "default"."""
     stored = config.get("chat_template")
     if isinstance(stored, list):
-        stored = {one.get("name"): one.get("template") for one in stored if isinstance(one, dict)}
-    named = stored if isinstance(stored, dict) else {"default": stored}
-    return {name: source for name, source in named.items() if isinstance(source, str)}
+        by_name: dict[Any, Any] = {
+            entry.get("name"): entry.get("template") for entry in stored if isinstance(entry, dict)
+        }
+    elif isinstance(stored, dict):
+        by_name = stored
+    else:
+        by_name = {"default": stored}
+    return {name: source for name, source in by_name.items() if isinstance(source, str)}

@@ -14,11 +14,16 @@ from vocabsmith.common.errors import VocabsmithError
 
 Answer = TypeVar("Answer")
 
-SECONDS, CHARACTERS_A_SECOND = 5.0, 50_000  # A sound regex is twenty times as fast, or more.
+SECONDS = 5.0  # Allowed for any text, however short.
+CHARACTERS_A_SECOND = 50_000  # A sound regex is twenty times as fast, or more.
+_POLL_SECONDS = 0.25
 
 
 def in_time(name: str, texts: Sequence[Sequence[object]], call: Callable[[], Answer]) -> Answer:
-    """`call` must let go of the GIL, as the batch methods do."""
+    """Return what `call` gives, or raise an error about the regex of `name` if it takes too long for these texts.
+
+    `call` must let go of the GIL, as the batch methods do.
+    """
     future: Future[Answer] = Future()
 
     def work() -> None:
@@ -28,11 +33,13 @@ def in_time(name: str, texts: Sequence[Sequence[object]], call: Callable[[], Ans
             future.set_exception(error)
 
     characters = sum(map(len, texts))
-    allowed, started, used = SECONDS + characters / CHARACTERS_A_SECOND, time.monotonic(), time.process_time()
+    allowed = SECONDS + characters / CHARACTERS_A_SECOND
+    wall_start = time.monotonic()
+    processor_start = time.process_time()
     threading.Thread(target=work, daemon=True).start()
-    while not wait([future], 0.25).done:
+    while not wait([future], _POLL_SECONDS).done:
         # Both clocks, so that neither a busy machine nor our own other threads count against it.
-        if min(time.monotonic() - started, time.process_time() - used) > allowed:
+        if min(time.monotonic() - wall_start, time.process_time() - processor_start) > allowed:
             raise VocabsmithError(
                 f"{name}: its regex took over {allowed:.0f} s for {characters:,} characters. Mend its backtracking."
             )

@@ -3,7 +3,7 @@
 import binascii
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, AnyStr
 
 import orjson
 
@@ -11,7 +11,7 @@ from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.tokenizer import bytelevel
 from vocabsmith.tokenizer.scheme import UNKNOWN_TOKENS, Scheme
 
-Merges = Sequence[Sequence[int]]
+Merges = Sequence[Sequence[int]]  # The two ids that each learned token joins, in the order of learning.
 
 # The first special token with one of these spellings gets the role in `tokenizer_config.json`.
 _ROLES = {
@@ -26,10 +26,12 @@ _ROLES = {
 
 
 def as_json(value: object) -> bytes:
+    """Return indented JSON that ends in a newline."""
     return orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
 
 
 def tokenizer_files(scheme: Scheme, merges: Merges) -> dict[str, bytes]:
+    """Return a trained tokenizer's files by name: those of transformers, and for bytes those of tiktoken."""
     files = {"tokenizer.json": tokenizer_json(scheme, merges), "tokenizer_config.json": as_json(_config(scheme))}
     if scheme.byte_level:
         files |= _tiktoken_files(scheme, merges)
@@ -37,27 +39,30 @@ def tokenizer_files(scheme: Scheme, merges: Merges) -> dict[str, bytes]:
 
 
 def tokenizer_json(scheme: Scheme, merges: Merges) -> bytes:
-    tokens = _derive([*scheme.special_tokens, *bytelevel.spell(scheme.alphabet)], merges)
+    """Return `tokenizer.json`. Its ids go to the special tokens, then to the alphabet, then to the merges."""
+    tokens = _with_merged_tokens([*scheme.special_tokens, *bytelevel.spell(scheme.alphabet)], merges)
     vocab = dict(zip(tokens, range(len(tokens)), strict=True))
     if len(vocab) < len(tokens):
-        ((twice, _),) = Counter(tokens).most_common(1)
-        raise VocabsmithError(f"the special token {twice!r} is also how a learned token is spelled. Choose another.")
+        repeated = Counter(tokens).most_common(1)[0][0]
+        raise VocabsmithError(f"the special token {repeated!r} is also how a learned token is spelled. Choose another.")
+    decoder_stage = bytelevel.STAGE if scheme.byte_level else {"type": "Fuse"}
     spec = bpe_spec(
         vocab,
         [(tokens[left], tokens[right]) for left, right in merges],
         scheme.special_tokens,
         normalizer=_normalizer(scheme),
         pre_tokenizer=pre_tokenizer(scheme.regex, byte_level=scheme.byte_level),
-        decoder=bytelevel.guarded_decoder(
-            [bytelevel.STAGE if scheme.byte_level else {"type": "Fuse"}], scheme.special_tokens
-        ),
+        decoder=bytelevel.guarded_decoder([decoder_stage], scheme.special_tokens),
         unk_token=scheme.unknown_token,
     )
     return as_json(spec)
 
 
 def added_token(index: int, content: str, *, special: bool) -> dict[str, Any]:
-    """Special tokens are matched first, on the raw text, so that no other added token can eat into one."""
+    """Return an entry of `added_tokens`.
+
+    Special tokens are matched first, on the raw text, so that no other added token can eat into one.
+    """
     flags = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": not special, "special": special}
     return {"id": index, "content": content, **flags}
 
@@ -73,6 +78,7 @@ def bpe_spec(
     unk_token: str | None = None,
     ignore_merges: bool = False,
 ) -> dict[str, Any]:
+    """Return the content of a BPE `tokenizer.json`."""
     return {
         "version": "1.0",
         "truncation": None,
@@ -98,11 +104,14 @@ def bpe_spec(
 
 
 def pre_tokenizer(regex: str, *, byte_level: bool) -> dict[str, Any]:
+    """Return the pre-tokenizer that cuts by a regex, and then spells the bytes if it is `byte_level`."""
     split = {"type": "Split", "pattern": {"Regex": regex}, "behavior": "Isolated", "invert": False}
     return {"type": "Sequence", "pretokenizers": [split, bytelevel.STAGE]} if byte_level else split
 
 
-def _derive(tokens: list[Any], merges: Merges) -> list[Any]:
+def _with_merged_tokens(base_tokens: list[AnyStr], merges: Merges) -> list[AnyStr]:
+    """Return the base tokens, followed by the token that each merge makes."""
+    tokens = list(base_tokens)
     for left, right in merges:
         tokens.append(tokens[left] + tokens[right])
     return tokens
@@ -116,23 +125,27 @@ def _normalizer(scheme: Scheme) -> dict[str, Any] | None:
 
 
 def _config(scheme: Scheme) -> dict[str, Any]:
+    """Return the content of `tokenizer_config.json`."""
     # Under a model's own class name, `AutoTokenizer` would throw away the file's pre-tokenizer and decoder.
     config: dict[str, Any] = {"tokenizer_class": "PreTrainedTokenizerFast", "clean_up_tokenization_spaces": False}
     for role, spellings in _ROLES.items():
-        if token := next((token for token in scheme.special_tokens if token in spellings), None):
-            config[role] = token
+        for token in scheme.special_tokens:
+            if token in spellings:
+                config.setdefault(role, token)
     return config
 
 
 def _tiktoken_files(scheme: Scheme, merges: Merges) -> dict[str, bytes]:
-    first = len(scheme.special_tokens)
-    tokens = _derive([b""] * first + [bytes([byte]) for byte in scheme.alphabet], merges)
-    ranks = [
-        b"%b %d\n" % (binascii.b2a_base64(tokens[rank], newline=False), rank) for rank in range(first, len(tokens))
+    """Return tiktoken's rank file, and a file of what that cannot hold: the pattern and the special tokens."""
+    first_rank = len(scheme.special_tokens)
+    placeholders = [b""] * first_rank
+    tokens = _with_merged_tokens(placeholders + [bytes([byte]) for byte in scheme.alphabet], merges)
+    lines = [
+        b"%b %d\n" % (binascii.b2a_base64(tokens[rank], newline=False), rank) for rank in range(first_rank, len(tokens))
     ]
     settings = {
         "pat_str": scheme.regex,
         "special_tokens": {token: index for index, token in enumerate(scheme.special_tokens)},
         "normalize": scheme.normalize,
     }
-    return {"tokenizer.tiktoken": b"".join(ranks), "tiktoken.json": as_json(settings)}
+    return {"tokenizer.tiktoken": b"".join(lines), "tiktoken.json": as_json(settings)}

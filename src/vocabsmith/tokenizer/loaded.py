@@ -1,7 +1,6 @@
 """A tokenizer that someone else made, set up to measure with: no padding, truncation, dropout or added ends."""
 
 import functools
-import itertools
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -31,15 +30,19 @@ Spans = Sequence[tuple[int, int]]  # Of a text's tokens, in characters.
 
 
 class Token(NamedTuple):
+    """One token of an encoded text."""
+
     id: int
-    token: str
+    token: str  # As the vocabulary spells it.
     start: int  # In characters of the text.
     stop: int
-    pre_token: int
+    pre_token: int  # The number of the pre-token that it is in.
 
 
 @dataclass
 class LoadedTokenizer(ABC):
+    """What every kind of tokenizer can do, whichever library runs it."""
+
     name: str
     sha256: str
     folder: Path | None  # Where `AutoTokenizer` would find it, if it can.
@@ -70,20 +73,23 @@ class LoadedTokenizer(ABC):
         """Return each text's ids, and how many pre-tokens it has up to its last token. `spans` is filled too."""
 
     @abstractmethod
-    def ids(self, texts: Sequence[str]) -> list[list[int]]: ...
+    def ids(self, texts: Sequence[str]) -> list[list[int]]:
+        """Return each text's ids alone, which is quicker than `encode`."""
 
     @abstractmethod
-    def decode(self, ids: Sequence[list[int]]) -> list[str]: ...
+    def decode(self, ids: Sequence[list[int]]) -> list[str]:
+        """Return the text of each list of ids, special tokens included."""
 
     @abstractmethod
     def pre_tokens(self, text: str) -> list[str]:
         """Run the normalizer and the pre-tokenizer alone."""
 
     @abstractmethod
-    def tokens(self, text: str) -> list[Token]: ...
+    def tokens(self, text: str) -> list[Token]:
+        """Return one text's tokens with their places."""
 
     def text_of(self, ids: Sequence[int]) -> str:
-        """Decoded after a letter, since some decoders drop a leading space."""
+        """Return the text of some ids. They are decoded after a letter, since some decoders drop a leading space."""
         (letter,) = self.ids(["a"])
         return self.decode([[*letter, *ids]])[0][1:]
 
@@ -98,59 +104,92 @@ def stages(stage: dict[str, Any] | None) -> Iterator[dict[str, Any]]:
 
 
 def number_by_sign(tokens: list[Token]) -> list[Token]:
-    starts = [
-        now.token.startswith("▁") and not before.token.endswith("▁") for before, now in itertools.pairwise(tokens)
-    ]
-    numbers = itertools.accumulate(starts, initial=0)
-    return [token._replace(pre_token=number) for token, number in zip(tokens, numbers, strict=False)]
+    """Number the tokens' pre-tokens anew, starting one at each space sign that follows another character.
+
+    ▁New, ▁Yo, rk, ▁, ▁is get 0, 1, 1, 2, 2.
+    """
+    numbered: list[Token] = []
+    pre_token = 0
+    for token in tokens:
+        if numbered and token.token.startswith(SPACE_SIGN) and not numbered[-1].token.endswith(SPACE_SIGN):
+            pre_token += 1
+        numbered.append(token._replace(pre_token=pre_token))
+    return numbered
 
 
 @dataclass
 class JsonTokenizer(LoadedTokenizer):
-    """One that `tokenizers` runs. `spec` is its `tokenizer.json` as stored."""
+    """A tokenizer that the `tokenizers` library runs. `spec` is its `tokenizer.json` as stored."""
 
     spec: dict[str, Any]
 
     def __post_init__(self) -> None:
-        from tokenizers import Tokenizer
-
         try:
             self._check_ids()
-            plain = {**self.spec, "padding": None, "truncation": None, "post_processor": None}
-            plain["model"] = {key: value for key, value in self.spec["model"].items() if key != "dropout"}
-            with guarded(self.name):
-                self.backend = Tokenizer.from_buffer(orjson.dumps(plain))
-            for part in _PIPELINE:  # Old files leave out a stage's type, which the backend has now worked out.
-                if any("type" not in stage for stage in stages(self.spec.get(part))):
-                    self.spec = {**self.spec, part: orjson.loads(getattr(self.backend, part).__getstate__())}
+            self.backend = self._load_backend()
+            self._fill_in_stage_types()
         except (VocabsmithError, ValueError, LookupError, TypeError, AttributeError) as error:
             message = f"{self.name}: is not a tokenizer.json that loads ({error}). Fetch it again."
             raise Unavailable("unreadable", message) from None
-        steps = {part: list(stages(self.spec.get(part))) for part in _PIPELINE}
-        for part in (part for part, some in steps.items() if most_growth(some) > limits.GROWTH):
-            raise VocabsmithError(
-                f"{self.name}: its {part} could make a text over {limits.GROWTH:,} times as long. Mend it."
-            )
-        regexes = {one["pattern"].get("Regex") for some in steps.values() for one in some if "pattern" in one}
-        self._has_own_regex = bool(regexes - {None, *PATTERNS.values()})
+        self._check_growth()
+        self._has_own_regex = not self._regexes() <= set(PATTERNS.values())
 
     def _check_ids(self) -> None:
+        """Refuse an id so high that a table by id would fill the memory."""
         vocab = self.spec["model"]["vocab"]
-        ids = [*(one["id"] for one in self.spec.get("added_tokens") or ()), len(vocab) - 1]
-        highest = max(*ids, max(vocab.values(), default=0) if isinstance(vocab, dict) else 0)
+        ids = [token["id"] for token in self.spec.get("added_tokens") or ()]
+        if isinstance(vocab, dict):  # Unigram's is a list, whose ids are its places.
+            ids += vocab.values()
+        highest = max([len(vocab) - 1, *ids])
         if highest >= limits.VOCAB_SIZE:
             raise ValueError(f"it has the id {highest:,}, and the limit is {limits.VOCAB_SIZE:,} entries")
 
+    def _load_backend(self) -> Any:
+        """Return the library's tokenizer, without the settings that would change a count."""
+        from tokenizers import Tokenizer
+
+        model = {key: value for key, value in self.spec["model"].items() if key != "dropout"}
+        plain = {**self.spec, "padding": None, "truncation": None, "post_processor": None, "model": model}
+        with guarded(self.name):
+            return Tokenizer.from_buffer(orjson.dumps(plain))
+
+    def _fill_in_stage_types(self) -> None:
+        """Take a part of the pipeline from the backend if an old file leaves out a stage's type, which it works out."""
+        for part in _PIPELINE:
+            if any("type" not in stage for stage in stages(self.spec.get(part))):
+                self.spec = {**self.spec, part: orjson.loads(getattr(self.backend, part).__getstate__())}
+
+    def _check_growth(self) -> None:
+        for part in _PIPELINE:
+            if most_growth(stages(self.spec.get(part))) > limits.GROWTH:
+                raise VocabsmithError(
+                    f"{self.name}: its {part} could make a text over {limits.GROWTH:,} times as long. Mend it."
+                )
+
+    def _regexes(self) -> set[str]:
+        """Return every regex of the normalizer, the pre-tokenizer and the decoder."""
+        regexes = set()
+        for part in _PIPELINE:
+            for stage in stages(self.spec.get(part)):
+                if "pattern" in stage:
+                    regexes.add(stage["pattern"].get("Regex"))
+        return regexes - {None}
+
     def _run(self, method: Any, texts: Sequence[Any], **options: bool) -> Any:
+        """Call one of the backend's batch methods, under a time limit if it has a regex that is not ours."""
         with guarded(self.name):
             call = functools.partial(method, texts, **options)
             return in_time(self.name, texts, call) if self._has_own_regex else call()
 
     def encodings(self, texts: Sequence[str]) -> list[Any]:
+        """Return the library's `Encoding` of each text."""
         return list(self._run(self.backend.encode_batch, texts, add_special_tokens=False))
 
     def vet(self, texts: Sequence[str]) -> None:
-        """Call this before running one of the backend's stages directly, which has no time limit."""
+        """Raise an error if the tokenizer's regex is too slow on these texts.
+
+        Call this before running one of the backend's stages directly, which has no time limit.
+        """
         if self._has_own_regex:
             self.ids(texts)
 
@@ -165,10 +204,10 @@ class JsonTokenizer(LoadedTokenizer):
     @functools.cached_property
     def unknown_id(self) -> int | None:
         model = self.spec["model"]
-        found: int | None = (
-            self.backend.token_to_id(model["unk_token"]) if model.get("unk_token") else model.get("unk_id")
-        )
-        return found
+        unknown_id: int | None = model.get("unk_id")  # Unigram stores the id, and the other models the token.
+        if model.get("unk_token"):
+            unknown_id = self.backend.token_to_id(model["unk_token"])
+        return unknown_id
 
     @property
     def special_ids(self) -> list[int]:
@@ -176,25 +215,27 @@ class JsonTokenizer(LoadedTokenizer):
 
     @property
     def byte_level(self) -> bool:
-        before = (*stages(self.spec.get("normalizer")), *stages(self.spec.get("pre_tokenizer")))
-        return any(stage["type"] == "ByteLevel" for stage in before)
+        """Whether the model is given spelled bytes."""
+        before_model = (*stages(self.spec.get("normalizer")), *stages(self.spec.get("pre_tokenizer")))
+        return any(stage["type"] == "ByteLevel" for stage in before_model)
 
     @property
     def patterns(self) -> list[str]:
-        found = []
+        patterns = []
         for stage in stages(self.spec.get("pre_tokenizer")):
             if stage["type"] == "Split":
-                found += stage["pattern"].values()
+                patterns += stage["pattern"].values()
             elif stage["type"] != "ByteLevel":
-                found.append(stage["type"])
+                patterns.append(stage["type"])
             elif stage.get("use_regex", True):
-                found.append(PATTERNS["gpt2"])
-        return found
+                patterns.append(PATTERNS["gpt2"])
+        return patterns
 
     @functools.cached_property
     def _cuts_at_sign(self) -> bool:
+        """Whether no pre-tokenizer cuts the text, and yet no token reaches across a space sign."""
         unsplit = all(stage.get("split") is False for stage in stages(self.spec.get("pre_tokenizer")))
-        if not unsplit or self.backend.token_to_id("▁") is None:
+        if not unsplit or self.backend.token_to_id(SPACE_SIGN) is None:
             return False
         return not any(map(INNER_SIGN.search, self.backend.get_vocab()))
 
@@ -205,11 +246,12 @@ class JsonTokenizer(LoadedTokenizer):
         if self._cuts_at_sign:
             pre_tokens = [len(self._pre_tokens(text)) for text in texts]
         else:
-            pre_tokens = [one.token_to_word(len(one) - 1) + 1 if len(one) else 0 for one in encodings]
+            pre_tokens = [_pre_token_count(encoding) for encoding in encodings]
         return [encoding.ids for encoding in encodings], pre_tokens
 
     def ids(self, texts: Sequence[str]) -> list[list[int]]:
-        return [one.ids for one in self._run(self.backend.encode_batch_fast, texts, add_special_tokens=False)]
+        encodings = self._run(self.backend.encode_batch_fast, texts, add_special_tokens=False)
+        return [encoding.ids for encoding in encodings]
 
     def decode(self, ids: Sequence[list[int]]) -> list[str]:
         return list(self._run(self.backend.decode_batch, ids, skip_special_tokens=False))
@@ -219,6 +261,7 @@ class JsonTokenizer(LoadedTokenizer):
         return self._pre_tokens(text)
 
     def _pre_tokens(self, text: str) -> list[str]:
+        """Return the pre-tokens of a text that has been vetted or encoded, with no time limit."""
         normalizer, pre_tokenizer = self.backend.normalizer, self.backend.pre_tokenizer
         with guarded(self.name):
             text = normalizer.normalize_str(text) if normalizer else text
@@ -226,9 +269,15 @@ class JsonTokenizer(LoadedTokenizer):
         return SIGN_WORDS.findall("".join(pieces)) if self._cuts_at_sign else pieces
 
     def tokens(self, text: str) -> list[Token]:
-        (found,) = self.encodings([text])
-        columns = zip(found.ids, found.offsets, found.word_ids, strict=True)
-        tokens = [
-            Token(index, self.backend.id_to_token(index), span[0], span[1], word) for index, span, word in columns
-        ]
+        (encoding,) = self.encodings([text])
+        tokens = []
+        for token_id, (start, stop), pre_token in zip(encoding.ids, encoding.offsets, encoding.word_ids, strict=True):
+            spelling = self.backend.id_to_token(token_id)
+            tokens.append(Token(id=token_id, token=spelling, start=start, stop=stop, pre_token=pre_token))
         return number_by_sign(tokens) if self._cuts_at_sign else tokens
+
+
+def _pre_token_count(encoding: Any) -> int:
+    """Return how many pre-tokens there are up to an encoding's last token. The library calls them words."""
+    length = len(encoding)
+    return encoding.token_to_word(length - 1) + 1 if length else 0

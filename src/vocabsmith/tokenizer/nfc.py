@@ -1,10 +1,11 @@
 """NFC as `tokenizers` does it, at scanning speed.
 
-Nearly all text is in NFC already. A kernel finds the few stretches that might not be, after the quick check of
+Nearly all text is in NFC already. A kernel finds the few spans that might not be, after the quick check of
 Unicode Standard Annex 15, and only those go through `tokenizers`.
 """
 
 import functools
+import itertools
 
 import numpy as np
 
@@ -22,12 +23,14 @@ _UNSETTLED = _CHANGES | _ATTACHES | _REORDERS  # Nothing interacts across the st
 
 @functools.cache
 def nfc_table() -> Array:
+    """Return the flags above for each code point."""
     import tokenizers
 
     return np.frombuffer(cached("nfc", f"1 {tokenizers.__version__}", _ask_tokenizers), np.uint8)
 
 
 def _ask_tokenizers() -> bytes:
+    """Build the table from what the library's NFD and NFC do to each character."""
     from tokenizers.normalizers import NFC, NFD
 
     compose, decompose = NFC().normalize_str, NFD().normalize_str
@@ -50,8 +53,9 @@ def _ask_tokenizers() -> bytes:
 
 @Kernel
 def _find_suspects(text: Array, table: Array, spans: Array) -> int:
-    """Write the start and stop of each stretch that NFC might change, and return how many numbers that is."""
-    at = start = found = previous = starter = 0
+    """Write the start and stop of each span that NFC might change, and return how many numbers that is."""
+    at = start = written = 0
+    previous = starter = 0  # The flags of the last character, and of the last that does not reorder.
     suspect = False
     while at < len(text):
         flags, after = look_up(text, table, at)
@@ -61,14 +65,14 @@ def _find_suspects(text: Array, table: Array, spans: Array) -> int:
                 suspect = True
         else:
             if suspect:
-                spans[found], spans[found + 1] = start, at
-                found += 2
+                spans[written], spans[written + 1] = start, at
+                written += 2
                 suspect = False
             start = at if text[at] != END else after
         if not flags & _REORDERS:
             starter = flags
         previous, at = flags, after
-    return found
+    return written
 
 
 def to_nfc(chunk: bytes) -> bytes:
@@ -76,12 +80,12 @@ def to_nfc(chunk: bytes) -> bytes:
     from tokenizers.normalizers import NFC
 
     spans = np.empty(len(chunk) + 2, np.int64)
-    found = _find_suspects(np.frombuffer(chunk, np.uint8), nfc_table(), spans)
-    if not found:
+    written = _find_suspects(np.frombuffer(chunk, np.uint8), nfc_table(), spans)
+    if not written:
         return chunk
-    borders = [0, *spans[:found].tolist(), len(chunk)]
-    pieces = list(map(chunk.__getitem__, map(slice, borders, borders[1:])))
+    borders = [0, *spans[:written].tolist(), len(chunk)]
+    pieces = [chunk[start:stop] for start, stop in itertools.pairwise(borders)]  # Every second one is a suspect.
     normalize = NFC().normalize_str
     normal = {suspect: normalize(suspect.decode()).encode() for suspect in set(pieces[1::2])}
-    pieces[1::2] = map(normal.__getitem__, pieces[1::2])
+    pieces[1::2] = [normal[suspect] for suspect in pieces[1::2]]
     return b"".join(pieces)

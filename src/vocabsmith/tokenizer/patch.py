@@ -22,32 +22,40 @@ _DROPPED_SETTINGS = (
 
 
 def patched(base: JsonTokenizer, literals: Sequence[str], name: str) -> JsonTokenizer:
-    """No literal may be a token already: `tokenizers` would give it no new id."""
-    first = max(base.backend.get_vocab().values()) + 1
-    added = [added_token(first + at, literal, special=False) for at, literal in enumerate(literals)]
+    """Return the base with these literals as its last ids.
+
+    No literal may be a token already: `tokenizers` would give it no new id.
+    """
+    first_id = max(base.backend.get_vocab().values()) + 1
+    added = [added_token(token_id, literal, special=False) for token_id, literal in enumerate(literals, first_id)]
     spec = {**base.spec, "added_tokens": [*(base.spec.get("added_tokens") or ()), *added]}
     spec["decoder"] = bytelevel.guarded_decoder(list(stages(spec.get("decoder"))), literals)
     digest = hashlib.sha256(repr((base.sha256, list(literals))).encode()).hexdigest()
-    result = JsonTokenizer(name, digest, None, spec)
-    if _moved(result) and isinstance(vocab := spec["model"]["vocab"], dict):
+    tokenizer = JsonTokenizer(name, digest, folder=None, spec=spec)
+    if _added_ids_moved(tokenizer) and isinstance(spec["model"]["vocab"], dict):
         # After a gap in the ids, a loader numbers added tokens anew unless the vocabulary itself holds them.
         pinned = {token["content"]: token["id"] for token in spec["added_tokens"]}
-        result = JsonTokenizer(name, digest, None, {**spec, "model": {**spec["model"], "vocab": vocab | pinned}})
-    if _moved(result):
+        model = {**spec["model"], "vocab": spec["model"]["vocab"] | pinned}
+        tokenizer = JsonTokenizer(name, digest, folder=None, spec={**spec, "model": model})
+    if _added_ids_moved(tokenizer):
         raise VocabsmithError(
             f"{base.name}: its added tokens do not load with the ids that it stores. Run `vocabsmith audit` on it."
         )
-    return result
+    return tokenizer
 
 
-def _moved(tokenizer: JsonTokenizer) -> bool:
+def _added_ids_moved(tokenizer: JsonTokenizer) -> bool:
+    """Return whether an added token was loaded with another id than the file gives it."""
     return any(
         tokenizer.backend.token_to_id(token["content"]) != token["id"] for token in tokenizer.spec["added_tokens"]
     )
 
 
 def patch_files(tokenizer: JsonTokenizer, base_config: Mapping[str, Any]) -> dict[str, bytes]:
-    """Both files together: an old `added_tokens_decoder` beside a new `tokenizer.json` would undo the patch."""
+    """Return a patched tokenizer's `tokenizer.json` and config.
+
+    They go together: an old `added_tokens_decoder` beside a new `tokenizer.json` would undo the patch.
+    """
     config = {key: value for key, value in base_config.items() if key not in _DROPPED_SETTINGS}
     config["tokenizer_class"] = "PreTrainedTokenizerFast"
     config["added_tokens_decoder"] = {
@@ -58,10 +66,10 @@ def patch_files(tokenizer: JsonTokenizer, base_config: Mapping[str, Any]) -> dic
 
 
 def added_literals(base: JsonTokenizer, other: JsonTokenizer) -> dict[str, int]:
-    """The added tokens that one tokenizer has beyond another's."""
-    tokens = other.backend.get_added_tokens_decoder().items()
-    return {
-        token.content: index
-        for index, token in sorted(tokens, key=lambda item: item[0])
-        if base.backend.token_to_id(token.content) is None
-    }
+    """Return the ids of the added tokens that `other` has and `base` lacks, by their text and in order."""
+    added = other.backend.get_added_tokens_decoder()
+    literals = {}
+    for token_id in sorted(added):
+        if base.backend.token_to_id(added[token_id].content) is None:
+            literals[added[token_id].content] = token_id
+    return literals

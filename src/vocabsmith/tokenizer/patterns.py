@@ -12,17 +12,20 @@ from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.tokenizer.deadline import in_time
 
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
-_LEAD = r"[^\r\n\p{L}\p{N}]?"
+_LEADER = r"[^\r\n\p{L}\p{N}]?"  # One space or punctuation mark that goes with the word after it.
 _SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
-_UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
+_LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
 
 
 def _like_gpt2(word: str) -> str:
+    """Return GPT-2's pattern, with `word` as the class of a word's characters."""
     return rf"'s|'t|'re|'ve|'m|'ll|'d| ?{word}+| ?\p{{N}}+| ?[^\s\p{{L}}\p{{N}}]+|\s+(?!\S)|\s+"
 
 
 def _like_llama3(word: str, number: str) -> str:
-    return rf"{_CONTRACTION}|{_LEAD}{word}+|{number}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|{_SPACES}"
+    """Return Llama 3's pattern, with `word` as the class of a word's characters and `number` for its digits."""
+    return rf"{_CONTRACTION}|{_LEADER}{word}+|{number}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|{_SPACES}"
 
 
 PATTERNS = {
@@ -38,10 +41,19 @@ PATTERNS = {
         r"|\s++\z|\s*[\r\n]|\s+(?!\S)|\s"
     ),
     "o200k": (
-        rf"{_LEAD}{_UPPER}*{_LOWER}+{_CONTRACTION}?|{_LEAD}{_UPPER}+{_LOWER}*{_CONTRACTION}?"
+        rf"{_LEADER}{_UPPER}*{_LOWER}+{_CONTRACTION}?|{_LEADER}{_UPPER}+{_LOWER}*{_CONTRACTION}?"
         rf"|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_SPACES}"
     ),
 }
+
+_ANCHORS = {"$": r"\z", "^": r"\A"}
+# Escapes and classes are matched only so that nothing inside them is touched.
+_DIALECT_PARTS = r"""(?x)
+    \\[pPx]\{[^}]*\} | \\.              # An escape.
+  | \[\^?\]?(?:\\.|[^\]\\])*\]          # A class.
+  | (?P<possessive>\{\d+(?:,\d*)?\}\+)  # A count with a plus.
+  | [$^]
+"""
 
 
 @contextmanager
@@ -66,22 +78,31 @@ def splitter(regex: str, behavior: str = "isolated", *, invert: bool = False) ->
 
 
 def cut_by(regex: str, texts: Sequence[str], behavior: str = "isolated") -> Iterator[list[str]]:
-    """Each text's pieces under a user's own regex, within the time limit."""
+    """Return each text's pieces under a user's own regex, within the time limit."""
     from tokenizers import Tokenizer, models
 
-    cutter, name = Tokenizer(models.WordLevel({"": 0}, "")), f"the pattern {regex}"
+    name = f"the pattern {regex}"
+    # A pre-tokenizer alone has no batch method. This model makes one unknown token of each piece.
+    cutter = Tokenizer(models.WordLevel({"": 0}, ""))
     cutter.pre_tokenizer = splitter(regex, behavior)
     with guarded(name):
         encodings = in_time(name, texts, lambda: cutter.encode_batch(texts))
-    return ([text[start:stop] for start, stop in one.offsets] for text, one in zip(texts, encodings, strict=True))
+    return (_slices(text, encoding.offsets) for text, encoding in zip(texts, encodings, strict=True))
+
+
+def _slices(text: str, spans: Sequence[tuple[int, int]]) -> list[str]:
+    return [text[start:stop] for start, stop in spans]
 
 
 def from_tiktoken(regex: str) -> str:
-    """Respell a regex of tiktoken's so that `tokenizers` reads it the same way."""
-    # Escapes and classes are matched only so that nothing inside them is touched.
-    parts = r"\\[pPx]\{[^}]*\}|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{\d+(?:,\d*)?\}\+|[$^]"
-    anchors = {"$": r"\z", "^": r"\A"}
-    return re.sub(parts, lambda found: found[0][:-1] if found[0][0] == "{" else anchors.get(found[0], found[0]), regex)
+    r"""Respell a regex of tiktoken's so that `tokenizers` reads it the same way: `^a{1,3}+$` becomes `\Aa{1,3}\z`."""
+
+    def respell(match: re.Match[str]) -> str:
+        if match["possessive"]:
+            return match[0].removesuffix("+")
+        return _ANCHORS.get(match[0], match[0])
+
+    return re.sub(_DIALECT_PARTS, respell, regex)
 
 
 def resolve_pattern(pattern: str) -> str:
@@ -92,5 +113,5 @@ def resolve_pattern(pattern: str) -> str:
     # A misspelt name is a valid regex that matches next to nothing, and would train a useless tokenizer.
     if re.fullmatch(r"(\w[\w.-]*)?", pattern):
         raise VocabsmithError(f"there is no pattern named {pattern!r}. Give a regex, or one of: {', '.join(PATTERNS)}.")
-    splitter(pattern)
+    splitter(pattern)  # It refuses a regex that is not valid.
     return pattern

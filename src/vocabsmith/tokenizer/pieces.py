@@ -4,16 +4,19 @@ from collections.abc import Sequence
 
 
 def group_by_character(text: str, offsets: Sequence[tuple[int, int]]) -> list[tuple[str, int]]:
-    """Cut a text at its token borders, and count each piece's tokens. Those that share a character share a piece."""
+    """Cut a text at its token borders, and count each piece's tokens. Those that share a character share a piece.
+
+    "aé" with the offsets (0, 1), (1, 2), (1, 2) gives ("a", 1) and ("é", 2).
+    """
     starts: list[int] = []
-    tokens: list[int] = []
-    reached = 0
+    token_counts: list[int] = []
+    reached = 0  # The end of the tokens so far.
     for start, stop in offsets:
-        if not starts or (start >= reached and reached > starts[-1]):
+        # A new piece begins once the last has some text, and this token shares none of it.
+        if not starts or starts[-1] < reached <= start:
             starts.append(reached)
-            tokens.append(0)
-        tokens[-1] += 1
+            token_counts.append(0)
+        token_counts[-1] += 1
         reached = max(reached, stop)
-    return [
-        (text[start:stop], count) for start, stop, count in zip(starts, [*starts[1:], len(text)], tokens, strict=False)
-    ]
+    stops = [*starts[1:], len(text)]
+    return [(text[start:stop], count) for start, stop, count in zip(starts, stops, token_counts, strict=False)]

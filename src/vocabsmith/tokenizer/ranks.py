@@ -33,22 +33,27 @@ _BY_NAME = {
     "o200k_base": Setup("o200k", {"<|endoftext|>": 199999, "<|endofprompt|>": 200018}),
     "qwen": Setup("qwen2", {"<|endoftext|>": 151643, "<|im_start|>": 151644, "<|im_end|>": 151645}, "nfc"),
 }
+# By the start of the published file's SHA-256.
 _NAME_OF_HASH = {"223921b76ee99bde": "cl100k_base", "446a9538cb6c348e": "o200k_base", "b2b1b8dfb5cc5f02": "qwen"}
 _FIRST_LINE = re.compile(rb"\s*[A-Za-z0-9+/]+={0,2} \d+\r?\n")
 
 
 def is_rank_file(data: bytes) -> bool:
+    """Return whether the first line is a token in base64 and its rank."""
     return bool(_FIRST_LINE.match(data))
 
 
 def well_known(stem: str, data: bytes) -> Setup | None:
-    return _BY_NAME.get(_NAME_OF_HASH.get(hashlib.sha256(data).hexdigest()[:16], stem))
+    """Return the setup of a published rank file, which is known by its content or else by its name."""
+    name = _NAME_OF_HASH.get(hashlib.sha256(data).hexdigest()[:16], stem)
+    return _BY_NAME.get(name)
 
 
 def spec_of_ranks(name: str, data: bytes, setup: Setup) -> dict[str, Any]:
+    """Return the content of the `tokenizer.json` for a rank file. Finding its merges is slow, so they are cached."""
     pattern = resolve_pattern(from_tiktoken(setup.pattern))
-    tables = cached("ranks-1", hashlib.sha256(data).hexdigest(), lambda: _tables(_parse(name, data)))
-    vocab, merges = orjson.loads(tables)
+    stored = cached("ranks-1", hashlib.sha256(data).hexdigest(), lambda: _vocab_and_merges(_parse(name, data)))
+    vocab, merges = orjson.loads(stored)
     taken = set(vocab.values())
     specials = {token: index for token, index in setup.special_tokens.items() if index not in taken}
     return bpe_spec(
@@ -63,6 +68,7 @@ def spec_of_ranks(name: str, data: bytes, setup: Setup) -> dict[str, Any]:
 
 
 def _parse(name: str, data: bytes) -> dict[bytes, int]:
+    """Return each token's rank."""
     ranks = {}
     for number, line in enumerate(data.splitlines(), 1):
         try:
@@ -76,10 +82,14 @@ def _parse(name: str, data: bytes) -> dict[bytes, int]:
     return ranks
 
 
-def _tables(ranks: dict[bytes, int]) -> bytes:
+def _vocab_and_merges(ranks: dict[bytes, int]) -> bytes:
+    """Return the spelled vocabulary and merges as JSON. A token that no merge can make has none."""
     in_order = sorted(ranks, key=ranks.__getitem__)
-    last_steps = (_last_step(token, ranks) for token in in_order)
-    merges = [list(map(bytelevel.spell, parts)) for parts in last_steps if len(parts) == 2]
+    merges = []
+    for token in in_order:
+        parts = _last_step(token, ranks)
+        if len(parts) == 2:
+            merges.append([bytelevel.spell(part) for part in parts])
     return orjson.dumps([{bytelevel.spell(token): ranks[token] for token in in_order}, merges])
 
 
@@ -88,13 +98,15 @@ def _last_step(token: bytes, ranks: dict[bytes, int]) -> list[bytes]:
 
     Wherever the token forms in a text, no merge has crossed its borders, so it forms from those same two parts.
     """
-    parts = [token[at : at + 1] for at in range(len(token))]
+    parts = [token[index : index + 1] for index in range(len(token))]
     while len(parts) > 2:
-        joins = [
-            (rank, at) for at in range(len(parts) - 1) if (rank := ranks.get(parts[at] + parts[at + 1])) is not None
-        ]
+        joins = []
+        for index in range(len(parts) - 1):
+            rank = ranks.get(parts[index] + parts[index + 1])
+            if rank is not None:
+                joins.append((rank, index))
         if not joins:
             break
-        _, at = min(joins)
-        parts[at : at + 2] = [parts[at] + parts[at + 1]]
+        _, index = min(joins)
+        parts[index : index + 2] = [parts[index] + parts[index + 1]]
     return parts if all(part in ranks for part in parts) else []

@@ -9,11 +9,12 @@ from vocabsmith.tokenizer.loaded import JsonTokenizer
 
 _BYTE_TOKEN = re.compile(r"<0x[0-9A-F]{2}>")
 # What may stand around a token so that it falls inside one pre-token: a run of spaces needs to end, say.
-_AROUND = [(before, after) for after in ("", "a", "\n", "!") for before in ("", " ", "!", "a", "A", "中", "\n", "1")]
+_CONTEXTS = [(before, after) for after in ("", "a", "\n", "!") for before in ("", " ", "!", "a", "A", "中", "\n", "1")]
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
 def ordinary_tokens(tokenizer: JsonTokenizer) -> Iterator[str]:
-    """The vocabulary in the order of its ids, less the tokens that come from elsewhere than merging."""
+    """Yield the vocabulary in the order of its ids, less the tokens that come from elsewhere than merging."""
     model = tokenizer.spec["model"]
     others = {token["content"] for token in tokenizer.spec.get("added_tokens") or ()} | {model.get("unk_token")}
     for token in sorted(model["vocab"], key=model["vocab"].get):
@@ -22,49 +23,72 @@ def ordinary_tokens(tokenizer: JsonTokenizer) -> Iterator[str]:
 
 
 def merge_pairs(tokenizer: JsonTokenizer) -> list[tuple[str, str]]:
-    """The merges, which a file may hold as "a b" or as ["a", "b"]."""
-    merges = (one.split(" ") if isinstance(one, str) else one for one in tokenizer.spec["model"]["merges"])
-    return [(left, right) for left, right in merges if left != "#version:"]
+    """Return the merges, which a file may hold as "a b" or as ["a", "b"]."""
+    pairs = []
+    for merge in tokenizer.spec["model"]["merges"]:
+        left, right = merge.split(" ") if isinstance(merge, str) else merge
+        if left != "#version:":  # The first line of a merges.txt.
+            pairs.append((left, right))
+    return pairs
 
 
 def not_reached_by_merges(tokenizer: JsonTokenizer) -> list[str]:
-    """Tokens that the model does not return when it is given their own string and has to merge it."""
-    spec, model = tokenizer.spec["model"], tokenizer.backend.model
-    prefix, suffix = spec.get("continuing_subword_prefix") or "", spec.get("end_of_word_suffix") or ""
+    """Return the tokens that the model does not give when it is handed their own string and has to merge it."""
+    prefix = tokenizer.spec["model"].get("continuing_subword_prefix") or ""
+    suffix = tokenizer.spec["model"].get("end_of_word_suffix") or ""
     if prefix or suffix:  # The model would add these to a token's string, so we ask only that some merge makes it.
-        made = {left + right.removeprefix(prefix) for left, right in merge_pairs(tokenizer)}
-        bare = ((token, token.removeprefix(prefix).removesuffix(suffix)) for token in ordinary_tokens(tokenizer))
-        return [token for token, text in bare if len(text) > 1 and token not in made]
-    looked_up, model.ignore_merges = model.ignore_merges, False
+        return _made_by_no_merge(tokenizer, prefix, suffix)
+
+    model = tokenizer.backend.model
+    ignored_merges = model.ignore_merges
+    model.ignore_merges = False  # Or it would look each token up whole.
     try:
-        return [
-            token for token in ordinary_tokens(tokenizer) if [one.value for one in model.tokenize(token)] != [token]
-        ]
+        unreached = []
+        for token in ordinary_tokens(tokenizer):
+            if [piece.value for piece in model.tokenize(token)] != [token]:
+                unreached.append(token)
+        return unreached
     finally:
-        model.ignore_merges = looked_up
+        model.ignore_merges = ignored_merges
+
+
+def _made_by_no_merge(tokenizer: JsonTokenizer, prefix: str, suffix: str) -> list[str]:
+    """Return the tokens of several characters, not counting a `##` or a `</w>`, that are the result of no merge."""
+    merged = {left + right.removeprefix(prefix) for left, right in merge_pairs(tokenizer)}
+    unreached = []
+    for token in ordinary_tokens(tokenizer):
+        if len(token.removeprefix(prefix).removesuffix(suffix)) > 1 and token not in merged:
+            unreached.append(token)
+    return unreached
 
 
 def always_cut(tokenizer: JsonTokenizer, tokens: Iterable[str]) -> list[str]:
-    """Byte-level tokens that the pre-tokenizer cuts in every context that we try."""
+    """Return those byte-level tokens that the pre-tokenizer cuts in every context that we try."""
     pre_tokenizer = tokenizer.backend.pre_tokenizer
     if not tokenizer.byte_level or pre_tokenizer is None or tokenizer.spec["model"].get("end_of_word_suffix"):
         return []
 
     def can_be_whole(text: str) -> bool:
         spelled = bytelevel.spell(text.encode())
-        cuttings = (pre_tokenizer.pre_tokenize_str(before + text + after) for before, after in _AROUND)
-        return any(spelled in piece for pieces in cuttings for piece, _ in pieces)
+        for before, after in _CONTEXTS:
+            if any(spelled in piece for piece, _ in pre_tokenizer.pre_tokenize_str(before + text + after)):
+                return True
+        return False
 
-    spelled = (token for token in tokens if bytelevel.ALPHABET.issuperset(token))
-    texts = {token: text for token in spelled if len(text := _whole_characters(token)) > 1}
+    texts = {}
+    for token in tokens:
+        if bytelevel.ALPHABET.issuperset(token):
+            text = _whole_characters(token)
+            if len(text) > 1:
+                texts[token] = text
     tokenizer.vet(list(texts.values()))
     return [token for token, text in texts.items() if not can_be_whole(text)]
 
 
 def _whole_characters(token: str) -> str:
-    """A token's text less the parts of characters at its ends."""
-    data = bytelevel.unspell(token).lstrip(bytes(range(0x80, 0xC0)))
+    """Return a token's text less the parts of characters at its ends, or nothing if the rest is not UTF-8."""
+    data = bytelevel.unspell(token).lstrip(_CONTINUATION_BYTES)
     try:
-        return codecs.utf_8_decode(data, "strict", False)[0]
+        return codecs.utf_8_decode(data, "strict", False)[0]  # Not final, so an unfinished character is left out.
     except UnicodeDecodeError:
         return ""

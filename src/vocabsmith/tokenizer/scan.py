@@ -28,6 +28,8 @@ GPT2, LLAMA3, CL100K, O200K, RUNS = range(5)
 
 
 class Grammar(NamedTuple):
+    """A pattern as the scanner takes it: the family whose alternatives it has, and how it differs within that."""
+
     family: int
     word: int  # The classes that make up a word.
     digits: int = 3  # The most digits in a pre-token, where the family has a limit.
@@ -55,6 +57,7 @@ _EACH_BYTE = 0x0101010101010101
 
 @inline
 def _skip(text: Array, classes: Array, at: int, wanted: int) -> int:
+    """Return the end of the run of characters, from `at` on, whose classes are among those wanted."""
     while True:
         kind, after = look_up(text, classes, at)
         if not kind & wanted:
@@ -74,7 +77,7 @@ def _end_ascii_word(text: Array, start: int) -> int:
 
 @inline
 def _end_contraction(text: Array, at: int, fold: int) -> int:
-    """'s|'t|'re|'ve|'m|'ll|'d. Returns `at` if there is none."""
+    """'s|'t|'re|'ve|'m|'ll|'d. Returns `at` if there is none. `fold` is _LOWER_CASE to ignore case, or 0."""
     if text[at] != _APOSTROPHE or text[at + 1] == END:
         return at
     first, second = text[at + 1] | fold, text[at + 2] | fold
@@ -106,6 +109,7 @@ def _end_spaces(text: Array, classes: Array, start: int, family: int) -> int:
 
 @inline
 def _end_gpt2(text: Array, classes: Array, start: int, word: int) -> int:
+    """A contraction; or a word, digits or punctuation after an optional space; or spaces."""
     end = _end_contraction(text, start, 0)
     if end > start:
         return end
@@ -139,6 +143,7 @@ def _end_non_word(text: Array, classes: Array, start: int, grammar: Grammar) -> 
 
 @inline
 def _end_llama3_word(text: Array, classes: Array, start: int, word: int) -> int:
+    """A contraction, or a word after an optional leader. Returns `start` if there is neither."""
     end = _end_contraction(text, start, _LOWER_CASE)
     if end > start:
         return end
@@ -181,9 +186,11 @@ def _end_run(text: Array, classes: Array, start: int, word: int) -> int:
 
 @inline
 def _end_pre_token(text: Array, classes: Array, start: int, grammar: Grammar) -> int:
+    """Any pre-token of the grammar, or one END."""
     if grammar.family <= CL100K:  # In these families, a space and a letter always start a word.
         end = _end_ascii_word(text, start)
         if end > start + (text[start] == _SPACE_BAR):
+            # No ASCII character below `A` can go on with a word, unless digits are part of words.
             return end if text[end] < 0x41 and not grammar.word & NUMBER else _skip(text, classes, end, grammar.word)
     if text[start] == END:
         return start + 1

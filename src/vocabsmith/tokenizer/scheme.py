@@ -25,11 +25,13 @@ _SMILES = "".join(sorted(string.ascii_letters + string.digits + "#$%()*+-./:=>@[
 _ALPHABETS = {"text": bytelevel.BYTE_ORDER, "dna": b"ACGNT", "smiles": _SMILES.encode()}
 _JOINING = {"dna": "ACGT", "smiles": _SMILES}  # N says that a base is not known, so it joins nothing.
 _UPPER_BASES = bytes.maketrans(b"acgnt", b"ACGNT")
-_CUT_SEARCH = 1024
+_CUT_SEARCH = 1024  # How many bytes at a piece's end are searched for a safe cut.
 
 
 @dataclass(frozen=True)
 class Scheme:
+    """How a text becomes the pre-tokens that BPE merges within. `make_scheme` checks a user's choices."""
+
     domain: str = "text"
     pattern: str | None = "marks"  # A name or a regex. DNA and SMILES have none.
     normalize: str = "none"
@@ -46,14 +48,19 @@ class Scheme:
 
     @property
     def base_size(self) -> int:
+        """The number of tokens before the first merge."""
         return len(self.special_tokens) + len(self.alphabet)
 
     @property
     def unknown_token(self) -> str | None:
-        return None if self.byte_level else next(token for token in self.special_tokens if token in UNKNOWN_TOKENS)
+        """The special token for a character outside the alphabet. Bytes need none."""
+        if self.byte_level:
+            return None
+        return next(token for token in self.special_tokens if token in UNKNOWN_TOKENS)
 
     @property
     def regex(self) -> str:
+        """The pre-tokenizer's regex. For DNA and SMILES it takes a run of what may join, or one other character."""
         if self.pattern is not None:
             return PATTERNS.get(self.pattern, self.pattern)
         members = re.sub(r"[^A-Za-z0-9]", r"\\\g<0>", _JOINING[self.domain])
@@ -65,7 +72,9 @@ class Scheme:
             classes = np.full(CODE_POINTS, OTHER, np.uint16)
             classes[list(_JOINING[self.domain].encode())] = CASELESS
             return classes, Grammar(RUNS, CASELESS)
-        return (class_table(), GRAMMARS[self.pattern]) if self.pattern in GRAMMARS else None
+        if self.pattern in GRAMMARS:
+            return class_table(), GRAMMARS[self.pattern]
+        return None
 
     def prepare(self, chunk: bytes) -> tuple[bytes, int]:
         """Cut out the special tokens and normalize the rest. Also return how many special tokens there were."""
@@ -74,7 +83,9 @@ class Scheme:
             chunk, specials = self._special_finder.subn(END_BYTE, chunk)
         if self.domain == "dna":
             chunk = chunk.translate(_UPPER_BASES)
-        return to_nfc(chunk) if self.normalize == "nfc" else chunk, specials
+        if self.normalize == "nfc":
+            chunk = to_nfc(chunk)
+        return chunk, specials
 
     def safe_cut(self, piece: bytes) -> int:
         """Return a place late in a piece of a document where a cut changes no pre-token, or 0 if none is known.
@@ -87,34 +98,38 @@ class Scheme:
         classes = class_table()
         start = max(len(piece) - _CUT_SEARCH, 0)
         tail = piece[start:].decode(errors="surrogateescape")
-        for at in range(len(tail) - 1, 0, -1):
-            left, right = tail[at - 1], tail[at]
+        for index in range(len(tail) - 1, 0, -1):
+            left, right = tail[index - 1], tail[index]
             if (
                 classes[ord(left)] & (LETTER | NUMBER)
                 and classes[ord(right)] & (SPACE | OTHER)
                 and right != "'"
-                and not "\ud800" <= right <= "\udfff"
+                and not "\ud800" <= right <= "\udfff"  # A byte of a character that the piece cuts short.
                 and not any(left + right in token for token in self.special_tokens)
             ):
-                return start + len(tail[:at].encode(errors="surrogateescape"))
+                return start + len(tail[:index].encode(errors="surrogateescape"))
         return 0
 
     @functools.cached_property
     def _special_finder(self) -> re.Pattern[bytes]:
+        """A regex for the special tokens. As in `tokenizers`, the longest wins."""
         longest_first = sorted((token.encode() for token in self.special_tokens), key=len, reverse=True)
         return re.compile(b"|".join(map(re.escape, longest_first)))
 
 
 def make_scheme(domain: str, pattern: str | None, normalize: str, special_tokens: Sequence[str]) -> Scheme:
-    """Check a user's choices and fill in the defaults."""
+    """Check a user's choices, or those of a stored file, and fill in the defaults."""
     check_choice("--domain", domain, DOMAINS)
     check_choice("--normalize", normalize, NORMALIZERS)
-    specials = tuple(dict.fromkeys([special_tokens] if isinstance(special_tokens, str) else special_tokens))
+    if isinstance(special_tokens, str):
+        special_tokens = [special_tokens]
+    specials = tuple(dict.fromkeys(special_tokens))
     for token in specials:
         if not isinstance(token, str) or len(token) < 2 or re.search("[\ud800-\udfff]", token):
             raise VocabsmithError(f"--special-token cannot be {token!r}. Give text of two characters or more.")
     if domain == "text":
-        return Scheme(domain, resolve_pattern("marks" if pattern is None else pattern), normalize, specials)
+        pattern = resolve_pattern("marks" if pattern is None else pattern)
+        return Scheme(domain=domain, pattern=pattern, normalize=normalize, special_tokens=specials)
     if not set(specials) & set(UNKNOWN_TOKENS):
         specials = (UNKNOWN_TOKENS[0], *specials)
-    return Scheme(domain, None, "none", specials)
+    return Scheme(domain=domain, pattern=None, normalize="none", special_tokens=specials)

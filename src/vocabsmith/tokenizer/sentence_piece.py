@@ -9,7 +9,7 @@ from vocabsmith.tokenizer.loaded import INNER_SIGN, SIGN_WORDS, LoadedTokenizer,
 
 @dataclass
 class SentencePieceTokenizer(LoadedTokenizer):
-    """One that SentencePiece itself runs, since no conversion keeps all of its behaviour."""
+    """A tokenizer that SentencePiece itself runs, since no conversion keeps all of its behaviour."""
 
     data: bytes
 
@@ -52,26 +52,31 @@ class SentencePieceTokenizer(LoadedTokenizer):
 
     def encode(self, texts: Sequence[str], spans: list[Spans] | None = None) -> tuple[list[list[int]], list[int]]:
         if spans is not None:
-            spans += ([(token.start, token.stop) for token in self.tokens(text)] for text in texts)
+            for text in texts:
+                spans.append([(token.start, token.stop) for token in self.tokens(text)])
         return self.ids(texts), [len(self.pre_tokens(text)) for text in texts]
 
     def ids(self, texts: Sequence[str]) -> list[list[int]]:
         return list(self.backend.encode(list(texts)))
 
     def decode(self, ids: Sequence[list[int]]) -> list[str]:
-        return [self.backend.decode(one) if one else "" for one in ids]
+        return [self.backend.decode(text_ids) if text_ids else "" for text_ids in ids]
 
     def pre_tokens(self, text: str) -> list[str]:
         normal = self.backend.normalize(text)
-        return SIGN_WORDS.findall(normal) if self._cuts_at_sign else [normal] * bool(normal)
+        if self._cuts_at_sign:
+            return SIGN_WORDS.findall(normal)
+        return [normal] if normal else []
 
     def tokens(self, text: str) -> list[Token]:
-        found = self.backend.encode(text, return_type="offset_mapping")
+        encoded = self.backend.encode(text, return_type="offset_mapping")
         tokens = [
-            Token(index, self.pieces[index], span[0], span[1], 0)
-            for index, span in zip(found["ids"], found["offsets"], strict=True)
+            Token(id=token_id, token=self.pieces[token_id], start=start, stop=stop, pre_token=0)
+            for token_id, (start, stop) in zip(encoded["ids"], encoded["offsets"], strict=True)
         ]
-        for at in reversed(range(len(tokens) - 1)):  # Only the last byte of a character is given its span.
-            if self.backend.is_byte(tokens[at].id) and tokens[at].start == tokens[at].stop:
-                tokens[at] = tokens[at]._replace(stop=tokens[at + 1].stop)
+        # Only the last byte of a character is given its span, so we hand that back to the bytes before it.
+        for index in reversed(range(len(tokens) - 1)):
+            token = tokens[index]
+            if self.backend.is_byte(token.id) and token.start == token.stop:
+                tokens[index] = token._replace(stop=tokens[index + 1].stop)
         return number_by_sign(tokens) if self._cuts_at_sign else tokens

@@ -11,6 +11,12 @@ _SYMBOLS = "→©😀"
 
 
 def word_class(tokenizer: LoadedTokenizer) -> str:
+    """Return what a tokenizer takes a word to be made of.
+
+    It is LETTERS_ONLY if it cuts a word at its marks, MARK_AWARE if it keeps them in, and NOT_LETTER_BASED if its cuts
+    do not depend on what is a letter.
+    """
+
     def cuts_more(word: str, plain: str) -> bool:
         return len(tokenizer.pre_tokens(word)) > len(tokenizer.pre_tokens(plain))
 
@@ -18,4 +24,6 @@ def word_class(tokenizer: LoadedTokenizer) -> str:
         return NOT_LETTER_BASED  # It cuts between letters too, as one for DNA does.
     if any(cuts_more(marked, letters) for marked, letters in _MARKED):
         return LETTERS_ONLY
-    return MARK_AWARE if all(cuts_more(f"ab{symbol}cd", "abcd") for symbol in _SYMBOLS) else NOT_LETTER_BASED
+    if all(cuts_more(f"ab{symbol}cd", "abcd") for symbol in _SYMBOLS):
+        return MARK_AWARE
+    return NOT_LETTER_BASED
