@@ -23,16 +23,16 @@ from vocabsmith.common.options import PathLike
 from vocabsmith.common.output import write_file
 from vocabsmith.common.progress import showing
 from vocabsmith.common.results import Result
-from vocabsmith.studies.compute import ComputeStudy
-from vocabsmith.studies.compute_file import read_compute_design
-from vocabsmith.studies.compute_result import ComputeResult
+from vocabsmith.studies.compute.design import read_compute_design
+from vocabsmith.studies.compute.result import ComputeResult
+from vocabsmith.studies.compute.study import ComputeStudy
 from vocabsmith.studies.options import SelectorsOptions, StudyFileOptions
 from vocabsmith.studies.runner import Runner, StudyPlan
-from vocabsmith.studies.selectors import Commands, SelectorsResult, SelectorsStudy
-from vocabsmith.studies.selectors_file import read_protocol
-from vocabsmith.studies.sizes import SizesStudy
-from vocabsmith.studies.sizes_file import read_sizes_design
-from vocabsmith.studies.sizes_result import SizesResult
+from vocabsmith.studies.selectors.design import read_protocol
+from vocabsmith.studies.selectors.study import Commands, SelectorsResult, SelectorsStudy
+from vocabsmith.studies.sizes.design import read_sizes_design
+from vocabsmith.studies.sizes.result import SizesResult
+from vocabsmith.studies.sizes.study import SizesStudy
 from vocabsmith.studies.study_file import StudyTable, read_study, spelled_as_keys
 
 __all__ = [

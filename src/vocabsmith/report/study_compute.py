@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from vocabsmith.common.printable import byte_size, count_of
 from vocabsmith.report.blocks import PALETTE, Chart, Section, Table, View, label, with_interval
 from vocabsmith.report.study_sizes import spread
-from vocabsmith.studies.compute_result import ComputeResult, Contrast
+from vocabsmith.studies.compute.result import ComputeResult, Contrast
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,7 +8,7 @@ from vocabsmith.model.result import PASS, worst
 from vocabsmith.report.blocks import PALETTE, Block, Chart, Section, Table, View, figure
 from vocabsmith.report.gate import COLOURS, checks_table, suites_table
 from vocabsmith.report.replay import percent
-from vocabsmith.studies.selectors import Entry, SelectorsResult
+from vocabsmith.studies.selectors.study import Entry, SelectorsResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

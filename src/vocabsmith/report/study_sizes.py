@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from vocabsmith.common.printable import byte_size, count_of
 from vocabsmith.report.blocks import PALETTE, Chart, Section, Table, View, figure, label, short
-from vocabsmith.studies.sizes_result import Score, SizesResult
+from vocabsmith.studies.sizes.result import Score, SizesResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -4,8 +4,8 @@ import os
 from dataclasses import replace
 
 from vocabsmith.common.errors import check_choice
+from vocabsmith.studies.pretraining.recipe_file import read_finetuning, read_reading
 from vocabsmith.studies.pretraining.settings import DENOISING, Finetuning
-from vocabsmith.studies.recipe_file import read_finetuning, read_reading
 from vocabsmith.studies.study_file import StudyTable
 from vocabsmith.studies.tasks.files import find_split
 from vocabsmith.studies.tasks.published import PUBLISHED, find_published

@@ -9,9 +9,9 @@ import numpy as np
 from vocabsmith.common.results import Result, Signature
 from vocabsmith.metrics.intervals import Interval, mean_interval, ratio_interval
 from vocabsmith.native import Array
-from vocabsmith.studies.compute_file import ComputeDesign
+from vocabsmith.studies.compute.design import ComputeDesign
 from vocabsmith.studies.pretraining.settings import Shape
-from vocabsmith.studies.sizes_result import Score, mixed_devices, over_seeds
+from vocabsmith.studies.sizes.result import Score, mixed_devices, over_seeds
 
 CONTROL, TREATMENT, SAME_BYTES = "control", "treatment", "control-same-bytes"
 CONDITIONS = {CONTROL: CONTROL, TREATMENT: TREATMENT, SAME_BYTES: CONTROL}  # Each with its tokenizer.

@@ -15,7 +15,7 @@ from vocabsmith.model.code.suites import read_suites
 from vocabsmith.model.options import AdaptOptions, GateOptions
 from vocabsmith.model.result import INCONCLUSIVE, VERDICTS, GateCheck, Suite, worst
 from vocabsmith.studies.runner import PlannedStep, Runner, Step, StudyPlan, fingerprint_of
-from vocabsmith.studies.selectors_file import SelectorsDesign
+from vocabsmith.studies.selectors.design import SelectorsDesign
 from vocabsmith.traffic.mining.options import MineOptions
 from vocabsmith.traffic.mining.result import Saving
 

@@ -16,8 +16,8 @@ from vocabsmith import VocabsmithError
 from vocabsmith.common.results import sign
 from vocabsmith.report.views import view_of
 from vocabsmith.studies.pretraining.settings import SPECIAL_TOKENS
-from vocabsmith.studies.sizes_file import read_sizes_design
-from vocabsmith.studies.sizes_result import Stored, summarise
+from vocabsmith.studies.sizes.design import read_sizes_design
+from vocabsmith.studies.sizes.result import Stored, summarise
 from vocabsmith.studies.study_file import read_study
 
 
@@ -140,7 +140,10 @@ def test_a_size_that_the_corpus_cannot_reach_is_refused(tmp_path):
 @pytest.mark.parametrize("file", sorted((ROOT / "examples/studies").glob("*.toml")), ids=lambda file: file.stem)
 def test_every_key_of_the_example_files_is_valid(tmp_path, monkeypatch, file):
     """Their data is not here, so each path is taken on trust."""
-    from vocabsmith.studies import compute_file, selectors_file, sizes_file, study_file, tasks_file
+    from vocabsmith.studies import study_file, tasks_file
+    from vocabsmith.studies.compute import design as compute_file
+    from vocabsmith.studies.selectors import design as selectors_file
+    from vocabsmith.studies.sizes import design as sizes_file
 
     monkeypatch.setattr(study_file.StudyTable, "path", lambda _, name, **__: name if "." in name else str(tmp_path))
     monkeypatch.setattr(tasks_file, "find_split", lambda _, names: list(names))

@@ -16,13 +16,13 @@ from vocabsmith.common.results import Fingerprint, Signature, sign
 from vocabsmith.inputs.batch import Batch
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.inputs.options import ReadOptions
-from vocabsmith.studies.leaks import Leaks
+from vocabsmith.studies.pretraining.leaks import Leaks
 from vocabsmith.studies.pretraining.settings import SPECIAL_TOKENS, Finetuning
+from vocabsmith.studies.pretraining.steps import pretraining_step, torch_job
 from vocabsmith.studies.pretraining.tokens import open_tokenizer, write_tokens
 from vocabsmith.studies.runner import PlannedStep, Runner, Step, StudyPlan, fingerprint_of
-from vocabsmith.studies.sizes_file import SizesDesign
-from vocabsmith.studies.sizes_result import SizesResult, Stored, summarise
-from vocabsmith.studies.steps import pretraining_step, torch_job
+from vocabsmith.studies.sizes.design import SizesDesign
+from vocabsmith.studies.sizes.result import SizesResult, Stored, summarise
 from vocabsmith.studies.tasks.task import TRANSLATION, Task
 from vocabsmith.tokenizer.options import SchemeOptions
 

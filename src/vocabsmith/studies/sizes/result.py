@@ -10,7 +10,7 @@ from vocabsmith.common.results import Result, Signature
 from vocabsmith.metrics.noise import least_difference, rank_correlation
 from vocabsmith.native import Array
 from vocabsmith.studies.pretraining.settings import Shape
-from vocabsmith.studies.sizes_file import SizesDesign
+from vocabsmith.studies.sizes.design import SizesDesign
 from vocabsmith.studies.tasks.scores import chance
 from vocabsmith.studies.tasks.task import Task
 

@@ -14,14 +14,14 @@ from vocabsmith.common.results import Fingerprint, Signature, sign
 from vocabsmith.inputs.batch import Batch, whole_documents
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.inputs.texts import open_texts
-from vocabsmith.studies.compute_file import ComputeDesign
-from vocabsmith.studies.compute_result import CONDITIONS, SAME_BYTES, ComputeResult, summarise
-from vocabsmith.studies.leaks import Leaks
+from vocabsmith.studies.compute.design import ComputeDesign
+from vocabsmith.studies.compute.result import CONDITIONS, SAME_BYTES, ComputeResult, summarise
 from vocabsmith.studies.mixture import mix_size
+from vocabsmith.studies.pretraining.leaks import Leaks
 from vocabsmith.studies.pretraining.settings import SPECIAL_TOKENS
+from vocabsmith.studies.pretraining.steps import pretraining_step, torch_job
 from vocabsmith.studies.pretraining.tokens import Stream, open_tokenizer, write_tokens
 from vocabsmith.studies.runner import PlannedStep, Runner, Step, StudyPlan, fingerprint_of
-from vocabsmith.studies.steps import pretraining_step, torch_job
 from vocabsmith.tokenizer.scheme import Scheme
 
 _SCORING = "score the held-out texts"

@@ -7,8 +7,8 @@ from vocabsmith.building.training.options import TrainOptions
 from vocabsmith.common import limits
 from vocabsmith.common.errors import check_whole
 from vocabsmith.inputs.options import ReadOptions
+from vocabsmith.studies.pretraining.recipe_file import read_finetuning, read_preset, read_reading, read_seeds
 from vocabsmith.studies.pretraining.settings import SPECIAL_TOKENS, Finetuning, Pretraining, Shape
-from vocabsmith.studies.recipe_file import read_finetuning, read_preset, read_reading, read_seeds
 from vocabsmith.studies.study_file import StudyTable
 from vocabsmith.studies.tasks.reading import read_task
 from vocabsmith.studies.tasks.task import Task

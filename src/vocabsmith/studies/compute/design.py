@@ -6,8 +6,8 @@ from vocabsmith.building.training.job import check_size
 from vocabsmith.common.errors import check_number, check_whole
 from vocabsmith.inputs.options import ReadOptions
 from vocabsmith.studies.mixture import ARMS
+from vocabsmith.studies.pretraining.recipe_file import read_preset, read_reading, read_seeds
 from vocabsmith.studies.pretraining.settings import SPECIAL_TOKENS, Pretraining, Shape
-from vocabsmith.studies.recipe_file import read_preset, read_reading, read_seeds
 from vocabsmith.studies.study_file import StudyTable
 from vocabsmith.tokenizer.scheme import make_scheme
 

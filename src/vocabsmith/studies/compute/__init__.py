@@ -1,0 +1,1 @@
+"""`study compute`: pre-train causal models that differ only in tokenizer."""

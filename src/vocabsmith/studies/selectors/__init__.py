@@ -1,0 +1,1 @@
+"""`study selectors`: compare the selectors of `mine` on a real model."""

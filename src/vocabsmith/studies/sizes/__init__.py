@@ -1,0 +1,1 @@
+"""`study sizes`: pre-train and fine-tune a model at each vocabulary size."""
