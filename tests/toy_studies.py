@@ -58,21 +58,21 @@ def write_data(folder):
     """In `mood`, one word gives the label. In `shuffled`, the labels are dealt out at random."""
     rng = random.Random(0)
     for part, count in (("train", 800), ("test", 400)):
-        labels = [at % 2 for at in range(count)]
+        labels = [row % 2 for row in range(count)]
         texts = sentences(count, part)
         for words, label in zip(texts, labels, strict=True):
-            words.insert(rng.randint(1, len(words)), ["sad", "glad"][label])
+            words.insert(rng.randint(1, len(words)), "glad" if label else "sad")
         for name, dealt in (("mood", labels), ("shuffled", rng.sample(labels, count))):
             rows = (f"{' '.join(words)},{label}" for words, label in zip(texts, dealt, strict=True))
             write_lines(folder / f"{name}-{part}.csv", ["text,label", *rows])
-    english = [" ".join(one) for one in sentences(1300, 1, 4, 5)]
-    foreign = [" ".join(map(FOREIGN.get, one.split())) for one in english]
+    english = [" ".join(words) for words in sentences(1300, 1, 4, 5)]
+    foreign = [" ".join(map(FOREIGN.get, line.split())) for line in english]
     for name, lines in {"train.de": foreign[:1200], "words.en": english[:1200], "test.de": foreign[1200:]}.items():
         write_lines(folder / name, lines)
     write_lines(folder / "shuffled.en", rng.sample(english[:1200], 1200))
     write_lines(folder / "test.en", english[1200:])
     write_lines(
-        folder / "corpus.txt", [*(" ".join([*one, "sad", "glad"]) for one in sentences(300, 2)), *foreign[:300]]
+        folder / "corpus.txt", [*(" ".join([*words, "sad", "glad"]) for words in sentences(300, 2)), *foreign[:300]]
     )
     marks = [" ".join(word for word in line.split() if "ऀ" <= word[0] <= "ॿ") for line in prose(900)]
     write_lines(folder / "marks.txt", marks[:800])

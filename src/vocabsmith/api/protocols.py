@@ -1,10 +1,8 @@
-"""The studies that a TOML file describes."""
+"""`study sizes`, `study compute` and `study selectors`: the studies that a TOML file describes."""
 
 import os
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -14,26 +12,24 @@ from vocabsmith.api.model import adapt_command, gate_command
 from vocabsmith.api.public import public_function
 from vocabsmith.api.serving import abtest_command, check_abtest
 from vocabsmith.api.training import resize_command, train_command
-from vocabsmith.building.training.options import ResizeOptions, TrainOptions
 from vocabsmith.common import distributed
-from vocabsmith.common.cluster import connected
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.common.extras import TORCH, require
-from vocabsmith.common.options import PathLike
+from vocabsmith.common.extras import require
 from vocabsmith.common.output import write_file
 from vocabsmith.common.progress import showing
 from vocabsmith.common.results import Result
-from vocabsmith.studies.compute.design import read_compute_design
+from vocabsmith.studies.compute.design import COMPUTE_KEYS, read_compute_design
 from vocabsmith.studies.compute.result import ComputeResult
 from vocabsmith.studies.compute.study import ComputeStudy
 from vocabsmith.studies.options import SelectorsOptions, StudyFileOptions
 from vocabsmith.studies.runner import Runner, StudyPlan
-from vocabsmith.studies.selectors.design import read_protocol
-from vocabsmith.studies.selectors.study import Commands, SelectorsResult, SelectorsStudy
-from vocabsmith.studies.sizes.design import read_sizes_design
+from vocabsmith.studies.selectors.design import SELECTORS_KEYS, read_selectors_design
+from vocabsmith.studies.selectors.result import SelectorsResult
+from vocabsmith.studies.selectors.study import SelectorsCommands, SelectorsStudy
+from vocabsmith.studies.sizes.design import SIZES_KEYS, read_sizes_design
 from vocabsmith.studies.sizes.result import SizesResult
-from vocabsmith.studies.sizes.study import SizesStudy
-from vocabsmith.studies.study_file import StudyTable, read_study, spelled_as_keys
+from vocabsmith.studies.sizes.study import SizesCommands, SizesStudy
+from vocabsmith.studies.study_file import OptionKeys, StudyTable, read_study, spelled_as_keys
 
 __all__ = [
     "ComputeResult",
@@ -45,49 +41,34 @@ __all__ = [
     "study_sizes",
 ]
 
-Outcome = TypeVar("Outcome", bound=Result, covariant=True)
+StudyResult = TypeVar("StudyResult", bound=Result, covariant=True)
 
 
-class _Study(Protocol[Outcome]):
+class _Study(Protocol[StudyResult]):
+    """What each of the three studies can do, once its file has been read."""
+
+    def required_modules(self) -> list[str]: ...
     def plan(self) -> StudyPlan: ...
-    def run(self) -> Outcome: ...
-
-
-def _train(progress: bool, options: TrainOptions, folder: Path) -> None:
-    train_command(replace(options, output=folder, progress=progress))
-
-
-def _resize(options: ResizeOptions, folder: Path) -> None:
-    resize_command(replace(options, output=folder))
+    def run(self) -> StudyResult: ...
 
 
 def study_sizes_command(options: StudyFileOptions) -> SizesResult | StudyPlan:
     """Pre-train and fine-tune a model at each vocabulary size. Steps that `output` already holds are kept."""
 
     def prepare(file: StudyTable, runner: Runner) -> SizesStudy:
-        return SizesStudy(read_sizes_design(file), runner, partial(_train, options.progress), _resize)
+        commands = SizesCommands(train=train_command, resize=resize_command)
+        return SizesStudy(read_sizes_design(file), runner, commands, progress=options.progress)
 
-    return _conduct(
-        "sizes", prepare, options.study, options.output, options.dry_run, options.ray, options.report, options.progress
-    )
+    return _plan_or_run("sizes", options, prepare, SIZES_KEYS)
 
 
 def study_compute_command(options: StudyFileOptions) -> ComputeResult | StudyPlan:
     """Pre-train causal models that differ only in tokenizer. Steps that `output` already holds are kept."""
 
     def prepare(file: StudyTable, runner: Runner) -> ComputeStudy:
-        return ComputeStudy(read_compute_design(file), runner, partial(_train, options.progress))
+        return ComputeStudy(read_compute_design(file), runner, train_command, progress=options.progress)
 
-    return _conduct(
-        "compute",
-        prepare,
-        options.study,
-        options.output,
-        options.dry_run,
-        options.ray,
-        options.report,
-        options.progress,
-    )
+    return _plan_or_run("compute", options, prepare, COMPUTE_KEYS)
 
 
 def study_selectors_command(options: SelectorsOptions) -> SelectorsResult | StudyPlan:
@@ -96,56 +77,46 @@ def study_selectors_command(options: SelectorsOptions) -> SelectorsResult | Stud
         raise VocabsmithError("`study selectors` runs as one process. Start it without a launcher, or pass --ray.")
 
     def prepare(file: StudyTable, runner: Runner) -> SelectorsStudy:
-        commands = Commands(mine_command, adapt_command, gate_command, abtest_command, check_abtest)
-        return SelectorsStudy(
-            read_protocol(file, check_mine),
-            runner,
-            commands,
-            options.run_code or options.dry_run,
-            report=options.report,
-            progress=options.progress,
+        commands = SelectorsCommands(
+            mine=mine_command, adapt=adapt_command, gate=gate_command, abtest=abtest_command, check_abtest=check_abtest
         )
+        return SelectorsStudy(read_selectors_design(file, check_mine), runner, commands, options)
 
-    return _conduct(
-        "selectors",
-        prepare,
-        options.study,
-        options.output,
-        options.dry_run,
-        options.ray,
-        options.report,
-        options.progress,
-    )
+    return _plan_or_run("selectors", options, prepare, SELECTORS_KEYS)
 
 
-def _conduct(
-    kind: str,
-    prepare: Callable[[StudyTable, Runner], _Study[Outcome]],
-    study: PathLike,
-    output: PathLike,
-    dry_run: bool,
-    address: str | None,
-    report: bool,
-    progress: bool,
-) -> Outcome | StudyPlan:
-    if address is not None:
+def _plan_or_run(
+    kind: str, options: StudyFileOptions, prepare: Callable[[StudyTable, Runner], _Study[StudyResult]], keys: OptionKeys
+) -> StudyResult | StudyPlan:
+    """Read the study's file, and return its plan, or else run it and write its result.
+
+    `keys` are the commands' options that the file may give. An error from a step names them as keys, and not as flags.
+    """
+    if options.ray is not None:
         if distributed.size() > 1:
             raise VocabsmithError("--ray starts processes of its own. Leave out either it or the launcher.")
-        study, output = os.path.abspath(study), os.path.abspath(output)  # A worker has another working directory.
-    file, runner = read_study(study), Runner(output, kind)
-    with showing(progress and distributed.is_first()), nullcontext() if kind == "selectors" else spelled_as_keys():
-        work = prepare(file, runner)
-        if dry_run:
-            return work.plan()
-        require(f"`study {kind}`", *TORCH, *(("sklearn", "scipy", "sacrebleu") if kind == "sizes" else ()))
-        with nullcontext() if address is None else connected(address) as runner.ray:
-            result = work.run()
+        # A worker has another working directory.
+        options = replace(options, study=os.path.abspath(options.study), output=os.path.abspath(options.output))
+    file = read_study(options.study)
+    runner = Runner(options.output, kind)
+    with showing(options.progress and distributed.is_first()), spelled_as_keys(keys):
+        study = prepare(file, runner)
+        if options.dry_run:
+            return study.plan()
+        require(f"`study {kind}`", *study.required_modules())
+        with runner.on_cluster(options.ray):
+            result = study.run()
     if distributed.is_first():
-        files = result_files(result, report=report)
-        Path(output, "report.html").unlink(missing_ok=True)  # An earlier run's page must not stand beside this result.
-        for name, content in files.items():
-            write_file(Path(output, name), content)
+        _write_result(result, Path(options.output), report=options.report)
     return result
+
+
+def _write_result(result: Result, folder: Path, *, report: bool) -> None:
+    """Write the result's files one by one, beside the steps. Writing the folder whole would lose those."""
+    files = result_files(result, report=report)
+    (folder / "report.html").unlink(missing_ok=True)  # An earlier run's page must not stand beside this result.
+    for name, content in files.items():
+        write_file(folder / name, content)
 
 
 study_sizes = public_function(StudyFileOptions, study_sizes_command)

@@ -2,36 +2,53 @@
 
 import itertools
 import re
+from collections.abc import Sequence
 
 from vocabsmith.common.printable import count_of
 from vocabsmith.report.blocks import Table, View
-from vocabsmith.studies.runner import StudyPlan
+from vocabsmith.studies.runner import PlannedStep, StudyPlan
 
-_SPEEDS = {"two CPU cores": 3e10, "one large GPU": 1e14}  # Rough rates, in FLOPs a second.
+_FLOPS_A_SECOND = {"two CPU cores": 3e10, "one large GPU": 1e14}  # Rough rates.
+_SECONDS_IN = {"year": 365 * 86400, "day": 86400, "hour": 3600, "minute": 60}
 
 
 def view(result: StudyPlan) -> View:
-    left = [one for one in result.steps if not one.finished]
+    """Say how much work is left, and list the steps."""
+    unfinished = [step for step in result.steps if not step.finished]
     steps = count_of(len(result.steps), "step")
-    findings = [f"`study {result.study}` has {steps}, with {len(left):,} still to run. Nothing was run."]
-    if flops := sum(one.flops for one in left):
-        times = (f"{_duration(flops / speed)} on {name} at {speed:.0e} a second" for name, speed in _SPEEDS.items())
+    findings = [f"`study {result.study}` has {steps}, with {len(unfinished):,} still to run. Nothing was run."]
+    flops = sum(step.flops for step in unfinished)
+    if flops:
+        times = [
+            f"{_duration(flops / rate)} on {name} at {rate:.0e} a second" for name, rate in _FLOPS_A_SECOND.items()
+        ]
         findings.append(
             f"They take an estimated {flops:.1e} FLOPs: {', or '.join(times)}. A GPU is slower on a small model."
         )
+    return View("The plan", findings, [_steps_table(result.steps)])
+
+
+def _steps_table(steps: Sequence[PlannedStep]) -> Table:
+    """List the steps. Neighbours that differ only in their seed share a row."""
     rows = []
-    for (name, finished), group in itertools.groupby(result.steps, lambda one: (_unseeded(one.name), one.finished)):
-        first, *rest = group
-        work = first.cost + f", with {len(rest) + 1} seeds" * bool(rest)
-        rows.append((name if rest else first.name, "finished" if finished else "to run", work))
-    return View("The plan", findings, [Table(("step", "state", "work"), rows, left=3)])
+    for (name, finished), group in itertools.groupby(steps, lambda step: (_without_seed(step.name), step.finished)):
+        by_seed = list(group)
+        first = by_seed[0]
+        state = "finished" if finished else "to run"
+        if len(by_seed) > 1:
+            rows.append((name, state, f"{first.cost}, with {len(by_seed)} seeds"))
+        else:
+            rows.append((first.name, state, first.cost))
+    return Table(("step", "state", "work"), rows, left=3)
 
 
-def _unseeded(name: str) -> str:
+def _without_seed(name: str) -> str:
     return re.sub(r"/seed-\d+$", "", name)
 
 
 def _duration(seconds: float) -> str:
-    units = (("year", 365 * 86400), ("day", 86400), ("hour", 3600), ("minute", 60))
-    unit, length = next((one for one in units if seconds >= 2 * one[1]), ("second", 1))
-    return count_of(max(round(seconds / length), 1), unit)
+    """Write a time in the largest unit that it has two of: 100,000 seconds is "28 hours"."""
+    for unit, length in _SECONDS_IN.items():
+        if seconds >= 2 * length:
+            return count_of(round(seconds / length), unit)
+    return count_of(max(round(seconds), 1), "second")

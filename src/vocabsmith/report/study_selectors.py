@@ -1,97 +1,136 @@
 """The view of `study selectors`: is it shorter, is it less work, is the model still good?"""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from vocabsmith.common.printable import printable
-from vocabsmith.model.result import PASS, worst
-from vocabsmith.report.blocks import PALETTE, Block, Chart, Section, Table, View, figure
+from vocabsmith.metrics.intervals import Interval
+from vocabsmith.model.result import PASS, GateCheck, worst
+from vocabsmith.report.blocks import PALETTE, Block, Chart, Section, Table, View, figure, label
 from vocabsmith.report.gate import COLOURS, checks_table, suites_table
 from vocabsmith.report.replay import percent
-from vocabsmith.studies.selectors.study import Entry, SelectorsResult
+from vocabsmith.studies.selectors.result import SelectorArm, SelectorsResult
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+_GREY = PALETTE[7]
 
 
 def view(result: SelectorsResult) -> View:
-    entries = result.arms
-    shortest, lightest = max(entries, key=lambda one: one.prompt_saving.share), entries[0]
-    served = [f"{one.served.saving:.1%} with {one.name}" for one in entries if one.served]
+    """Answer the three questions, and show the leaderboard, the savings and each arm's gates."""
+    arms = result.arms
+    shortest = max(arms, key=lambda arm: arm.prompt_saving.share)
     findings = [
         f"Is it shorter? {shortest.name} shortens held-out prompts the most, by {percent(shortest.prompt_saving)}.",
-        f"Is it less work? {lightest.name} removes the most fresh tokens, {percent(lightest.fresh_saving)}."
-        + f" On a sample that may not be typical, llama.cpp saved {' and '.join(served)}." * bool(served),
-        f"Is the model still good? {_quality(result)}",
+        f"Is it less work? {_work_finding(arms)}",
+        f"Is the model still good? {_quality_finding(arms)}",
     ]
-    board = Table(
-        ("selector", "tokens", "shorter", "less work", "on llama.cpp", "first token", "worst bits per byte", "gates"),
-        [
-            (
-                one.name,
-                f"{one.added_tokens:,}",
-                f"{one.prompt_saving.share:.1%}",
-                percent(one.fresh_saving),
-                figure(one.served.saving if one.served else None, ".1%"),
-                figure(one.served.first_token_change.value if one.served else None, "+.1%"),
-                figure(max((check.change for check in one.checks), default=None), "+.1%"),
-                one.verdict or "not adapted",
-            )
-            for one in entries
-        ],
-        prose=1,
+    pages_note = "Each step has a page of its own, under steps/."
+    sections = [Section("What each saves in replay", [_savings_table(arms), pages_note])]
+    sections += [_gates_section(arm) for arm in arms if arm.checks]
+    chart = Chart("Savings and harm of each selector", partial(_draw, result), height=1.2 + 0.3 * len(arms))
+    return View(
+        title=f"Selectors on {result.model}",
+        findings=findings,
+        summary=[_leaderboard(arms)],
+        sections=sections,
+        pictures=[Section("The leaderboard", [chart])],
     )
-    savings = Table(
-        ("selector", "prompt tokens", "fresh tokens", "estimated time", "fresh, with outputs cached"),
-        [
-            (
-                one.name,
-                *map(percent, (one.prompt_saving, one.fresh_saving, one.time_saving, one.saving_with_cached_outputs)),
-            )
-            for one in entries
-        ],
-    )
-    sections = [Section("What each saves in replay", [savings, "Each step has a page of its own, under steps/."])]
-    for one in entries:
-        if one.checks:
-            tables: list[Block] = [checks_table(one.checks), *[suites_table(one.suites)] * bool(one.suites)]
-            sections.append(Section(f"The gates of {one.name}", tables))
-    chart = Chart("Savings and harm of each selector", partial(_draw, result), height=1.2 + 0.3 * len(entries))
-    return View(f"Selectors on {result.model}", findings, [board], sections, [Section("The leaderboard", [chart])])
 
 
-def _quality(result: SelectorsResult) -> str:
-    gated = [one for one in result.arms if one.verdict]
+def _work_finding(arms: Sequence[SelectorArm]) -> str:
+    leader = arms[0]  # They are in order of fresh tokens saved.
+    finding = f"{leader.name} removes the most fresh tokens, {percent(leader.fresh_saving)}."
+    served = [f"{arm.served.saving:.1%} with {arm.name}" for arm in arms if arm.served]
+    if served:
+        finding += f" On a sample that may not be typical, llama.cpp saved {' and '.join(served)}."
+    return finding
+
+
+def _quality_finding(arms: Sequence[SelectorArm]) -> str:
+    """Name the arm that saves the most of those that pass, or else the one that does the least harm."""
+    gated = [arm for arm in arms if arm.verdict]
     if not gated:
         return "No patch was adapted, so that is not known."
-    if best := next((one for one in gated if one.verdict == PASS), None):
-        return f"Of those that pass every gate, {best.name} saves the most, {best.fresh_saving.share:.1%}."
-    nearest = min(gated, key=_harm)
-    bits = worst(check.verdict for check in nearest.checks)
-    code = "".join(f" {suite.name}: {suite.verdict}." for suite in nearest.suites)
+    passed = [arm for arm in gated if arm.verdict == PASS]
+    if passed:
+        return f"Of those that pass every gate, {passed[0].name} saves the most, {passed[0].fresh_saving.share:.1%}."
+    mildest = min(gated, key=lambda arm: _worst_check(arm).change)
+    bits_verdict = worst(check.verdict for check in mildest.checks)
+    code_verdicts = "".join(f" {suite.name}: {suite.verdict}." for suite in mildest.suites)
     return (
-        f"No patch passes every gate. The least harm in bits per byte is {nearest.name}'s, {_harm(nearest):+.1%} at "
-        f"worst: {bits}.{code}"
+        f"No patch passes every gate. The least harm in bits per byte is {mildest.name}'s, "
+        f"{_worst_check(mildest).change:+.1%} at worst: {bits_verdict}.{code_verdicts}"
     )
 
 
-def _harm(entry: Entry) -> float:
-    return max(check.change for check in entry.checks)
+def _worst_check(arm: SelectorArm) -> GateCheck:
+    """Return the check in which a gated arm's bits per byte rose the most."""
+    return max(arm.checks, key=lambda check: check.change)
+
+
+def _leaderboard(arms: Sequence[SelectorArm]) -> Table:
+    head = ("selector", "tokens", "shorter", "less work", "on llama.cpp", "first token", "worst bits per byte", "gates")
+    rows = [
+        (
+            arm.name,
+            f"{arm.added_tokens:,}",
+            f"{arm.prompt_saving.share:.1%}",
+            percent(arm.fresh_saving),
+            figure(arm.served.saving if arm.served else None, ".1%"),
+            figure(arm.served.first_token_change.value if arm.served else None, "+.1%"),
+            figure(_worst_check(arm).change if arm.checks else None, "+.1%"),
+            arm.verdict or "not adapted",
+        )
+        for arm in arms
+    ]
+    return Table(head, rows, prose=1)
+
+
+def _savings_table(arms: Sequence[SelectorArm]) -> Table:
+    rows = [
+        (
+            arm.name,
+            percent(arm.prompt_saving),
+            percent(arm.fresh_saving),
+            percent(arm.time_saving),
+            percent(arm.saving_with_cached_outputs),
+        )
+        for arm in arms
+    ]
+    return Table(("selector", "prompt tokens", "fresh tokens", "estimated time", "fresh, with outputs cached"), rows)
+
+
+def _gates_section(arm: SelectorArm) -> Section:
+    tables: list[Block] = [checks_table(arm.checks)]
+    if arm.suites:
+        tables.append(suites_table(arm.suites))
+    return Section(f"The gates of {arm.name}", tables)
 
 
 def _draw(result: SelectorsResult, canvas: "Figure") -> None:
-    panels = canvas.subplots(1, 3, sharey=True)
-    for at, one in enumerate(result.arms):
-        marks = [(saving.share, saving.interval, PALETTE[0]) for saving in (one.prompt_saving, one.fresh_saving)]
-        if most := max(one.checks, key=lambda check: check.change, default=None):
-            marks.append((most.change, most.change_interval, COLOURS[most.verdict]))
-        for axes, (value, interval, colour) in zip(panels, marks, strict=False):
-            axes.plot([100 * end for end in interval or (value, value)], [at, at], color=colour, lw=2)
-            axes.plot(100 * value, at, "o", color=colour)
-    labels = ("% of prompt tokens saved", "% of fresh tokens saved", "% change in bits per byte, at worst")
-    for axes, title, label in zip(panels, ("Shorter?", "Less work?", "Still good?"), labels, strict=True):
-        axes.axvline(0, color=PALETTE[7], lw=0.6)
-        axes.set(title=title, xlabel=label)
-    panels[2].axvline(100 * result.margin, color=PALETTE[7], ls="--", lw=1)
-    panels[0].set_yticks(range(len(result.arms)), [printable(one.name) for one in result.arms])
-    panels[0].invert_yaxis()
+    """Draw a panel for each of the three questions, with a row for each arm. The dashed line is the gate's margin."""
+    shorter, less_work, still_good = canvas.subplots(1, 3, sharey=True)
+    for row, arm in enumerate(result.arms):
+        _mark(shorter, row, arm.prompt_saving.share, arm.prompt_saving.interval, colour=PALETTE[0])
+        _mark(less_work, row, arm.fresh_saving.share, arm.fresh_saving.interval, colour=PALETTE[0])
+        if arm.checks:
+            check = _worst_check(arm)
+            _mark(still_good, row, check.change, check.change_interval, colour=COLOURS[check.verdict])
+    shorter.set(title="Shorter?", xlabel="% of prompt tokens saved")
+    less_work.set(title="Less work?", xlabel="% of fresh tokens saved")
+    still_good.set(title="Still good?", xlabel="% change in bits per byte, at worst")
+    for axes in (shorter, less_work, still_good):
+        axes.axvline(0, color=_GREY, lw=0.6)
+    still_good.axvline(100 * result.margin, color=_GREY, ls="--", lw=1)
+    shorter.set_yticks(range(len(result.arms)), [label(arm.name) for arm in result.arms])
+    shorter.invert_yaxis()
+
+
+def _mark(axes: "Axes", row: int, share: float, interval: Interval | None, *, colour: str) -> None:
+    """Draw a share in per cent, as a dot on a bar for its interval."""
+    low, high = interval or (share, share)
+    axes.plot([100 * low, 100 * high], [row, row], color=colour, lw=2)
+    axes.plot(100 * share, row, "o", color=colour)

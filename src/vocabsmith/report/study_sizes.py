@@ -1,12 +1,14 @@
 """The view of `study sizes`."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from vocabsmith.common.printable import byte_size, count_of
-from vocabsmith.report.blocks import PALETTE, Chart, Section, Table, View, figure, label, short
-from vocabsmith.studies.sizes.result import Score, SizesResult
+from vocabsmith.report.blocks import PALETTE, Block, Chart, Section, Table, View, figure, label, short
+from vocabsmith.studies.pretraining.seeds import Score
+from vocabsmith.studies.sizes.result import Pick, SizeArm, SizesResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -15,90 +17,34 @@ _PANELS_A_ROW = 3
 
 
 def view(result: SizesResult) -> View:
-    names = [task.name for task in result.tasks]
-    scores = Table(
-        ("size", "R²", *names, *["mean"] * (len(names) > 1), ""),
-        [
-            (
-                f"{arm.vocab_size:,}",
-                figure(arm.r2, ".4f"),
-                *map(spread, [*arm.tasks.values(), *[arm.score] * (len(names) > 1)]),
-                ", ".join(
-                    ["best"] * (arm.vocab_size == result.best_size)
-                    + [f"{one.rule} rule" for one in result.picks if one.vocab_size == arm.vocab_size]
-                ),
-            )
-            for arm in result.arms
-        ],
-        left=0,
-        prose=1,
+    """Say whether size matters and how the rules' picks did, and show the scores, the tasks and the models."""
+    task_blocks: list[Block] = []
+    if len(result.tasks) > 1:
+        rows = math.ceil(len(result.tasks) / _PANELS_A_ROW)
+        draw = partial(_draw_tasks, result, rows)
+        task_blocks.append(Chart("The score on each task at each size", draw, height=0.4 + 2.4 * rows))
+    task_blocks.append(_tasks_table(result))
+    chart = Chart("The mean score and R² at each size", partial(_draw_mean, result))
+    return View(
+        title=f"Vocabulary sizes, on a {result.model.kind} model of width {result.model.width}",
+        findings=list(_findings(result)),
+        summary=[_scores_table(result), _scores_note(result)],
+        sections=[Section("Each task", task_blocks), Section("Each model", [_models_table(result)])],
+        pictures=[Section("Score and R²", [chart])],
     )
-    tasks = Table(
-        ("task", "metric", "training examples", "test examples", "chance", "best size", "noise"),
-        [
-            (
-                one.name,
-                f"bleu ({one.bleu_signature})" if one.bleu_signature else " and ".join(one.metrics),
-                *(f"{count:,}" for count in (one.train_examples, one.test_examples)),
-                *(figure(one.chance), f"{one.best_size:,}", figure(one.noise)),
-            )
-            for one in result.tasks
-        ],
-        left=2,
-    )
-    models = Table(
-        ("size", "parameters", "bytes a token", "tokens seen", "text seen", "estimated FLOPs"),
-        [
-            (
-                *(f"{arm.vocab_size:,}", f"{arm.parameters:,}", figure(arm.bytes_per_token)),
-                *(f"{arm.tokens_seen:,}", byte_size(arm.bytes_seen), f"{arm.flops:.1e}"),
-            )
-            for arm in result.arms
-        ],
-        left=0,
-    )
-    seeds = f"Scores are out of 100, ± the standard deviation over {count_of(len(result.seeds), 'seed')}."
-    first, last = result.arms[0], result.arms[-1]
-    seeds += (
-        f" Every model saw the same number of tokens. For the largest size that is "
-        f"{last.bytes_seen / first.bytes_seen:.1f} times the text of the smallest, and "
-        f"{last.flops / first.flops:.1f} times the compute."
-    )
-    rows = -(-len(names) // _PANELS_A_ROW)
-    by_task = Chart("The score on each task at each size", partial(_draw_tasks, result, rows), height=0.4 + 2.4 * rows)
-    sections = [Section("Each task", [*[by_task] * (len(names) > 1), tasks]), Section("Each model", [models])]
-    picture = Section("Score and R²", [Chart("The mean score and R² at each size", partial(_draw, result))])
-    title = f"Vocabulary sizes, on a {result.model.kind} model of width {result.model.width}"
-    return View(title, list(_findings(result)), [scores, seeds], sections, [picture])
 
 
-def spread(score: Score, form: str = ".2f") -> str:
-    return f"{score.mean:{form}}" + ("" if score.deviation is None else f" ± {score.deviation:{form}}")
+def with_deviation(score: Score, form: str = ".2f") -> str:
+    """Format a mean with its standard deviation over the seeds, if it has one: "71.20 ± 0.85"."""
+    if score.deviation is None:
+        return f"{score.mean:{form}}"
+    return f"{score.mean:{form}} ± {score.deviation:{form}}"
 
 
 def _findings(result: SizesResult) -> Iterator[str]:
-    means = [arm.score.mean for arm in result.arms]
-    span = f"{min(means):.2f} to {max(means):.2f}"
-    if result.noise is None:
-        yield f"With one seed, there is no telling these differences from noise. Scores run from {span}."
-    elif result.within_noise:
-        yield (
-            f"The differences between sizes are within the noise of the seeds: scores run from {span}, and two sizes "
-            f"would have to be over {result.noise:.2f} apart. This study cannot rank them."
-        )
-    else:
-        level = sum(max(means) - one <= result.noise for one in means) - 1
-        claim = "Size matters here"
-        if not result.signature.settings["pretrain_each_seed"]:
-            claim = "The models differ, by size or by the luck of their one pre-training run"
-        yield (
-            f"{claim}: scores run from {span}, and the seeds' noise is {result.noise:.2f}. "
-            f"The best size is {result.best_size:,}; other sizes within the noise of it: {level} of {len(means) - 1}."
-        )
+    yield _noise_finding(result)
     for pick in result.picks:
-        verdict = {True: ", which is within the noise", False: ", which is more than the noise", None: ""}
-        loses = f"loses {pick.loss:.2f} against the best size{verdict[pick.within_noise]}"
-        yield f"The {pick.rule} rule picks {pick.vocab_size:,}, and {loses if pick.loss else 'no size scores higher'}."
+        yield _pick_finding(pick)
     if result.rank_correlation is not None:
         yield (
             f"The rank correlation of R² and score is {result.rank_correlation:+.2f} "
@@ -106,42 +52,138 @@ def _findings(result: SizesResult) -> Iterator[str]:
         )
 
 
-def _plot(axes: Any, result: SizesResult, scores: Sequence[Score]) -> None:
-    from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+def _noise_finding(result: SizesResult) -> str:
+    """Say whether the sizes differ by more than the seeds do."""
+    means = [arm.score.mean for arm in result.arms]
+    span = f"{min(means):.2f} to {max(means):.2f}"
+    if result.noise is None:
+        return f"With one seed, there is no telling these differences from noise. Scores run from {span}."
+    if result.within_noise:
+        return (
+            f"The differences between sizes are within the noise of the seeds: scores run from {span}, and two sizes "
+            f"would have to be over {result.noise:.2f} apart. This study cannot rank them."
+        )
+    if result.signature.settings["pretrain_each_seed"]:
+        claim = "Size matters here"
+    else:
+        claim = "The models differ, by size or by the luck of their one pre-training run"
+    others_as_good = sum(max(means) - mean <= result.noise for mean in means) - 1
+    return (
+        f"{claim}: scores run from {span}, and the seeds' noise is {result.noise:.2f}. The best size is "
+        f"{result.best_size:,}; other sizes within the noise of it: {others_as_good} of {len(means) - 1}."
+    )
 
-    sizes = [arm.vocab_size for arm in result.arms]
-    axes.plot(sizes, [one.mean for one in scores], "o-", color=PALETTE[0])
-    axes.plot(sizes, [one.by_seed for one in scores], ".", color=PALETTE[0], alpha=0.35)
-    axes.set(xscale="log", xlabel="vocabulary size")
-    axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: short(value)))
+
+def _pick_finding(pick: Pick) -> str:
+    opening = f"The {pick.rule} rule picks {pick.vocab_size:,}"
+    if not pick.loss:
+        return f"{opening}, and no size scores higher."
+    finding = f"{opening}, and loses {pick.loss:.2f} against the best size"
+    if pick.within_noise is None:
+        return f"{finding}."
+    if pick.within_noise:
+        return f"{finding}, which is within the noise."
+    return f"{finding}, which is more than the noise."
 
 
-def _draw(result: SizesResult, canvas: "Figure") -> None:
+def _scores_table(result: SizesResult) -> Table:
+    """List each size's score on each task, and their mean if there are several."""
+    several_tasks = len(result.tasks) > 1
+    columns = [task.name for task in result.tasks]
+    if several_tasks:
+        columns.append("mean")
+    rows = []
+    for arm in result.arms:
+        scores = [with_deviation(score) for score in arm.tasks.values()]
+        if several_tasks:
+            scores.append(with_deviation(arm.score))
+        rows.append((f"{arm.vocab_size:,}", figure(arm.r2, ".4f"), *scores, _remarks(result, arm)))
+    return Table(("size", "R²", *columns, ""), rows, left=0, prose=1)
+
+
+def _remarks(result: SizesResult, arm: SizeArm) -> str:
+    """Say what singles a size out, such as "best, plateau rule"."""
+    remarks = ["best"] if arm.vocab_size == result.best_size else []
+    remarks += [f"{pick.rule} rule" for pick in result.picks if pick.vocab_size == arm.vocab_size]
+    return ", ".join(remarks)
+
+
+def _scores_note(result: SizesResult) -> str:
+    smallest, largest = result.arms[0], result.arms[-1]
+    return (
+        f"Scores are out of 100, ± the standard deviation over {count_of(len(result.seeds), 'seed')}. "
+        "Every model saw the same number of tokens. For the largest size that is "
+        f"{largest.bytes_seen / smallest.bytes_seen:.1f} times the text of the smallest, and "
+        f"{largest.flops / smallest.flops:.1f} times the compute."
+    )
+
+
+def _tasks_table(result: SizesResult) -> Table:
+    rows = [
+        (
+            task.name,
+            f"bleu ({task.bleu_signature})" if task.bleu_signature else " and ".join(task.metrics),
+            f"{task.train_examples:,}",
+            f"{task.test_examples:,}",
+            figure(task.chance),
+            f"{task.best_size:,}",
+            figure(task.noise),
+        )
+        for task in result.tasks
+    ]
+    return Table(("task", "metric", "training examples", "test examples", "chance", "best size", "noise"), rows, left=2)
+
+
+def _models_table(result: SizesResult) -> Table:
+    rows = [
+        (
+            f"{arm.vocab_size:,}",
+            f"{arm.parameters:,}",
+            figure(arm.bytes_per_token),
+            f"{arm.tokens_seen:,}",
+            byte_size(arm.bytes_seen),
+            f"{arm.flops:.1e}",
+        )
+        for arm in result.arms
+    ]
+    return Table(("size", "parameters", "bytes a token", "tokens seen", "text seen", "estimated FLOPs"), rows, left=0)
+
+
+def _draw_mean(result: SizesResult, canvas: "Figure") -> None:
+    """Draw the mean score, the band within noise of the best, the rules' picks, and R² on an axis of its own."""
     axes = canvas.subplots()
-    _plot(axes, result, [arm.score for arm in result.arms])
+    sizes = [arm.vocab_size for arm in result.arms]
+    _plot_scores(axes, sizes, [arm.score for arm in result.arms])
     axes.set_ylabel("score (a faint dot is a seed)", color=PALETTE[0])
     if result.noise:
         best = max(arm.score.mean for arm in result.arms)
         axes.axhspan(best - result.noise, best, color=PALETTE[0], alpha=0.08, lw=0, label="within noise of the best")
     for pick, style in zip(result.picks, ("--", ":"), strict=False):
         axes.axvline(pick.vocab_size, color=PALETTE[7], ls=style, lw=1, label=f"{pick.rule} rule")
-    fit = axes.twinx()
-    fit.plot(
-        [arm.vocab_size for arm in result.arms],
-        [arm.r2 or float("nan") for arm in result.arms],
-        "s-",
-        color=PALETTE[1],
-        ms=4,
-    )
-    fit.set_ylabel("R²", color=PALETTE[1])
-    fit.grid(False)
+    r2_axes = axes.twinx()
+    r2_axes.plot(sizes, [arm.r2 or math.nan for arm in result.arms], "s-", color=PALETTE[1], ms=4)
+    r2_axes.set_ylabel("R²", color=PALETTE[1])
+    r2_axes.grid(visible=False)
     if result.noise or result.picks:
         canvas.legend(loc="outside upper center", ncols=3)
 
 
 def _draw_tasks(result: SizesResult, rows: int, canvas: "Figure") -> None:
-    for at, task in enumerate(result.tasks, 1):
-        axes = canvas.add_subplot(rows, min(len(result.tasks), _PANELS_A_ROW), at)
-        _plot(axes, result, [arm.tasks[task.name] for arm in result.arms])
+    """Draw a panel of scores for each task."""
+    sizes = [arm.vocab_size for arm in result.arms]
+    columns = min(len(result.tasks), _PANELS_A_ROW)
+    for panel, task in enumerate(result.tasks, 1):
+        axes = canvas.add_subplot(rows, columns, panel)
+        _plot_scores(axes, sizes, [arm.tasks[task.name] for arm in result.arms])
         axes.set(title=label(task.name), ylabel=" and ".join(task.metrics))
+
+
+def _plot_scores(axes: Any, sizes: Sequence[int], scores: Sequence[Score]) -> None:
+    """Plot the mean at each size, on a log scale, with a faint dot for each seed."""
+    from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+    axes.plot(sizes, [score.mean for score in scores], "o-", color=PALETTE[0])
+    axes.plot(sizes, [score.by_seed for score in scores], ".", color=PALETTE[0], alpha=0.35)
+    axes.set(xscale="log", xlabel="vocabulary size")
+    axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: short(value)))

@@ -1,1 +1,1 @@
-"""Controlled comparisons, built from the jobs below."""
+"""Controlled comparisons, built from the other commands."""

@@ -1,8 +1,14 @@
-"""Run a study's steps, each into a folder of its own. A finished step is kept until what it rests on changes."""
+"""Run a study's steps, each into a folder of its own. A finished step is kept until what it rests on changes.
+
+FOLDER/steps/models/330/seed-0/           what one step wrote
+FOLDER/.finished/models.330.seed-0.key    its marker, which is written once the step is done
+FOLDER/.finished/kind                     which study the folder belongs to
+"""
 
 import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,35 +17,18 @@ from typing import Any
 import orjson
 
 from vocabsmith.common import distributed, progress
-from vocabsmith.common.cluster import as_finished
+from vocabsmith.common.cluster import as_finished, connected
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.options import PathLike
 from vocabsmith.common.output import MANIFEST, check_folder, write_file
-from vocabsmith.common.results import Fingerprint, Result
-from vocabsmith.common.version import __version__
-from vocabsmith.inputs.sources import find_sources, public_name, public_names
-from vocabsmith.inputs.streams import open_stored
-
-STEPS = "steps"
-
-
-@dataclass(frozen=True, eq=False)
-class Step:
-    name: str  # Its folder, under `steps`.
-    rests_on: object  # Its settings, the digests of its inputs, and the keys of the steps before it.
-    cost: str
-    run: Callable[[Path], object]
-    flops: float = 0.0
-    trains: bool = False  # Under `accelerate launch` every process takes part, and not just the first.
-    gpu: bool = False  # It gains from one, as a step that trains does.
-
-    @property
-    def key(self) -> str:
-        return hashlib.sha256(orjson.dumps([__version__, self.rests_on], option=orjson.OPT_SORT_KEYS)).hexdigest()
+from vocabsmith.common.results import Result, deserialize
+from vocabsmith.studies.steps import Step, StepResult
 
 
 @dataclass(frozen=True)
 class PlannedStep:
+    """One row of a plan."""
+
     name: str
     cost: str
     finished: bool
@@ -55,92 +44,114 @@ class StudyPlan(Result):
 
 
 class Runner:
+    """Runs steps in a study's folder, and reads their results. It writes nothing until a step is to be run."""
+
     def __init__(self, folder: PathLike, kind: str) -> None:
-        self.folder, self._mark = Path(folder), f"{kind}\n".encode()
-        self.ray: Any = None  # The module, while a cluster is to run the steps.
-        self._marks = self.folder / ".finished"
-        if not self._marks.is_dir():
+        self._folder = Path(folder)
+        self._markers = self._folder / ".finished"
+        self._kind_line = f"{kind}\n".encode()
+        self._ray: Any = None  # The module, while a cluster is to run the steps.
+        if not self._markers.is_dir():
             check_folder(folder)
-            if (self.folder / MANIFEST).exists():
+            if (self._folder / MANIFEST).exists():
                 raise VocabsmithError(f"{folder}: holds another command's result. Give -o another folder.")
-        elif _read(self._marks / "kind") not in (self._mark, b""):
+        elif _bytes_of(self._markers / "kind") not in (self._kind_line, b""):
             raise VocabsmithError(f"{folder}: holds another kind of study. Give -o another folder.")
 
-    def place(self, step: Step) -> Path:
-        return self.folder / STEPS / step.name
+    @contextmanager
+    def on_cluster(self, address: str | None) -> Iterator[None]:
+        """Within the block, `finish` sends its steps to the Ray cluster at `address`, if one is given."""
+        if address is None:
+            yield
+            return
+        with connected(address) as ray:
+            self._ray = ray
+            try:
+                yield
+            finally:
+                self._ray = None
 
-    def planned(self, step: Step) -> PlannedStep:
-        return PlannedStep(step.name, step.cost, _read(self._marker(step)) == self._proof(step), step.flops)
+    def folder_of(self, step: Step[object]) -> Path:
+        return self._folder / "steps" / step.name
 
-    def finish(self, steps: Sequence[Step]) -> None:
-        """Run those that are not finished. None of them may rest on another."""
-        left = [step for step in steps if not self.planned(step).finished]
+    def is_finished(self, step: Step[object]) -> bool:
+        return _bytes_of(self._marker_of(step)) == self._proof(step)
+
+    def planned(self, step: Step[object]) -> PlannedStep:
+        return PlannedStep(step.name, step.cost, finished=self.is_finished(step), flops=step.flops)
+
+    def finish(self, steps: Sequence[Step[object]], *, locally: bool = False) -> None:
+        """Run those steps that are not finished. None of them may rest on another.
+
+        With `locally` they run on this machine, even if there is a cluster.
+        """
+        unfinished = [step for step in steps if not self.is_finished(step)]
         distributed.wait()  # Every process has seen the same before the first changes anything.
-        if kept := [step.name for step in steps if step not in left]:
-            progress.notice(f"{kept[0]}{f' and {len(kept) - 1:,} more' * (len(kept) > 1)}: kept from an earlier run.")
-        if left and distributed.is_first():
-            write_file(self._marks / "kind", self._mark)
-        for number, step in enumerate(self._spread(left) if self.ray else self._in_turn(left), 1):
-            if distributed.is_first():
-                write_file(self._marker(step), self._proof(step))
-            if self.ray:
-                progress.notice(f"{step.name}: done ({number:,} of {len(left):,}).")
+        kept = [step.name for step in steps if step not in unfinished]
+        if kept:
+            others = f" and {len(kept) - 1:,} more" if len(kept) > 1 else ""
+            progress.notice(f"{kept[0]}{others}: kept from an earlier run.")
+        if unfinished and distributed.is_first():
+            write_file(self._markers / "kind", self._kind_line)
+        if self._ray is None or locally:
+            self._run_in_turn(unfinished)
+        else:
+            self._run_on_cluster(unfinished)
         distributed.wait()
 
-    def result(self, step: Step) -> dict[str, Any]:
-        """Finish one step on this machine."""
-        cluster, self.ray = self.ray, None
+    def result_of(self, step: Step[StepResult]) -> StepResult:
+        """Read the result of a finished step."""
+        file = self.folder_of(step) / "result.json"
         try:
-            self.finish([step])
-        finally:
-            self.ray = cluster
-        return self.stored(step)
+            return deserialize(step.result_type, orjson.loads(file.read_bytes()))
+        except ValueError as error:
+            raise VocabsmithError(f"{file}: cannot be read ({error}). Delete its folder, and run again.") from None
 
-    def _in_turn(self, steps: Sequence[Step]) -> Iterator[Step]:
+    def _run_in_turn(self, steps: Sequence[Step[object]]) -> None:
         for number, step in enumerate(steps, 1):
-            progress.notice(f"{step.name}: {step.cost}{f' ({number:,} of {len(steps):,})' * (len(steps) > 1)}.")
+            position = f" ({number:,} of {len(steps):,})" if len(steps) > 1 else ""
+            progress.notice(f"{step.name}: {step.cost}{position}.")
             if distributed.is_first():
-                self._marker(step).unlink(missing_ok=True)
-            if distributed.is_first() or step.trains:
-                step.run(self.place(step))
-            yield step
+                self._marker_of(step).unlink(missing_ok=True)
+                step.run(self.folder_of(step))
+                self._mark_finished(step)
+            elif step.trains:
+                step.run(self.folder_of(step))
             distributed.wait()
 
-    def _spread(self, steps: Sequence[Step]) -> Iterator[Step]:
+    def _run_on_cluster(self, steps: Sequence[Step[object]]) -> None:
         for step in steps:
-            self._marker(step).unlink(missing_ok=True)
-        jobs = [partial(_run_there, step.run, self.place(step), self._marks) for step in steps]
-        return (steps[at] for at in as_finished(self.ray, jobs, gpu=any(step.trains or step.gpu for step in steps)))
+            self._marker_of(step).unlink(missing_ok=True)
+        jobs = [partial(_run_on_worker, step.run, self.folder_of(step), self._markers) for step in steps]
+        gpu = any(step.trains or step.gpu for step in steps)
+        for number, index in enumerate(as_finished(self._ray, jobs, gpu=gpu), 1):
+            self._mark_finished(steps[index])
+            progress.notice(f"{steps[index].name}: done ({number:,} of {len(steps):,}).")
 
-    def stored(self, step: Step) -> dict[str, Any]:
-        found: dict[str, Any] = orjson.loads((self.place(step) / "result.json").read_bytes())
-        return found
+    def _marker_of(self, step: Step[object]) -> Path:
+        return self._markers / f"{step.name.replace('/', '.')}.key"
 
-    def _marker(self, step: Step) -> Path:
-        return self._marks / f"{step.name.replace('/', '.')}.key"
+    def _mark_finished(self, step: Step[object]) -> None:
+        write_file(self._marker_of(step), self._proof(step))
 
-    def _proof(self, step: Step) -> bytes:
-        """The key, and enough of the folder to tell if it was changed or partly deleted since."""
-        folder = self.place(step)
-        names = _read(folder / MANIFEST).decode(errors="replace").splitlines()
+    def _proof(self, step: Step[object]) -> bytes:
+        """Return what a marker holds: the key, and enough of the folder to tell if it was changed or partly deleted."""
+        folder = self.folder_of(step)
+        names = _bytes_of(folder / MANIFEST).decode(errors="replace").splitlines()
         sizes = [os.path.getsize(folder / name) if (folder / name).is_file() else None for name in names]
-        return orjson.dumps([step.key, hashlib.sha256(_read(folder / "result.json")).hexdigest(), sizes])
+        result_digest = hashlib.sha256(_bytes_of(folder / "result.json")).hexdigest()
+        return orjson.dumps([step.key, result_digest, sizes])
 
 
-def _read(path: Path) -> bytes:
+def _bytes_of(path: Path) -> bytes:
+    """Return a file's content, or nothing if there is no such file."""
     return path.read_bytes() if path.is_file() else b""
 
 
-def _run_there(run: Callable[[Path], object], folder: Path, marks: Path) -> None:
-    if not marks.is_dir():
-        raise VocabsmithError(f"{marks.parent}: a node of the cluster cannot see it. Give -o a folder that all share.")
+def _run_on_worker(run: Callable[[Path], object], folder: Path, markers: Path) -> None:
+    """Run a step on a node of the cluster, which must see the study's folder as we do."""
+    if not markers.is_dir():
+        raise VocabsmithError(
+            f"{markers.parent}: a node of the cluster cannot see it. Give -o a folder that all share."
+        )
     run(folder)
-
-
-def fingerprint_of(places: Sequence[str], role: str) -> Fingerprint:
-    """Of the files' bytes, wherever they lie, and of their suffixes, which say how they are read."""
-    whole = hashlib.sha256()
-    for source in find_sources(places, []):
-        with open_stored(source) as file:
-            whole.update(hashlib.file_digest(file, "sha256").digest() + source.suffix.encode())  # type: ignore[call-overload]
-    return Fingerprint(public_names(Path(public_name(one)).name for one in places), role, whole.hexdigest())

@@ -1,12 +1,13 @@
-"""The [tasks.NAME] tables of a study file."""
+"""Read the [tasks.NAME] tables of a study file: which files hold a task, and how they are laid out."""
 
 import os
 from dataclasses import replace
 
 from vocabsmith.common.errors import check_choice
-from vocabsmith.studies.pretraining.recipe_file import read_finetuning, read_reading
+from vocabsmith.inputs.options import CorpusOptions
+from vocabsmith.studies.pretraining.recipe_file import DECODING_KEYS, FINETUNING_KEYS
 from vocabsmith.studies.pretraining.settings import DENOISING, Finetuning
-from vocabsmith.studies.study_file import StudyTable
+from vocabsmith.studies.study_file import OneOrMore, StudyTable, TableSchema
 from vocabsmith.studies.tasks.files import find_split
 from vocabsmith.studies.tasks.published import PUBLISHED, find_published
 from vocabsmith.studies.tasks.reading import TaskFiles
@@ -15,61 +16,113 @@ from vocabsmith.studies.tasks.task import CLASSES, LABELS, METRICS, SPLITS, TRAN
 _BLEU_TOKENIZERS = ("13a", "intl", "zh", "char", "none")  # The others need a download or another package.
 
 
-def read_task_table(task: StudyTable, name: str, kind: str, usual: Finetuning) -> tuple[TaskFiles, Finetuning]:
-    layout, finetuning = _layout(task, name), read_finetuning(task, usual)
-    if (layout.type == TRANSLATION) != (kind == DENOISING):
-        wanted = DENOISING if layout.type == TRANSLATION else 'masked" or "causal'
-        raise task.error(f'a {kind} model cannot take a task of this type. Under [model], write kind = "{wanted}".')
-    bleu_tokenizer = task.value("bleu_tokenizer", str, "13a") if layout.type == TRANSLATION else "13a"
-    with task.checking():
-        check_choice("--bleu-tokenizer", bleu_tokenizer, _BLEU_TOKENIZERS)
-    train, test = _places(task, layout)
-    if test and task.has("split"):
-        raise task.error("has a test file, so `split` would do nothing. Leave it out, or give one file as `path`.")
-    options = read_reading(task, corpus=False)
-    return TaskFiles(name, layout, train, test, options, finetuning.max_examples, bleu_tokenizer), finetuning
+class TaskSchema(TableSchema, kw_only=True):
+    OPTIONS = FINETUNING_KEYS | DECODING_KEYS
+    path: str | None = None
+    train: OneOrMore = ()
+    test: OneOrMore = ()
+    split: str | None = None
+    benchmark: str | None = None
+    type: str | None = None
+    text: OneOrMore = ()
+    label: OneOrMore = ()
+    metric: OneOrMore = ()
+    bleu_tokenizer: str = "13a"
 
 
-def _layout(task: StudyTable, name: str) -> Layout:
-    """A published task is known by `benchmark`, or by its own name. Any key overrides what is known."""
-    benchmark = task.value("benchmark", str, None)
-    known = find_published(benchmark or name)
-    texts, labels = tuple(task.values("text", str, [])), tuple(task.values("label", str, []))
-    kind = task.value("type", str, known.type if known else LABELS if len(labels) > 1 else CLASSES)
-    metrics, split = task.values("metric", str, []), task.value("split", str, known.split if known else None)
-    with task.checking():
-        if benchmark is not None and not known:
-            check_choice("--benchmark", benchmark, PUBLISHED)
-        check_choice("--type", kind, METRICS)
-        for metric in metrics:
-            check_choice("--metric", metric, METRICS[kind])
-        if split is not None:
-            check_choice("--split", split, SPLITS)
-    if len(texts) > 2 or (len(labels) > 1 and kind != LABELS):
-        raise task.error('takes one or two columns as `text`, and one as `label` unless type = "labels".')
-    plain = () if kind == TRANSLATION and not texts else (Columns(("text",), () if kind == LABELS else ("label",)),)
-    columns = tuple(
-        replace(one, texts=texts or one.texts, labels=labels or one.labels)
-        for one in (known.columns if known else plain)
+def read_task_table(table: StudyTable, name: str, model_kind: str, usual: Finetuning) -> tuple[TaskFiles, Finetuning]:
+    """Return where a task is, and how to fine-tune on it: as `usual`, with whatever the table changes."""
+    keys = table.read(TaskSchema)
+    layout = _layout(table, keys, name)
+    _check_model_kind(table, model_kind, layout)
+    if table.has("bleu_tokenizer") and layout.type != TRANSLATION:
+        raise table.error("`bleu_tokenizer` is not a setting here. Only a translation takes it.")
+    with table.checking():
+        check_choice("bleu_tokenizer", keys.bleu_tokenizer, _BLEU_TOKENIZERS)
+        finetuning = replace(usual, **keys.options_among(FINETUNING_KEYS))
+        reading = CorpusOptions(**keys.options_among(DECODING_KEYS)).read_options()
+    train, test = _train_and_test_files(table, keys, layout)
+    if test and keys.split is not None:
+        raise table.error("has a test file, so `split` would do nothing. Leave it out, or give one file as `path`.")
+    files = TaskFiles(
+        name=name,
+        layout=layout,
+        train=train,
+        test=test,
+        options=reading,
+        max_examples=finetuning.max_examples,
+        bleu_tokenizer=keys.bleu_tokenizer,
     )
-    usual = known.metrics if known and known.type == kind else METRICS[kind][:1]
-    layout = Layout(kind, tuple(dict.fromkeys(metrics)) or usual, columns, split)
-    return replace(layout, test_names=known.test_names) if known else layout
+    return files, finetuning
 
 
-def _places(task: StudyTable, layout: Layout) -> tuple[list[str], list[str]]:
-    path = task.value("path", str, None)
-    train, test = (list(map(task.path, task.values(key, str, []))) for key in ("train", "test"))
+def _check_model_kind(table: StudyTable, model_kind: str, layout: Layout) -> None:
+    """Refuse a task that the model cannot take. A denoising model translates, and the others do all but that."""
+    translates = layout.type == TRANSLATION
+    if translates != (model_kind == DENOISING):
+        wanted = '"denoising"' if translates else '"masked" or "causal"'
+        raise table.error(
+            f"a {model_kind} model cannot take a task of this type. Under [model], write kind = {wanted}."
+        )
+
+
+def _layout(table: StudyTable, keys: TaskSchema, name: str) -> Layout:
+    """Return the task's layout. A published task is known by `benchmark` or by its name, and any key overrides that."""
+    published = find_published(keys.benchmark or name)
+    task_type = _task_type(keys, published)
+    with table.checking():
+        if keys.benchmark is not None and published is None:
+            check_choice("benchmark", keys.benchmark, PUBLISHED)
+        check_choice("type", task_type, METRICS)
+        if keys.split is not None:
+            check_choice("split", keys.split, SPLITS)
+    metrics = tuple(table.choices("metric", keys.metric, METRICS[task_type]))
+    if len(keys.text) > 2 or (len(keys.label) > 1 and task_type != LABELS):
+        raise table.error('takes one or two columns as `text`, and one as `label` unless type = "labels".')
+
+    default = published or _plain_layout(task_type, keys)
+    if not metrics:
+        metrics = default.metrics if default.type == task_type else METRICS[task_type][:1]
+    columns = tuple(
+        replace(usual, texts=keys.text or usual.texts, labels=keys.label or usual.labels) for usual in default.columns
+    )
+    return replace(default, type=task_type, metrics=metrics, columns=columns, split=keys.split or default.split)
+
+
+def _task_type(keys: TaskSchema, published: Layout | None) -> str:
+    if keys.type is not None:
+        return keys.type
+    if published is not None:
+        return published.type
+    return LABELS if len(keys.label) > 1 else CLASSES
+
+
+def _plain_layout(task_type: str, keys: TaskSchema) -> Layout:
+    """Return the default layout of a task that is not published."""
+    metrics = METRICS[task_type][:1]
+    if task_type == TRANSLATION and not keys.text:
+        return Layout(task_type, metrics)  # A source file and a target file have no columns.
+    labels = () if task_type == LABELS else ("label",)  # With none named, every other column is a label.
+    return Layout(task_type, metrics, columns=(Columns(("text",), labels),))
+
+
+def _train_and_test_files(table: StudyTable, keys: TaskSchema, layout: Layout) -> tuple[list[str], list[str]]:
+    """Return the files of each part. There are no test files where one file is to be split."""
+    train = table.paths(keys.train)
+    test = table.paths(keys.test)
     if not layout.columns:
-        if path or len(train) != 2 or len(test) != 2:
-            raise task.error('needs `train` and `test`, each as a source file and a target file: ["a.de", "a.en"].')
-    elif path and os.path.isdir(folder := task.path(path)):
-        with task.checking():
-            return train or find_split(folder, ["train"]), test or find_split(folder, layout.test_names)
-    elif path and not train and not test:
-        if layout.split is None:
-            raise task.error('is one file. Write split = "random" or "scaffold", or give `train` and `test`.')
-        return [task.path(path)], []
-    elif path or not train or not test:
-        raise task.error("needs `train` and `test`, or else a `path` to a folder of both or to one file.")
-    return train, test
+        if keys.path or len(train) != 2 or len(test) != 2:
+            raise table.error('needs `train` and `test`, each as a source file and a target file: ["a.de", "a.en"].')
+        return train, test
+    if keys.path:
+        path = table.path(keys.path)
+        if os.path.isdir(path):
+            with table.checking():
+                return train or find_split(path, ["train"]), test or find_split(path, layout.test_names)
+        if not train and not test:
+            if layout.split is None:
+                raise table.error('is one file. Write split = "random" or "scaffold", or give `train` and `test`.')
+            return [path], []
+    elif train and test:
+        return train, test
+    raise table.error("needs `train` and `test`, or else a `path` to a folder of both or to one file.")

@@ -15,15 +15,15 @@ def test_the_three_conditions(tmp_path):
     study, folder = compute_study(tmp_path, steps=30), tmp_path / "out"
     plan = vocabsmith.study_compute(study, folder, dry_run=True)
     result = vocabsmith.study_compute(study, folder, report=False)
-    assert {one.name for one in plan.steps} == {
-        one.name for one in vocabsmith.study_compute(study, folder, dry_run=True).steps
+    assert {step.name for step in plan.steps} == {
+        step.name for step in vocabsmith.study_compute(study, folder, dry_run=True).steps
     }
     control, treatment, longer = result.arms
     assert control.parameters == treatment.parameters == longer.parameters
     assert control.flops == treatment.flops < longer.flops and control.tokens_seen == 30 * 8 * 32
     assert control.bytes_seen < treatment.bytes_seen == pytest.approx(longer.bytes_seen, rel=0.02)
     tokenizers = [load(folder / "steps/tokenizers" / arm) for arm in ("control", "treatment")]
-    assert [len(one.pre_tokenizer.pre_tokenize_str("नेपाली")) for one in tokenizers] == [6, 1]
+    assert [len(tokenizer.pre_tokenizer.pre_tokenize_str("नेपाली")) for tokenizer in tokenizers] == [6, 1]
 
     network = transformers.AutoModelForCausalLM.from_pretrained(folder / "steps/models/treatment/seed-1")
     lines, nats = (tmp_path / "test.en").read_text().splitlines(), 0
@@ -33,12 +33,12 @@ def test_the_three_conditions(tmp_path):
     assert treatment.bits_per_byte["test.en"].by_seed[1] == pytest.approx(
         nats / math.log(2) / len("".join(lines)), rel=1e-4
     )
-    for one, against in zip(result.contrasts[:2], (control, longer), strict=True):
-        assert one.change == pytest.approx(
-            treatment.bits_per_byte[one.text].mean / against.bits_per_byte[one.text].mean - 1
+    for contrast, against in zip(result.contrasts[:2], (control, longer), strict=True):
+        assert contrast.change == pytest.approx(
+            treatment.bits_per_byte[contrast.text].mean / against.bits_per_byte[contrast.text].mean - 1
         )
-        assert one.change_interval[0] < one.change < one.change_interval[1]
-        assert sum(one.seed_interval) / 2 == pytest.approx(one.change)
+        assert contrast.change_interval[0] < contrast.change < contrast.change_interval[1]
+        assert sum(contrast.seed_interval) / 2 == pytest.approx(contrast.change)
     assert "marks-test: at equal compute" in " ".join(view_of(result).findings)
 
 
@@ -60,6 +60,10 @@ def test_a_leak_a_short_vocabulary_and_repeats_are_named(tmp_path):
         ("seeds", "share = 1.5\nseeds", "share cannot be 1.5"),
         ("seeds", "total_bytes = 1_000_000_000\nseeds", "total_bytes cannot be 1,000,000,000"),
         ("vocab_size = 340", 'vocab_size = 340\ncontrol = "gpt3"', "no pattern named 'gpt3'"),
+        ("vocab_size = 340", "", r"compute.toml, \[tokenizer\]: has no `vocab_size`. Add it"),
+        ("340", '"0.1k"', r"\[tokenizer\]: vocab_size 100 has no room"),
+        ("[tokenizer]", 'total_bytes = "2kB"\n[tokenizer]\ntotal_bytes = "3kB"', "total_bytes cannot be 3000"),
+        ("[model]", "[finetune]\n[model]", "`finetune` is not a setting here"),
         ("layers", 'kind = "masked"\nlayers', "`kind` is not a setting here"),
     ],
 )

@@ -56,11 +56,11 @@ def test_a_denoising_model_learns_to_translate_and_not_from_shuffled_pairs(tmp_p
 def test_pairs_with_a_value_and_labels_with_gaps_are_learnt(tmp_path):
     study = sizes_study(tmp_path, tasks=(), seeds=1, epochs=4)
     texts = [" ".join(words) for words in sentences(1000, 5, 2, 3)]
-    values = (f"{one},{other},{1000 + 50 * ('lamp' in other)}" for one, other in zip(texts, texts[::-1], strict=True))
+    values = (f"{a},{b},{1050 if 'lamp' in b else 1000}" for a, b in zip(texts, texts[::-1], strict=True))
     write_lines(tmp_path / "values.csv", ["first,second,value", *values])
     flags = (
-        ",".join("" if (at + n) % 3 == 0 else str(int(w in one)) for n, w in enumerate(WORDS[:2]))
-        for at, one in enumerate(texts)
+        ",".join("" if (row + column) % 3 == 0 else str(int(word in text)) for column, word in enumerate(WORDS[:2]))
+        for row, text in enumerate(texts)
     )
     write_lines(tmp_path / "flags.csv", ["text,river,stone", *map(",".join, zip(texts, flags, strict=True))])
     study.write_text(
@@ -96,10 +96,10 @@ def test_two_processes_under_accelerate_launch_train_what_one_does(tmp_path, com
     edit(study, "accumulate = 2", "")
     getattr(vocabsmith, f"study_{command}")(study, tmp_path / "one", report=False)
     arm = "330" if command == "sizes" else "control-same-bytes"
-    one, two = (tensors_of(tmp_path / name / f"steps/models/{arm}/seed-0") for name in ("one", "two"))
+    alone, shared = (tensors_of(tmp_path / name / f"steps/models/{arm}/seed-0") for name in ("one", "two"))
     tolerance = 2e-2 if torch.cuda.is_available() else 1e-4
     # A key's bias changes no output, so its gradient is rounding noise, which Adam scales up.
-    assert all(torch.allclose(one[name], two[name], atol=tolerance) for name in one if "key.bias" not in name)
+    assert all(torch.allclose(alone[name], shared[name], atol=tolerance) for name in alone if "key.bias" not in name)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -144,7 +144,7 @@ def test_the_noise_has_the_published_shares():
     assert chosen.mean() == pytest.approx(0.15, abs=0.001) and (inputs[~chosen] == np.array(ids)[~chosen]).all()
     assert (inputs[chosen] == MASK).mean() == pytest.approx(0.8, abs=0.03)
     assert (inputs[chosen] == labels[chosen]).mean() == pytest.approx(0.1, abs=0.02)
-    kept = [one for one in noised(ids[:1000], random) if one != MASK]
+    kept = [token for token in noised(ids[:1000], random) if token != MASK]
     assert len(kept) == 650 and kept == sorted(kept)
 
 
@@ -156,4 +156,4 @@ def test_every_token_of_a_long_document_is_scored_once():
     expected = network(whole, labels=whole).loss.item() * 7 / math.log(2)
     assert document_bits(network, documents)[1] == pytest.approx(expected, rel=1e-5)
     torch.nn.init.zeros_(network.lm_head.weight)
-    assert document_bits(network, documents) == pytest.approx([8 * len(one) for one in documents], rel=1e-5)
+    assert document_bits(network, documents) == pytest.approx([8 * len(ids) for ids in documents], rel=1e-5)

@@ -1,14 +1,18 @@
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 from browser import open_page
+from matplotlib.figure import Figure
 from support import AGENT, cli, prose, write_lines
 from tiny import need_program
 from toy_studies import edit
 
 import vocabsmith
 from vocabsmith import VocabsmithError
+from vocabsmith.report.blocks import label
+from vocabsmith.report.views import view_of
 
 STUDY = """
 model = "{model}"
@@ -46,7 +50,7 @@ def study(tmp_path, model):
 
 
 def left(study, folder):
-    return [one.name for one in vocabsmith.study_selectors(study, folder, dry_run=True).steps if not one.finished]
+    return [step.name for step in vocabsmith.study_selectors(study, folder, dry_run=True).steps if not step.finished]
 
 
 def test_a_study_resumes_and_redoes_only_what_a_change_touches(tmp_path, study, model, monkeypatch):
@@ -65,14 +69,14 @@ def test_a_study_resumes_and_redoes_only_what_a_change_touches(tmp_path, study, 
     result = vocabsmith.study_selectors(study, folder, report=False)
     assert (folder / "steps/models/agentvocab/model.safetensors").stat().st_mtime_ns == written
 
-    entries = {one.name: one for one in result.arms}
+    entries = {arm.name: arm for arm in result.arms}
     assert entries["exact"].fresh_saving == vocabsmith.mine(AGENT, tokenizer=model, budget=10).arms[1].fresh_saving
     alone = vocabsmith.gate(
         model, folder / "steps/models/exact", on=AGENT, external=tmp_path / "prose.txt", windows=5, window=32
     )
     assert entries["exact"].checks == alone.checks and entries["frequency"].verdict is None
     served = json.loads((folder / "steps/abtest/result.json").read_text())["arms"]
-    assert [(one["name"], one["saving"]) for one in served[1:]] == [
+    assert [(arm["name"], arm["saving"]) for arm in served[1:]] == [
         (name, entries[name].served.saving) for name in result.finalists
     ]
     assert not [warning for warning in result.warnings if "--model" in warning]
@@ -103,6 +107,12 @@ def test_a_study_resumes_and_redoes_only_what_a_change_touches(tmp_path, study, 
         ('"frequency"', '"frequent"', "selectors cannot be 'frequent'"),
         ('"spared"]', '"uniform"]', "adapted cannot be 'uniform'"),
         ("variants.spared", 'variants."../x"', "needs a name of its own"),
+        ("budget = 10", 'budget = "2M"', r"\[mine\]: budget cannot be 2000000"),
+        ("budget = 10", "holdout = 0", r"\[mine\]: holdout cannot be 0"),
+        ("budget = 10", 'engine = "vlm"', r"\[mine\]: engine cannot be 'vlm'"),
+        ("budget = 10", "cache_outputs = 1", "`cache_outputs` cannot be 1. Give true or false"),
+        ('selector = "exact"', 'selector = "uniform"', r"\[variants.spared\]: .*Drop spare_replies=true"),
+        ("[mine]", "code = 3\n[mine]", "`code` cannot be 3. Give a table"),
         ("[mine]", "[mine", r"not valid TOML.*line 8"),
         ("[abtest]", '[code]\nsuites = "mbpp"\n[abtest]', "Pass run_code=True"),
     ],
@@ -126,6 +136,17 @@ def test_a_file_saved_on_windows_gives_the_same_plan(tmp_path, study, encoding):
 def test_a_folder_of_other_files_is_left_alone(tmp_path, study):
     with pytest.raises(VocabsmithError, match="did not write"):
         vocabsmith.study_selectors(study, tmp_path)
+
+
+def test_a_long_name_is_shortened_in_the_chart(tmp_path, study):
+    edit(study, '["frequency", "agentvocab", "exact"]', "[]")
+    edit(study, '["agentvocab", "exact", "spared"]', "[]")
+    result = vocabsmith.study_selectors(study, tmp_path / "out", report=False)
+    name = "a-variant-with-a-name-" + "so-long-" * 5
+    (chart,) = view_of(replace(result, arms=(replace(result.arms[0], name=name),))).pictures[0].blocks
+    canvas = Figure()
+    chart.draw(canvas)
+    assert [tick.get_text() for tick in canvas.axes[0].get_yticklabels()] == [label(name)] != [name]
 
 
 def test_another_chat_template_makes_another_study(tmp_path, study, model):

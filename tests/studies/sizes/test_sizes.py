@@ -1,6 +1,6 @@
+import importlib.util
 import json
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -8,21 +8,23 @@ import sys
 import numpy as np
 import pytest
 from scipy import stats
-from support import ROOT, cli, prose, write_lines
+from support import cli, prose, write_lines
 from toy_studies import edit, sizes_study
 
 import vocabsmith
 from vocabsmith import VocabsmithError
+from vocabsmith.building.training.result import SizePoint
 from vocabsmith.common.results import sign
 from vocabsmith.report.views import view_of
 from vocabsmith.studies.pretraining.settings import SPECIAL_TOKENS
+from vocabsmith.studies.pretraining.steps import FinetuneResult, PretrainResult
 from vocabsmith.studies.sizes.design import read_sizes_design
-from vocabsmith.studies.sizes.result import Stored, summarise
+from vocabsmith.studies.sizes.result import SizeRuns, summarise
 from vocabsmith.studies.study_file import read_study
 
 
 def left(study, folder):
-    return {one.name for one in vocabsmith.study_sizes(study, folder, dry_run=True).steps if not one.finished}
+    return {step.name for step in vocabsmith.study_sizes(study, folder, dry_run=True).steps if not step.finished}
 
 
 def test_the_picks_and_the_fits_are_those_of_train(tmp_path):
@@ -33,14 +35,14 @@ def test_the_picks_and_the_fits_are_those_of_train(tmp_path):
     result = vocabsmith.study_sizes(study, tmp_path / "out", report=False)
     options = {"special_tokens": SPECIAL_TOKENS, "report": False}
     sizing = vocabsmith.train(tmp_path / "corpus.txt", **options).sizing
-    assert [one.vocab_size for one in result.picks] == [sizing.plateau_start, sizing.paper_size]
-    assert [one.vocab_size for one in result.arms] == sorted({280, 330, sizing.plateau_start, sizing.paper_size})
+    assert [pick.vocab_size for pick in result.picks] == [sizing.plateau_start, sizing.paper_size]
+    assert [arm.vocab_size for arm in result.arms] == sorted({280, 330, sizing.plateau_start, sizing.paper_size})
     assert (
         result.arms[1].r2
         == vocabsmith.train(tmp_path / "corpus.txt", vocab_size=result.arms[1].vocab_size, **options).chosen.r2
     )
-    assert len({one.tokens_seen for one in result.arms}) == 1 and result.arms[0].bytes_seen < result.arms[-1].bytes_seen
-    assert [one.name for one in (tmp_path / "out/steps/models/280").iterdir()] == ["seed-0"]
+    assert len({arm.tokens_seen for arm in result.arms}) == 1 and result.arms[0].bytes_seen < result.arms[-1].bytes_seen
+    assert [folder.name for folder in (tmp_path / "out/steps/models/280").iterdir()] == ["seed-0"]
     assert json.loads((tmp_path / "out/result.json").read_text()) == result.to_dict()
 
 
@@ -66,7 +68,7 @@ def test_a_killed_study_resumes_and_redoes_only_what_a_change_touches(tmp_path):
     scores = {"scores/mood", "scores/shuffled"}
     assert after(study, "[tasks.mood]", "[tasks.mood]\nepochs = 2") == {"scores/mood"}
     assert after("shuffled-test.csv", "river", "stone") == {"scores/shuffled"}
-    assert after(study, "seeds = 2", "seeds = 3") == {f"{one}/seed-2" for one in ("models", *scores)}
+    assert after(study, "seeds = 2", "seeds = 3") == {f"{name}/seed-2" for name in ("models", *scores)}
     assert after(study, "width = 32", "width = 16") == after(study, "steps = 4", "steps = 5") == {"models", *scores}
     assert after(study, "330]", "330, 300]") == {
         *("tokenizers/300", "tokens/300", "models/300", "scores/300/mood", "scores/300/shuffled")
@@ -75,6 +77,16 @@ def test_a_killed_study_resumes_and_redoes_only_what_a_change_touches(tmp_path):
     assert after("corpus.txt", "river", "stone") == after(study, "[model]", "max_bytes = 9000\n[model]") == everything
     (folder / "steps/tokens/280/ids.bin").write_bytes(b"")
     assert left(study, folder) == {"tokens/280"}
+
+
+def made_up_runs(size, scores):
+    tokenizer = SizePoint(
+        size, r2=size / 1000, slope=None, renyi=None, tokens=1, bytes_per_token=1, rare_share=0, fertility={}
+    )
+    common = {"steps": 1, "losses": [], "device": "cpu"}
+    model = PretrainResult(parameters=1, tokens=1, bytes={"corpus": 1}, passes=1, flops=1.0, **common)
+    finetuned = [FinetuneResult(score=score, metrics={}, constant=False, cut_share=0, **common) for score in scores]
+    return SizeRuns(tokenizer=tokenizer, model=model, finetuned={"mood": finetuned})
 
 
 @pytest.mark.parametrize(
@@ -87,17 +99,10 @@ def test_a_killed_study_resumes_and_redoes_only_what_a_change_touches(tmp_path):
 )
 def test_the_report_says_first_whether_the_seeds_explain_it(tmp_path, scores, first):
     design = read_sizes_design(read_study(sizes_study(tmp_path, seeds=len(scores[0]))))
-    model = {"parameters": 1, "tokens": 1, "bytes": {"corpus": 1}, "flops": 1.0, "passes": 1, "device": "cpu"}
-    run = {"cut_share": 0, "constant": False, "device": "cpu"}
-    stored = [
-        Stored(
-            {"size": size, "r2": size / 1000, "bytes_per_token": 1},
-            model,
-            {"mood": [{**run, "score": one} for one in row]},
-        )
-        for size, row in zip((300, 400, 500), scores, strict=True)
-    ]
-    result = summarise(design, [], stored, {"paper": 300}, sign({"pretrain_each_seed": True}, []))
+    runs = [made_up_runs(size, row) for size, row in zip((300, 400, 500), scores, strict=True)]
+    result = summarise(
+        design, runs, picks={"paper": 300}, warnings=[], signature=sign({"pretrain_each_seed": True}, [])
+    )
     assert re.match(first, view_of(result).findings[0])
     assert result.picks[0].loss == pytest.approx(np.mean(scores[1]) - np.mean(scores[0]))
     if len(scores[0]) > 1:
@@ -110,7 +115,15 @@ def test_the_report_says_first_whether_the_seeds_explain_it(tmp_path, scores, fi
         ("sizes = [280, 330]", 'base = "corpus.txt"', "is for `vocabsmith study compute`"),
         ("sizes =", "size =", "Is `size` a slip for it?"),
         ("[280, 330]", "[280]", "two `sizes` or more"),
-        ("[280, 330]", '[280, "1k"]', "`sizes` cannot be '1k'"),
+        ("[280, 330]", '[280, "1kg"]', "sizes.toml: sizes cannot be '1kg'"),
+        ("[280, 330]", "[280, 330.5]", r"`sizes` cannot be \[280, 330.5\]"),
+        ("rules = []", 'max_bytes = "1 mile"', "sizes.toml: max_bytes cannot be '1 mile'. Give a size"),
+        ("rules = []", "max_bytes = true", "`max_bytes` cannot be True. Give a size"),
+        ("rules = []", 'encoding = "latin-99"', "sizes.toml: encoding cannot be 'latin-99'"),
+        ("rules = []", "max-bytes = 5", "Did you mean `max_bytes`?"),
+        ("rules = []", "tokenizer.max_size = 300", r"\[tokenizer\]: max_size cannot be 300"),
+        ("epochs = 0.1", "epochs = 0", r"\[finetune\]: epochs cannot be 0"),
+        ("[tasks.mood]", '[tasks.mood]\nbleu_tokenizer = "zh"', "`bleu_tokenizer` is not a setting here"),
         ("[280, 330]", "[100, 330]", "sizes 100 has no room for the alphabet"),
         ("rules = []", 'rules = ["zipf"]', "rules cannot be 'zipf'"),
         ("width = 32", "width = 30", r"\[model\]: width 30 does not divide"),
@@ -137,21 +150,24 @@ def test_a_size_that_the_corpus_cannot_reach_is_refused(tmp_path):
     assert status == 2 and "short of 9,000. Lower `sizes`" in error
 
 
-@pytest.mark.parametrize("file", sorted((ROOT / "examples/studies").glob("*.toml")), ids=lambda file: file.stem)
-def test_every_key_of_the_example_files_is_valid(tmp_path, monkeypatch, file):
-    """Their data is not here, so each path is taken on trust."""
-    from vocabsmith.studies import study_file, tasks_file
-    from vocabsmith.studies.compute import design as compute_file
-    from vocabsmith.studies.selectors import design as selectors_file
-    from vocabsmith.studies.sizes import design as sizes_file
+@pytest.mark.parametrize(
+    ("kind", "task", "missing", "needed"),
+    [
+        ("masked", "mood", "sklearn", True),
+        ("masked", "mood", "scipy", True),
+        ("masked", "mood", "sacrebleu", False),
+        ("denoising", "words", "sacrebleu", True),
+        ("denoising", "words", "sklearn", False),
+    ],
+)
+def test_only_the_libraries_that_the_tasks_use_are_asked_for(tmp_path, monkeypatch, kind, task, missing, needed):
+    def start_work(options):
+        raise VocabsmithError("the work began")
 
-    monkeypatch.setattr(study_file.StudyTable, "path", lambda _, name, **__: name if "." in name else str(tmp_path))
-    monkeypatch.setattr(tasks_file, "find_split", lambda _, names: list(names))
-    monkeypatch.setattr(sizes_file, "read_task", lambda files: files)
-    study, text = read_study(shutil.copy(file, tmp_path)), file.read_text()
-    if "traces =" in text:
-        assert selectors_file.read_protocol(study, lambda options: None).arms
-    elif "sizes =" in text:
-        assert len(sizes_file.read_sizes_design(study).seeds) == 3
-    else:
-        assert compute_file.read_compute_design(study).shape.kind == "causal"
+    find_spec = importlib.util.find_spec
+    monkeypatch.setattr(
+        "importlib.util.find_spec", lambda name, *rest: None if name == missing else find_spec(name, *rest)
+    )
+    monkeypatch.setattr("vocabsmith.api.protocols.train_command", start_work)
+    with pytest.raises(VocabsmithError, match=f"`study sizes` needs {missing}" if needed else "the work began"):
+        vocabsmith.study_sizes(sizes_study(tmp_path, kind, [task]), tmp_path / "out")

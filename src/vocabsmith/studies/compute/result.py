@@ -1,26 +1,25 @@
-"""The result of `study compute`."""
+"""The result of `study compute`: bits per byte in each condition, and whether the differences exceed the noise."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from vocabsmith.common.results import Result, Signature
 from vocabsmith.metrics.intervals import Interval, mean_interval, ratio_interval
 from vocabsmith.native import Array
-from vocabsmith.studies.compute.design import ComputeDesign
+from vocabsmith.studies.compute.design import CONTROL, SAME_BYTES, TOKENIZER_OF_CONDITION, TREATMENT, ComputeDesign
+from vocabsmith.studies.pretraining.seeds import Score, device_warnings
 from vocabsmith.studies.pretraining.settings import Shape
-from vocabsmith.studies.sizes.result import Score, mixed_devices, over_seeds
+from vocabsmith.studies.pretraining.steps import HeldOutResult, PretrainResult
 
-CONTROL, TREATMENT, SAME_BYTES = "control", "treatment", "control-same-bytes"
-CONDITIONS = {CONTROL: CONTROL, TREATMENT: TREATMENT, SAME_BYTES: CONTROL}  # Each with its tokenizer.
-
-Runs = Sequence[Mapping[str, Any]]  # By seed.
+_MOST_PASSES = 1.05  # Beyond this there is a warning.
 
 
 @dataclass(frozen=True)
 class Condition:
+    """The models of one tokenizer and one schedule."""
+
     name: str
     pattern: str
     vocab_size: int
@@ -51,69 +50,103 @@ class ComputeResult(Result):
     model: Shape
     seeds: tuple[int, ...]
     devices: tuple[str, ...]
-    arms: tuple[Condition, ...]
-    contrasts: tuple[Contrast, ...]
+    arms: tuple[Condition, ...]  # The control, the treatment, and the control with the same bytes.
+    contrasts: tuple[Contrast, ...]  # For each text, against each of the two controls.
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConditionRuns:
+    """What the steps of one condition found. `models` and `scores` have an item for each seed."""
+
+    vocab_size: int  # That its tokenizer reached.
+    models: Sequence[PretrainResult]
+    scores: Sequence[HeldOutResult]
+
+    def bits(self, text: str) -> Array:
+        """Return the bits spent on a held-out text, with a row for each seed and a column for each document."""
+        return np.array([scores.bits[text] for scores in self.scores])
 
 
 def summarise(
     design: ComputeDesign,
-    texts: Mapping[str, Sequence[str]],
-    sizes: Mapping[str, int],
-    runs: Mapping[str, Runs],
+    runs: Mapping[str, ConditionRuns],
+    *,
+    held_out: Mapping[str, Sequence[str]],
     warnings: Sequence[str],
     signature: Signature,
 ) -> ComputeResult:
-    def bits(condition: str, text: str) -> Array:
-        return np.array([run["bits"][text] for run in runs[condition]])
-
-    text_bytes = {name: sum(len(one.encode()) for one in documents) for name, documents in texts.items()}
-    arms = [
-        Condition(
-            name=name,
-            pattern=design.patterns[CONDITIONS[name]],
-            vocab_size=sizes[CONDITIONS[name]],
-            parameters=some[0]["parameters"],
-            tokens_seen=round(np.mean([run["tokens"] for run in some])),
-            bytes_seen=round(np.mean([sum(run["bytes"].values()) for run in some])),
-            passes=float(np.mean([run["passes"] for run in some])),
-            flops=float(np.mean([run["flops"] for run in some])),
-            bits_per_byte={text: over_seeds(bits(name, text).sum(1) / size) for text, size in text_bytes.items()},
-        )
-        for name, some in runs.items()
-    ]
-    devices = tuple(sorted({run["device"] for some in runs.values() for run in some}))
+    """Compare the conditions. `runs` is by condition, and `held_out` has each text's documents."""
+    text_bytes = {name: sum(len(document.encode()) for document in documents) for name, documents in held_out.items()}
+    arms = tuple(_condition(design, name, runs[name], text_bytes) for name in runs)
+    contrasts = tuple(_contrast(runs, text, against) for text in held_out for against in (CONTROL, SAME_BYTES))
+    devices = tuple(sorted({model.device for condition in runs.values() for model in condition.models}))
     return ComputeResult(
         kind="study_compute",
-        warnings=(*warnings, *mixed_devices(devices), *_warnings(design, arms)),
+        warnings=(*warnings, *device_warnings(devices), *_warnings(design, arms)),
         signature=signature,
         model=design.shape,
         seeds=design.seeds,
         devices=devices,
-        arms=tuple(arms),
-        contrasts=tuple(
-            _contrast(text, against, bits(TREATMENT, text), bits(against, text))
-            for text in texts
-            for against in (CONTROL, SAME_BYTES)
-        ),
+        arms=arms,
+        contrasts=contrasts,
     )
 
 
-def _contrast(text: str, against: str, treated: Array, control: Array) -> Contrast:
-    """A row is a seed, and a column a document. One seed starts both models from the same weights, so rows pair."""
-    gain = treated - control
-    by_document = ratio_interval(gain.mean(0), control.mean(0))
-    by_seed = mean_interval(gain.sum(1) / control.sum(1).mean())
-    unclear = any(low <= 0 <= high for low, high in filter(None, (by_document, by_seed)))
-    within_noise = unclear if unclear or by_seed else None
-    return Contrast(text, against, float(gain.sum() / control.sum()), by_document, by_seed, within_noise)
+def _condition(design: ComputeDesign, name: str, runs: ConditionRuns, text_bytes: Mapping[str, int]) -> Condition:
+    return Condition(
+        name=name,
+        pattern=design.patterns[TOKENIZER_OF_CONDITION[name]],
+        vocab_size=runs.vocab_size,
+        parameters=runs.models[0].parameters,
+        tokens_seen=round(np.mean([model.tokens for model in runs.models])),
+        bytes_seen=round(np.mean([model.total_bytes for model in runs.models])),
+        passes=float(np.mean([model.passes for model in runs.models])),
+        flops=float(np.mean([model.flops for model in runs.models])),
+        bits_per_byte={text: Score.over_seeds(runs.bits(text).sum(axis=1) / size) for text, size in text_bytes.items()},
+    )
+
+
+def _contrast(runs: Mapping[str, ConditionRuns], text: str, against: str) -> Contrast:
+    """Compare the treatment with one control on one text.
+
+    One seed starts both models from the same weights, so their bits are paired by seed as well as by document.
+    """
+    control = runs[against].bits(text)
+    extra = runs[TREATMENT].bits(text) - control
+    over_documents = ratio_interval(extra.mean(axis=0), control.mean(axis=0))
+    over_seeds = mean_interval(extra.sum(axis=1) / control.sum(axis=1).mean())
+    within_noise: bool | None
+    if _holds_zero(over_documents) or _holds_zero(over_seeds):
+        within_noise = True
+    elif over_seeds is None:
+        within_noise = None  # One seed cannot show that a change is more than luck.
+    else:
+        within_noise = False
+    return Contrast(
+        text=text,
+        against=against,
+        change=float(extra.sum() / control.sum()),
+        change_interval=over_documents,
+        seed_interval=over_seeds,
+        within_noise=within_noise,
+    )
+
+
+def _holds_zero(interval: Interval | None) -> bool:
+    if interval is None:
+        return False
+    low, high = interval
+    return low <= 0 <= high
 
 
 def _warnings(design: ComputeDesign, arms: Sequence[Condition]) -> Iterator[str]:
-    for arm in arms[:2]:
-        if arm.vocab_size < design.vocab_size:
+    """Yield what made the comparison less than exact: a vocabulary that fell short, or text that was repeated."""
+    for arm in arms:
+        if arm.name != SAME_BYTES and arm.vocab_size < design.vocab_size:
             yield (
                 f"The {arm.name} ran out of pairs at {arm.vocab_size:,} entries. Its model has "
                 f"{design.vocab_size:,} rows like the others, and never uses the rest."
             )
-    if (passes := max(arm.passes for arm in arms)) > 1.05:
+    passes = max(arm.passes for arm in arms)
+    if passes > _MOST_PASSES:
         yield f"A model went over the mix {passes:.1f} times, so part of the bytes that it saw were repeats."

@@ -1,146 +1,244 @@
-"""`study compute`: causal models that differ only in tokenizer, after Regmi et al. (2026). These are its steps."""
+"""The steps of `study compute`: causal models that differ only in tokenizer, after Regmi et al. (2026).
+
+tokenizers/ARM -> tokens/ARM -> models/CONDITION/seed-N -> scores/CONDITION/seed-N
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from vocabsmith.building.bpe.sample import Sampler
 from vocabsmith.building.training.options import TrainOptions
+from vocabsmith.building.training.result import TrainResult
+from vocabsmith.common.extras import TORCH
 from vocabsmith.common.results import Fingerprint, Signature, sign
 from vocabsmith.inputs.batch import Batch, whole_documents
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.inputs.texts import open_texts
-from vocabsmith.studies.compute.design import ComputeDesign
-from vocabsmith.studies.compute.result import CONDITIONS, SAME_BYTES, ComputeResult, summarise
+from vocabsmith.studies.compute.design import CONTROL, SAME_BYTES, TOKENIZER_OF_CONDITION, TREATMENT, ComputeDesign
+from vocabsmith.studies.compute.result import ComputeResult, ConditionRuns, summarise
 from vocabsmith.studies.mixture import mix_size
 from vocabsmith.studies.pretraining.leaks import Leaks
-from vocabsmith.studies.pretraining.settings import SPECIAL_TOKENS
-from vocabsmith.studies.pretraining.steps import pretraining_step, torch_job
-from vocabsmith.studies.pretraining.tokens import Stream, open_tokenizer, write_tokens
-from vocabsmith.studies.runner import PlannedStep, Runner, Step, StudyPlan, fingerprint_of
+from vocabsmith.studies.pretraining.recipe_file import reading_settings
+from vocabsmith.studies.pretraining.settings import SPECIAL_TOKENS, Pretraining
+from vocabsmith.studies.pretraining.steps import HeldOutJob, HeldOutResult, PretrainResult, pretraining_step
+from vocabsmith.studies.pretraining.tokens import TokensResult, TokenStream, open_tokenizer, write_tokens
+from vocabsmith.studies.runner import PlannedStep, Runner, StudyPlan
+from vocabsmith.studies.steps import Step, fingerprint_of, in_order
 from vocabsmith.tokenizer.scheme import Scheme
 
-_SCORING = "score the held-out texts"
+TrainCommand = Callable[[TrainOptions], TrainResult]
+
+_SCORING_COST = "score the held-out texts"
 
 
 class ComputeStudy:
-    def __init__(self, design: ComputeDesign, runner: Runner, train: Callable[..., Any]) -> None:
-        self._design, self._runner, self._train = design, runner, train
-        self._inputs = [fingerprint_of(design.corpus, "corpus"), fingerprint_of(design.base, "base")]
-        self._mix = [[one.sha256 for one in self._inputs], design.reading, design.share, design.seeds[0]]
-        self._notes: list[str] = []
-        self._texts: dict[str, list[str]] = {}
-        for text in open_texts(design.evals, design.reading.lent(), self._notes, required=True):
-            self._texts[text.name] = [one.decode() for one in whole_documents(text.batches(f"Reading {text.name}"))]
-            self._inputs.append(Fingerprint(text.name, "eval", text.account.sha256))
-            self._notes += text.warnings()
-        self._held_out = [(one.name, one.sha256) for one in self._inputs[2:]]
+    """Plans or runs the steps of one design in one folder. `train` lies in a higher layer, which hands it down."""
 
-    def _training(self, arm: str) -> Step:
-        design = self._design
-        options = {"pattern": design.patterns[arm], "vocab_size": design.vocab_size}
-        run = partial(_train_on_mix, self._train, design, options)
-        rests_on = [self._mix, design.tokenizer_bytes, options]
-        return Step(f"tokenizers/{arm}", rests_on, f"train to {design.vocab_size:,} entries", run)
+    def __init__(self, design: ComputeDesign, runner: Runner, train: TrainCommand, *, progress: bool) -> None:
+        self._design = design
+        self._runner = runner
+        self._train = train
+        self._progress = progress
+        self._corpora = [fingerprint_of(design.corpus, "corpus"), fingerprint_of(design.base, "base")]
+        self._evals: list[Fingerprint] = []
+        self._held_out: dict[str, list[str]] = {}  # Each text's documents, by its name.
+        self._reading_warnings: list[str] = []
+        for text in open_texts(design.evals, design.reading.lent(), self._reading_warnings, required=True):
+            documents = whole_documents(text.batches(f"Reading {text.name}"))
+            self._held_out[text.name] = [document.decode() for document in documents]
+            self._evals.append(Fingerprint(text.name, "eval", text.account.sha256))
+            self._reading_warnings += text.warnings()
 
-    def _tokenizing(self, arm: str) -> Step:
-        tokenizer = self._training(arm)
-        run = partial(_tokenize, self._design, self._texts, self._runner.place(tokenizer))
-        return Step(f"tokens/{arm}", [tokenizer.key, self._design.total_bytes, self._held_out], "tokenize the mix", run)
-
-    def _pretraining(self, condition: str, seed: int) -> Step:
-        """Every model has the same rows, even if its tokenizer ran out of pairs, so a token costs each the same."""
-        design, arm, schedule = self._design, CONDITIONS[condition], self._design.pretraining
-        if condition == SAME_BYTES:
-            control, treatment = (Stream(self._runner.place(self._tokenizing(one)), seed) for one in design.patterns)
-            tokens = control.tokens_beside(treatment, schedule.tokens(design.shape))
-            schedule = replace(schedule, steps=max(round(tokens / (schedule.batch_size * design.shape.context)), 1))
-        before = self._training(arm), self._tokenizing(arm)
-        return pretraining_step(self._runner, condition, *before, design.vocab_size, design.shape, schedule, seed)
-
-    def _scoring(self, condition: str, seed: int) -> Step:
-        model = self._pretraining(condition, seed)
-        run = partial(torch_job, "held_out.score_texts", checkpoint=self._runner.place(model), texts=self._texts)
-        return Step(f"scores/{condition}/seed-{seed}", [model.key], _SCORING, run, gpu=True)
-
-    def _first_stages(self) -> list[list[Step]]:
-        return [list(map(step, self._design.patterns)) for step in (self._training, self._tokenizing)]
-
-    def _last_stages(self, conditions: Sequence[str]) -> list[list[Step]]:
-        runs = [(condition, seed) for condition in conditions for seed in self._design.seeds]
-        return [[step(*run) for run in runs] for step in (self._pretraining, self._scoring)]
-
-    def _signature(self) -> Signature:
-        places = ("corpus", "base", "evals")
-        return sign({name: one for name, one in vars(self._design).items() if name not in places}, self._inputs)
+    def required_modules(self) -> list[str]:
+        """Return the optional libraries that `run` will import."""
+        return list(TORCH)
 
     def plan(self) -> StudyPlan:
-        steps = [self._runner.planned(step) for stage in self._first_stages() for step in stage]
-        known = [one for one in CONDITIONS if one != SAME_BYTES or all(step.finished for step in steps)]
-        steps += (self._runner.planned(step) for stage in self._last_stages(known) for step in stage)
-        if SAME_BYTES not in known:
-            cost, flops = (
-                "pre-train on the treatment's bytes, taken as twice the tokens",
-                self._pretraining(known[0], 0).flops,
-            )
-            for stage, work, size in (("models", cost, 2 * flops), ("scores", _SCORING, 0)):
-                steps += (
-                    PlannedStep(f"{stage}/{SAME_BYTES}/seed-{seed}", work, False, size) for seed in self._design.seeds
-                )
+        """List the steps. Until the mix is tokenized, the work of the control with the same bytes is a guess."""
+        steps = [self._runner.planned(step) for stage in self._tokenizing_stages() for step in stage]
+        tokenized = all(step.finished for step in steps)
+        conditions = list(TOKENIZER_OF_CONDITION) if tokenized else [CONTROL, TREATMENT]
+        steps += [self._runner.planned(step) for stage in self._model_stages(conditions) for step in stage]
+        if not tokenized:
+            steps += self._guessed_same_bytes_steps()
         return StudyPlan(
             kind="study_plan",
-            warnings=tuple(self._notes),
+            warnings=tuple(self._reading_warnings),
             signature=self._signature(),
             study="compute",
             steps=tuple(steps),
         )
 
     def run(self) -> ComputeResult:
-        design, stored = self._design, self._runner.stored
-        for stage in self._first_stages():
+        """Run the steps that are not finished, and gather the results of all."""
+        for stage in self._tokenizing_stages():
             self._runner.finish(stage)
-        for stage in self._last_stages(list(CONDITIONS)):
+        for stage in self._model_stages(list(TOKENIZER_OF_CONDITION)):
             self._runner.finish(stage)
-        runs = {
-            condition: [
-                stored(self._pretraining(condition, seed)) | stored(self._scoring(condition, seed))
-                for seed in design.seeds
-            ]
-            for condition in CONDITIONS
+        runs = {condition: self._runs_in(condition) for condition in TOKENIZER_OF_CONDITION}
+        warnings = self._reading_warnings + self._runner.result_of(self._tokens_step(CONTROL)).warnings
+        return summarise(self._design, runs, held_out=self._held_out, warnings=warnings, signature=self._signature())
+
+    def _runs_in(self, condition: str) -> ConditionRuns:
+        """Read what the finished steps of one condition found."""
+        result_of = self._runner.result_of
+        return ConditionRuns(
+            vocab_size=result_of(self._tokenizer_step(TOKENIZER_OF_CONDITION[condition])).vocab_size,
+            models=[result_of(self._model_step(condition, seed)) for seed in self._design.seeds],
+            scores=[result_of(self._scores_step(condition, seed)) for seed in self._design.seeds],
+        )
+
+    def _guessed_same_bytes_steps(self) -> list[PlannedStep]:
+        names = [f"{SAME_BYTES}/seed-{seed}" for seed in self._design.seeds]
+        cost = "pre-train on the treatment's bytes, taken as twice the tokens"
+        flops = 2 * self._model_step(CONTROL, self._design.seeds[0]).flops
+        models = [PlannedStep(f"models/{name}", cost, finished=False, flops=flops) for name in names]
+        scores = [PlannedStep(f"scores/{name}", _SCORING_COST, finished=False, flops=0) for name in names]
+        return models + scores
+
+    def _tokenizing_stages(self) -> list[list[Step[object]]]:
+        return [
+            [self._tokenizer_step(arm) for arm in (CONTROL, TREATMENT)],
+            [self._tokens_step(arm) for arm in (CONTROL, TREATMENT)],
+        ]
+
+    def _model_stages(self, conditions: Sequence[str]) -> list[list[Step[object]]]:
+        seeds = self._design.seeds
+        return [
+            [self._model_step(condition, seed) for condition in conditions for seed in seeds],
+            [self._scores_step(condition, seed) for condition in conditions for seed in seeds],
+        ]
+
+    def _tokenizer_step(self, arm: str) -> Step[TrainResult]:
+        design = self._design
+        pattern = design.patterns[arm]
+        digests = [corpus.sha256 for corpus in self._corpora]
+        mix = [digests, in_order(reading_settings(design.reading)), design.share, design.seeds[0]]
+        return Step(
+            name=f"tokenizers/{arm}",
+            rests_on=[mix, design.tokenizer_bytes, {"pattern": pattern, "vocab_size": design.vocab_size}],
+            cost=f"train to {design.vocab_size:,} entries",
+            run=partial(_train_on_mix, train=self._train, design=design, pattern=pattern, progress=self._progress),
+            result_type=TrainResult,
+        )
+
+    def _tokens_step(self, arm: str) -> Step[TokensResult]:
+        tokenizer = self._tokenizer_step(arm)
+        tokenizer_folder = self._runner.folder_of(tokenizer)
+        return Step(
+            name=f"tokens/{arm}",
+            rests_on=[tokenizer.key, self._design.total_bytes, [(text.name, text.sha256) for text in self._evals]],
+            cost="tokenize the mix",
+            run=partial(_tokenize_mix, design=self._design, tokenizer=tokenizer_folder, held_out=self._held_out),
+            result_type=TokensResult,
+        )
+
+    def _model_step(self, condition: str, seed: int) -> Step[PretrainResult]:
+        arm = TOKENIZER_OF_CONDITION[condition]
+        return pretraining_step(
+            self._runner,
+            condition,
+            tokenizer=self._tokenizer_step(arm),
+            tokens=self._tokens_step(arm),
+            # Every model has the same rows, even if its tokenizer ran out of pairs, so a token costs each the same.
+            vocab_size=self._design.vocab_size,
+            shape=self._design.shape,
+            schedule=self._same_bytes_schedule(seed) if condition == SAME_BYTES else self._design.pretraining,
+            seed=seed,
+        )
+
+    def _same_bytes_schedule(self, seed: int) -> Pretraining:
+        """Return the schedule in which the control reads the text that the treatment reads. It reads their tokens."""
+        schedule = self._design.pretraining
+        shape = self._design.shape
+        control = TokenStream(self._runner.folder_of(self._tokens_step(CONTROL)), seed)
+        treatment = TokenStream(self._runner.folder_of(self._tokens_step(TREATMENT)), seed)
+        tokens = control.tokens_beside(treatment, schedule.tokens(shape))
+        steps = round(tokens / (schedule.batch_size * shape.context))
+        return replace(schedule, steps=max(steps, 1))
+
+    def _scores_step(self, condition: str, seed: int) -> Step[HeldOutResult]:
+        model = self._model_step(condition, seed)
+        return Step(
+            name=f"scores/{condition}/seed-{seed}",
+            rests_on=[model.key],
+            cost=_SCORING_COST,
+            run=HeldOutJob(checkpoint=self._runner.folder_of(model), texts=self._held_out).run,
+            result_type=HeldOutResult,
+            gpu=True,
+        )
+
+    def _signature(self) -> Signature:
+        design = self._design
+        settings = {
+            "reading": reading_settings(design.reading),
+            "share": design.share,
+            "total_bytes": design.total_bytes,
+            "vocab_size": design.vocab_size,
+            "tokenizer_bytes": design.tokenizer_bytes,
+            "patterns": design.patterns,
+            "seeds": design.seeds,
+            "shape": design.shape,
+            "pretraining": design.pretraining,
         }
-        sizes = {arm: stored(self._training(arm))["vocab_size"] for arm in design.patterns}
-        warnings = [*self._notes, *stored(self._tokenizing("control"))["warnings"]]
-        return summarise(design, self._texts, sizes, runs, warnings, self._signature())
+        return sign(settings, [*self._corpora, *self._evals])
+
+
+@dataclass(frozen=True)
+class _MixedSample:
+    """A sample of each of the two corpora, which are open."""
+
+    parts: dict[str, Iterator[Batch]]
+    corpora: list[Corpus]
 
 
 @contextmanager
-def _mixed(design: ComputeDesign, total_bytes: int | None) -> Iterator[tuple[dict[str, Iterator[Batch]], list[Corpus]]]:
-    """A seeded sample of each corpus. A smaller mix lies within a larger one."""
+def _draw_mix(design: ComputeDesign, total_bytes: int | None) -> Iterator[_MixedSample]:
+    """Open both corpora, and yield a seeded sample of each at its share. A smaller mix lies within a larger."""
     with (
-        closing(Corpus.of(design.corpus, design.reading)) as one,
-        closing(Corpus.of(design.base, design.reading)) as other,
+        closing(Corpus.of(design.corpus, design.reading)) as corpus,
+        closing(Corpus.of(design.base, design.reading)) as base,
     ):
-        samplers = [Sampler(corpus, Scheme(), design.seeds[0]) for corpus in (one, other)]
-        shares = design.share, 1 - design.share
-        total = mix_size(samplers, shares, total_bytes)
-        parts = zip(("corpus", "base"), samplers, shares, strict=True)
-        yield {name: sampler.draw(round(total * share), "Mixing") for name, sampler, share in parts}, [one, other]
+        corpus_sampler = Sampler(corpus, Scheme(), design.seeds[0])
+        base_sampler = Sampler(base, Scheme(), design.seeds[0])
+        base_share = 1 - design.share
+        total = mix_size([corpus_sampler, base_sampler], [design.share, base_share], total_bytes)
+        parts = {
+            "corpus": corpus_sampler.draw(round(total * design.share), "Mixing"),
+            "base": base_sampler.draw(round(total * base_share), "Mixing"),
+        }
+        yield _MixedSample(parts, [corpus, base])
 
 
-def _train_on_mix(train: Callable[..., Any], design: ComputeDesign, options: dict[str, Any], folder: Path) -> None:
-    with _mixed(design, design.tokenizer_bytes) as (parts, _):
-        rows = ({"text": one} for batches in parts.values() for one in whole_documents(batches))
-        train(TrainOptions(rows, domain="text", special_tokens=SPECIAL_TOKENS, report=False, **options), folder)
-
-
-def _tokenize(design: ComputeDesign, texts: Mapping[str, Sequence[str]], tokenizer: Path, folder: Path) -> None:
-    leaks = Leaks(texts)
-    with _mixed(design, design.total_bytes) as (parts, corpora):
-        warnings = chain((line for one in corpora for line in one.warnings()), leaks.warnings())
-        write_tokens(
-            folder, open_tokenizer(tokenizer), {name: leaks.watch(one) for name, one in parts.items()}, warnings
+def _train_on_mix(folder: Path, *, train: TrainCommand, design: ComputeDesign, pattern: str, progress: bool) -> None:
+    """Train a tokenizer with this pattern on a mix of `tokenizer_bytes`."""
+    with _draw_mix(design, design.tokenizer_bytes) as mix:
+        rows = ({"text": document} for batches in mix.parts.values() for document in whole_documents(batches))
+        options = TrainOptions(
+            rows,
+            folder,
+            domain="text",
+            pattern=pattern,
+            vocab_size=design.vocab_size,
+            special_tokens=SPECIAL_TOKENS,
+            report=False,
+            progress=progress,
         )
+        train(options)
+
+
+def _tokenize_mix(
+    folder: Path, *, design: ComputeDesign, tokenizer: Path, held_out: Mapping[str, Sequence[str]]
+) -> None:
+    """Tokenize the mix that the models see, and look for held-out text in it."""
+    leaks = Leaks(held_out)
+    with _draw_mix(design, design.total_bytes) as mix:
+
+        def warnings() -> list[str]:
+            return [line for corpus in mix.corpora for line in corpus.warnings()] + leaks.warnings()
+
+        parts = {name: leaks.watch(batches) for name, batches in mix.parts.items()}
+        write_tokens(folder, open_tokenizer(tokenizer), parts, warnings)

@@ -1,9 +1,10 @@
-"""The bits that a causal model spends on each document of a held-out text."""
+"""Count the bits that a causal model spends on each document of a held-out text."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import transformers
@@ -14,49 +15,71 @@ from vocabsmith.common.results import step_json
 from vocabsmith.model.network import quiet
 from vocabsmith.studies.pretraining.objectives import IGNORED
 from vocabsmith.studies.pretraining.settings import END, PAD
+from vocabsmith.studies.pretraining.steps import HeldOutJob, HeldOutResult
 from vocabsmith.studies.pretraining.tokens import open_tokenizer
 from vocabsmith.studies.pretraining.trainer import padded
 
-_TOKENS_A_PASS = 2048
-
-Window = tuple[int, list[int], list[int]]  # The document's number, inputs, and labels.
+_TOKENS_PER_BATCH = 2048
 
 
-def score_texts(folder: Path, *, checkpoint: Path, texts: Mapping[str, Sequence[str]]) -> None:
+class _ScoringWindow(NamedTuple):
+    document: int
+    inputs: list[int]
+    labels: list[int]  # The id that follows each input, or IGNORED where an earlier window has scored it.
+
+
+def score_texts(job: HeldOutJob, folder: Path) -> None:
+    """Score every document of the job's texts, and write a `HeldOutResult` to the folder."""
     with quiet():
-        network = transformers.AutoModelForCausalLM.from_pretrained(checkpoint, local_files_only=True)
-    network, tokenizer = network.to("cuda" if torch.cuda.is_available() else "cpu").eval(), open_tokenizer(checkpoint)
+        network = transformers.AutoModelForCausalLM.from_pretrained(job.checkpoint, local_files_only=True)
+    network = network.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+    tokenizer = open_tokenizer(job.checkpoint)
     bits = {}
-    for name, documents in texts.items():
+    for name, documents in job.texts.items():
         encodings = tokenizer.encode_batch_fast(list(documents), add_special_tokens=False)
-        bits[name] = document_bits(network, [one.ids for one in encodings])
-    write_folder(folder, {"result.json": step_json("held_out", {"bits": bits})})
+        bits[name] = document_bits(network, [encoding.ids for encoding in encodings])
+    write_folder(folder, {"result.json": step_json("held_out", asdict(HeldOutResult(bits=bits)))})
 
 
 @torch.no_grad()
 def document_bits(network: Any, documents: Sequence[list[int]]) -> list[float]:
-    """A document follows an end token, as in training. Its own end stands for no byte, and is not scored."""
+    """Return the bits that the network needs for each document's ids.
+
+    A document follows an end token, as in training. Its own end stands for no byte, and is not scored.
+    """
     context = network.config.max_position_embeddings
-    windows = sorted(_windows(documents, context), key=lambda one: len(one[1]))
-    bits, at_once = [0.0] * len(documents), max(_TOKENS_A_PASS // context, 1)
+    windows = sorted(_windows(documents, context), key=lambda window: len(window.inputs))  # Like lengths pad less.
+    batch_size = max(_TOKENS_PER_BATCH // context, 1)
+    bits = [0.0] * len(documents)
     with progress.task("Scoring", len(windows), "windows") as advance:
-        for start in range(0, len(windows), at_once):
-            numbers, inputs, labels = map(list, zip(*windows[start : start + at_once], strict=True))
-            logits = network(padded(inputs, PAD).to(network.device), use_cache=False).logits.float()
-            targets = padded(labels, IGNORED).to(network.device)
-            losses = torch.nn.functional.cross_entropy(logits.flatten(0, 1), targets.flatten(), reduction="none")
-            for number, nats in zip(numbers, losses.view_as(targets).sum(1).tolist(), strict=True):
-                bits[number] += nats / math.log(2)
-            advance(len(numbers))
+        for start in range(0, len(windows), batch_size):
+            batch = windows[start : start + batch_size]
+            for window, nats in zip(batch, _nats(network, batch), strict=True):
+                bits[window.document] += nats / math.log(2)
+            advance(len(batch))
     return bits
 
 
-def _windows(documents: Sequence[list[int]], context: int) -> Iterator[Window]:
-    """Each token is scored once, and after the first window with half a context or more before it."""
-    for number, ids in enumerate(documents):
-        inputs, done = [END, *ids], 0
-        while done < len(ids):
-            start = max(done - context // 2, 0)
+def _nats(network: Any, windows: Sequence[_ScoringWindow]) -> list[float]:
+    """Return the summed loss of each window."""
+    inputs = padded([window.inputs for window in windows], PAD).to(network.device)
+    labels = padded([window.labels for window in windows], IGNORED).to(network.device)
+    logits = network(inputs, use_cache=False).logits.float()
+    losses = torch.nn.functional.cross_entropy(logits.flatten(0, 1), labels.flatten(), reduction="none")
+    return losses.view_as(labels).sum(1).tolist()
+
+
+def _windows(documents: Sequence[list[int]], context: int) -> Iterator[_ScoringWindow]:
+    """Yield overlapping windows that score each token once, with half a context or more before it where there is that.
+
+    With a context of 8, a document of 14 tokens is scored as tokens 0-7, then 8-11, and then 12-13.
+    """
+    for document, ids in enumerate(documents):
+        inputs = [END, *ids]
+        scored = 0
+        while scored < len(ids):
+            start = max(scored - context // 2, 0)
             stop = min(start + context, len(ids))
-            yield number, inputs[start:stop], [IGNORED] * (done - start) + ids[done:stop]
-            done = stop
+            labels = [IGNORED] * (scored - start) + ids[scored:stop]
+            yield _ScoringWindow(document, inputs[start:stop], labels)
+            scored = stop

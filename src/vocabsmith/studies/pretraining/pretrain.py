@@ -1,5 +1,6 @@
 """Pre-train one model from random weights, and write its checkpoint."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 from transformers import set_seed
@@ -9,29 +10,32 @@ from vocabsmith.common.results import step_json
 from vocabsmith.model.network import quiet
 from vocabsmith.studies.pretraining.networks import build, write_checkpoint
 from vocabsmith.studies.pretraining.objectives import Blocks, Predictor, collate
-from vocabsmith.studies.pretraining.settings import Pretraining, Shape
-from vocabsmith.studies.pretraining.tokens import Stream
+from vocabsmith.studies.pretraining.steps import PretrainJob, PretrainResult
+from vocabsmith.studies.pretraining.tokens import TokenStream
 from vocabsmith.studies.pretraining.trainer import device_name, fit
 
 
-def pretrain(
-    folder: Path, *, tokenizer: Path, tokens: Path, vocab_size: int, shape: Shape, schedule: Pretraining, seed: int
-) -> None:
-    stream = Stream(tokens, seed)
-    blocks = Blocks(stream, shape, vocab_size, schedule.steps * schedule.batch_size, seed)
+def pretrain(job: PretrainJob, folder: Path) -> None:
+    """Train the job's model, and write its checkpoint and a `PretrainResult` to the folder."""
+    stream = TokenStream(job.tokens, job.seed)
+    block_count = job.schedule.steps * job.schedule.batch_size
+    blocks = Blocks(stream, job.shape, vocab_size=job.vocab_size, count=block_count, seed=job.seed)
     with quiet():
-        set_seed(seed)
-        network = build(shape, vocab_size)
-        losses = fit(Predictor(network, shape.kind), blocks, collate, schedule, seed, "Pre-training")
-        figures = {
-            "parameters": network.num_parameters(),
-            "steps": schedule.steps,
-            "tokens": blocks.tokens,
-            "bytes": stream.bytes_in(blocks.tokens),
-            "passes": blocks.tokens / stream.length,
-            "flops": shape.flops(schedule.tokens(shape), vocab_size),
-            "losses": losses,
-            "device": device_name(network),
-        }
-        if distributed.is_first():
-            write_checkpoint(folder, network, shape.kind, tokenizer, {"result.json": step_json("pretrained", figures)})
+        set_seed(job.seed)
+        network = build(job.shape, job.vocab_size)
+        learner = Predictor(network, job.shape.kind)
+        losses = fit(learner, blocks, collate, job.schedule, seed=job.seed, label="Pre-training")
+        if not distributed.is_first():
+            return
+        result = PretrainResult(
+            parameters=network.num_parameters(),
+            steps=job.schedule.steps,
+            tokens=blocks.tokens,
+            bytes=stream.bytes_in(blocks.tokens),
+            passes=blocks.tokens / stream.length,
+            flops=job.flops,
+            losses=losses,
+            device=device_name(network),
+        )
+        files = {"result.json": step_json("pretrained", asdict(result))}
+        write_checkpoint(folder, network, kind=job.shape.kind, tokenizer=job.tokenizer, other_files=files)

@@ -1,106 +1,186 @@
-"""The settings of `study selectors`."""
+"""Read the file of `study selectors` into its design: the options of every command that it will run, checked."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Generic
 
-from vocabsmith.common.errors import check_choice, check_number, check_seed, check_whole
+from vocabsmith.common.errors import check_number, check_whole
 from vocabsmith.engines.options import AbtestOptions
 from vocabsmith.model.options import AdaptOptions, GateOptions
-from vocabsmith.studies.study_file import StudyTable
+from vocabsmith.studies.steps import CommandOptions
+from vocabsmith.studies.study_file import Keywords, OneOrMore, StudyTable, TableSchema, option_keys
 from vocabsmith.traffic.mining.options import MineOptions
 from vocabsmith.traffic.mining.selectors import SELECTORS
 
-Options = dict[str, Any]
+CheckMine = Callable[[MineOptions], None]
+
+_LATER = ""  # In place of a step's folder, which the study fills in.
+
+
+class _SelectorsSchema(TableSchema, kw_only=True):
+    OPTIONS = option_keys(MineOptions, "seed", "chat_template")
+    SUBTABLES = ("variants", "mine", "adapt", "gate", "code", "abtest")
+    model: str
+    traces: str
+    external: OneOrMore = ()
+    selectors: OneOrMore = tuple(SELECTORS)
+    adapted: OneOrMore = ()  # If the key is left out, every arm.
+    finalists: int = 2
+
+
+class _MineSchema(TableSchema):
+    OPTIONS = option_keys(
+        MineOptions,
+        "budget",
+        "min_conversations",
+        "holdout",
+        "split_by",
+        "concurrency",
+        "engine",
+        "block_size",
+        "capacity",
+        "cache_outputs",
+        "profile",
+    )
+
+
+class _VariantSchema(TableSchema, kw_only=True):
+    OPTIONS = option_keys(MineOptions, "max_pieces", "spare_replies")
+    selector: str
+
+
+class _AdaptSchema(TableSchema):
+    OPTIONS = option_keys(
+        AdaptOptions, "steps", "recipe", "start", "batch_size", "window", "learning_rate", "target_share"
+    )
+
+
+class _GateSchema(TableSchema):
+    OPTIONS = option_keys(GateOptions, "margin", "windows", "window")
+
+
+class _CodeSchema(TableSchema, kw_only=True):
+    OPTIONS = option_keys(GateOptions, "code_tasks", "max_new_tokens")
+    suites: OneOrMore = ()
+
+
+class _AbtestSchema(TableSchema):
+    OPTIONS = option_keys(AbtestOptions, "requests", "turns", "order", "context", "timeout", "trials")
+
+
+SELECTORS_KEYS = (
+    _SelectorsSchema.OPTIONS
+    | _MineSchema.OPTIONS
+    | _VariantSchema.OPTIONS
+    | _AdaptSchema.OPTIONS
+    | _GateSchema.OPTIONS
+    | _CodeSchema.OPTIONS
+    | _AbtestSchema.OPTIONS
+)
 
 
 @dataclass(frozen=True)
+class Configured(Generic[CommandOptions]):
+    """A command's options, complete but for the folders of the steps."""
+
+    options: CommandOptions
+    keywords: Keywords  # What the file's table gave of them, which the signature and the step keys record.
+
+
+@dataclass(frozen=True, kw_only=True)
 class SelectorsDesign:
+    """What a `study selectors` file asks for."""
+
     model: str
     traces: str
     external: list[str]
     chat_template: str | None
     profile: str | None
-    seed: int
-    arms: dict[str, Options]  # What `mine` is given for each.
-    adapted: list[str]
-    finalists: int
-    adapt: Options
-    gate: Options
     suites: list[str]
-    code: Options
-    abtest: Options
+    seed: int
+    arms: dict[str, Configured[MineOptions]]
+    adapted: list[str]  # The arms that go on to `adapt` and `gate`.
+    finalists: int  # How many of those go on to the code suites and the A/B test.
+    adapt: Configured[AdaptOptions]
+    gate: Configured[GateOptions]
+    code: Configured[GateOptions]  # The finalists' second gate, on the code suites.
+    abtest: Configured[AbtestOptions]
 
 
-def read_protocol(study: StudyTable, check_mine: Callable[[MineOptions], None]) -> SelectorsDesign:
-    model, traces = study.path(study.value("model", str), or_name=True), study.path(study.value("traces", str))
-    external = list(map(study.path, study.values("external", str, [])))
-    template, seed = study.value("chat_template", str, None), study.value("seed", int, 0)
-    mining, adapting, gating, coding, serving = map(study.section, ("mine", "adapt", "gate", "code", "abtest"))
-    profile = mining.value("profile", str, None)
-    arms = _arms(study, mining, check_mine)
-    adapted, finalists = study.values("adapted", str, list(arms)), study.value("finalists", int, 2)
-    adapt = adapting.given(
-        steps=int, recipe=str, start=str, batch_size=int, window=int, learning_rate=float, target_share=float
-    )
-    gate, code = gating.given(margin=float, windows=int, window=int), coding.given(code_tasks=int, max_new_tokens=int)
-    suites = [coding.path(one, or_name=True) for one in coding.values("suites", str, [])]
-    choosing, server = serving.given(requests=int, turns=int, order=str), serving.given(context=int, timeout=float)
-    trials = serving.value("trials", int, 3)
-    study.finish()
+def read_selectors_design(study: StudyTable, check_mine: CheckMine) -> SelectorsDesign:
+    """Check the file and return its design. `check_mine` raises the errors that `mine` would, before any reading."""
+    keys = study.read(_SelectorsSchema)
+    model = study.path(keys.model, or_name=True)
+    traces = study.path(keys.traces)
+    external = study.paths(keys.external)
+    template = _optional_path(study, keys.options.get("chat_template"))
+    seed = keys.options.get("seed", MineOptions.seed)
+
+    mine_table = study.subtable("mine")
+    mine_keywords = mine_table.read(_MineSchema).options
+    profile = _optional_path(study, mine_keywords.pop("profile", None))  # Its content is recorded, and not its path.
+    mine = MineOptions(traces, tokenizer=model, chat_template=template, profile=profile, seed=seed)
+    with mine_table.checking():
+        mine = replace(mine, **mine_keywords)
+        check_mine(mine)
+        check_number("holdout", mine.holdout, 0.01, 0.9, "0.2")  # Unlike `mine`, a study must hold some out.
+    arms = _read_arms(study, keys.selectors, Configured(mine, mine_keywords), check_mine)
+    adapted = study.choices("adapted", keys.adapted, arms) if study.has("adapted") else list(arms)
     with study.checking():
-        check_seed(seed)
-        check_whole("finalists", finalists, 0)
-        for name in adapted:
-            check_choice("adapted", name, arms)
-    with adapting.checking():
-        AdaptOptions(model, "", patch="", on=traces, **adapt)
-    with gating.checking():
-        GateOptions(model, "", on=traces, **gate)
-    with coding.checking():
-        GateOptions(model, "", on=traces, **code)
-    with serving.checking():
-        AbtestOptions(model, "", on=traces, trials=trials, **choosing, **server)
-    adapted = list(dict.fromkeys(adapted))
+        check_whole("finalists", keys.finalists, 0)
+
+    adapt = AdaptOptions(model, _LATER, patch=_LATER, on=traces, external=external, chat_template=template, seed=seed)
+    gate = GateOptions(model, _LATER, on=traces, external=external, chat_template=template, seed=seed)
+    abtest = AbtestOptions(model, (), on=traces, chat_template=template)
+    code_table = study.subtable("code")
+    suites = [code_table.path(suite, or_name=True) for suite in code_table.read(_CodeSchema).suites]
     return SelectorsDesign(
-        model,
-        traces,
-        external,
-        template and study.path(template),
-        profile and study.path(profile),
-        seed,
-        arms,
-        adapted,
-        min(finalists, len(adapted)),
-        adapt,
-        gate,
-        suites,
-        code,
-        {**choosing, **server, "trials": trials},
+        model=model,
+        traces=traces,
+        external=external,
+        chat_template=template,
+        profile=profile,
+        suites=suites,
+        seed=seed,
+        arms=arms,
+        adapted=adapted,
+        finalists=min(keys.finalists, len(adapted)),
+        adapt=_configure(adapt, study.subtable("adapt"), _AdaptSchema),
+        gate=_configure(gate, study.subtable("gate"), _GateSchema),
+        code=_configure(gate, code_table, _CodeSchema),
+        abtest=_configure(abtest, study.subtable("abtest"), _AbtestSchema),
     )
 
 
-def _arms(study: StudyTable, mining: StudyTable, check_mine: Callable[[MineOptions], None]) -> dict[str, Options]:
-    """Every arm has the same traffic, split, budget and cache. A variant may differ in which literals it allows."""
-    shared = mining.given(budget=int, min_conversations=int, holdout=float, split_by=str, concurrency=int)
-    shared |= mining.given(engine=str, block_size=int, capacity=int, cache_outputs=bool)
-    with mining.checking():
-        check_mine(MineOptions("", tokenizer="", **shared))
-        check_number("holdout", shared.get("holdout", 0.2), 0.01, 0.9, "0.2")
-    arms: dict[str, tuple[StudyTable, Options]] = {
-        name: (study, {"selector": name}) for name in study.choices("selectors", SELECTORS)
-    }
-    for name, variant in study.section("variants").named_sections(list(arms)).items():
-        arms[name] = (
-            variant,
-            {
-                "selector": variant.value("selector", str),
-                **variant.given(max_pieces=int, spare_replies=bool),
-            },
-        )
+def _optional_path(study: StudyTable, name: str | None) -> str | None:
+    return study.path(name) if name else None
+
+
+def _configure(options: CommandOptions, table: StudyTable, schema: type[TableSchema]) -> Configured[CommandOptions]:
+    """Return the options with whatever the table changes in them."""
+    keywords = table.read(schema).options
+    with table.checking():
+        return Configured(replace(options, **keywords), keywords)
+
+
+def _read_arms(
+    study: StudyTable, selectors: OneOrMore, shared: Configured[MineOptions], check_mine: CheckMine
+) -> dict[str, Configured[MineOptions]]:
+    """Return an arm for each selector, and one for each [variants.NAME] table.
+
+    Every arm has the same traffic, split, budget and cache. A variant may differ in which literals it allows.
+    """
+
+    def arm(table: StudyTable, keywords: Keywords) -> Configured[MineOptions]:
+        with table.checking():
+            options = replace(shared.options, **keywords)
+            check_mine(options)
+        return Configured(options, shared.keywords | keywords)
+
+    arms = {name: arm(study, {"selector": name}) for name in study.choices("selectors", selectors, SELECTORS)}
+    for name, table in study.subtable("variants").named_subtables(taken=list(arms)).items():
+        variant = table.read(_VariantSchema)
+        arms[name] = arm(table, {"selector": variant.selector, **variant.options})
     if not arms:
         raise study.error("has no selectors. Name some, or leave the key out for all.")
-    for section, own in arms.values():
-        with section.checking():
-            check_mine(MineOptions("", tokenizer="", **shared, **own))
-    return {name: shared | own for name, (_, own) in arms.items()}
+    return arms

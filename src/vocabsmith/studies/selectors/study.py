@@ -1,261 +1,289 @@
-"""`study selectors`: VocabPerf's protocol. Mine with each selector, adapt and gate, then serve the finalists."""
+"""The steps of `study selectors`, which is VocabPerf's protocol. Each step is one call of a command.
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+patches/ARM -> models/ARM -> gates/ARM, and then for the finalists: code/ARM and abtest
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
 
-import orjson
-
-from vocabsmith.common.results import Fingerprint, Result, Signature, deserialize, sign
+from vocabsmith.common.extras import TORCH
+from vocabsmith.common.results import Fingerprint, Result, Signature, sign
 from vocabsmith.engines.options import AbtestOptions
-from vocabsmith.engines.result import Estimate
+from vocabsmith.engines.result import AbtestResult, ServedArm
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.code.suites import read_suites
 from vocabsmith.model.options import AdaptOptions, GateOptions
-from vocabsmith.model.result import INCONCLUSIVE, VERDICTS, GateCheck, Suite, worst
-from vocabsmith.studies.runner import PlannedStep, Runner, Step, StudyPlan, fingerprint_of
+from vocabsmith.model.result import VERDICTS, AdaptResult, GateResult
+from vocabsmith.studies.options import SelectorsOptions
+from vocabsmith.studies.runner import PlannedStep, Runner, StudyPlan
 from vocabsmith.studies.selectors.design import SelectorsDesign
+from vocabsmith.studies.selectors.result import (
+    SelectorArm,
+    SelectorsResult,
+    fresh_saving_of,
+    merged_warnings,
+    selector_arm,
+)
+from vocabsmith.studies.steps import CommandOptions, Step, command_job, fingerprint_of, in_order
 from vocabsmith.traffic.mining.options import MineOptions
-from vocabsmith.traffic.mining.result import Saving
+from vocabsmith.traffic.mining.result import MineResult
 
-_ALWAYS_READ = ("model", "traces", "chat_template")
-_ADAPT_KEY = ("recipe", "start", "steps", "batch_size", "window", "learning_rate", "target_share", "holdout", "seed")
-_GATE_KEY = ("margin", "windows", "window", "code_tasks", "max_new_tokens", "seed")
+_ROLES_OF_EVERY_STEP = ("model", "traces", "chat_template")
 
-
-def _in_order(options: object, names: Sequence[str]) -> orjson.Fragment:
-    return orjson.Fragment(orjson.dumps({name: getattr(options, name) for name in names}))
+# The options that the keys of the adapting and gating steps record, in this order, whether the file gives them or not.
+_ADAPT_KEY = ("recipe", "start", "steps", "batch_size", "window", "learning_rate", "target_share", "holdout")
+_GATE_KEY = ("margin", "windows", "window", "code_tasks", "max_new_tokens")
 
 
-class Commands(NamedTuple):
-    """The public functions. Each step is one call, so its folder is what that command would write."""
+@dataclass(frozen=True, kw_only=True)
+class SelectorsCommands:
+    """The commands that the study's steps call. They lie in a higher layer, which hands them down."""
 
-    mine: Callable[[MineOptions], object]
-    adapt: Callable[[AdaptOptions], object]
-    gate: Callable[[GateOptions], object]
-    abtest: Callable[[AbtestOptions], object]
+    mine: Callable[[MineOptions], MineResult]
+    adapt: Callable[[AdaptOptions], AdaptResult]
+    gate: Callable[[GateOptions], GateResult]
+    abtest: Callable[[AbtestOptions], AbtestResult]
     check_abtest: Callable[[AbtestOptions], None]
 
 
-@dataclass(frozen=True)
-class ServedSummary:
-    computed_tokens: int
-    saving: float
-    mismatches: int
-    first_token_change: Estimate
-
-
-@dataclass(frozen=True)
-class Entry:
-    name: str
-    added_tokens: int
-    prompt_saving: Saving
-    fresh_saving: Saving
-    time_saving: Saving
-    saving_with_cached_outputs: Saving | None
-    verdict: str | None  # Of all its gates. None if it was not adapted.
-    checks: tuple[GateCheck, ...]
-    suites: tuple[Suite, ...]
-    served: ServedSummary | None
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class SelectorsResult(Result):
-    """The leaderboard, by fresh tokens saved. `docs/selectors.md` describes the fields."""
-
-    model: str
-    margin: float
-    finalists: tuple[str, ...]
-    arms: tuple[Entry, ...]
-
-
 class SelectorsStudy:
+    """Plans or runs the steps of one design in one folder."""
+
     def __init__(
-        self, protocol: SelectorsDesign, runner: Runner, commands: Commands, run_code: bool, **shown: bool
+        self, design: SelectorsDesign, runner: Runner, commands: SelectorsCommands, options: SelectorsOptions
     ) -> None:
-        """`shown` is `report` and `progress`, which change no figure."""
-        self._protocol, self._runner, self._commands = protocol, runner, commands
-        self._model = Checkpoint.of(protocol.model)
-        suites = []
-        if protocol.finalists:
-            commands.check_abtest(AbtestOptions(protocol.model, (), on=protocol.traces))
-            suites = read_suites(protocol.suites, run_code, None, 0)
-        files: dict[str, list[str | None]] = {
-            "traces": [protocol.traces],
-            "chat_template": [protocol.chat_template],
-            "profile": [protocol.profile],
-        }
-        self._inputs = [
-            self._model.fingerprint("model"),
-            *(fingerprint_of([one], role) for role, some in files.items() for one in some if one),
-            *(fingerprint_of([one], "external") for one in protocol.external),
-            *(Fingerprint(one.name, "code", one.sha256) for one in suites),
-        ]
-        self._common: dict[str, Any] = {"chat_template": protocol.chat_template, **shown}
-        self._data: dict[str, Any] = {
-            "on": protocol.traces,
-            "external": protocol.external,
-            "seed": protocol.seed,
-            **self._common,
-        }
+        self._design = design
+        self._runner = runner
+        self._commands = commands
+        self._options = options
+        self._model = Checkpoint.of(design.model)
+        if design.finalists:
+            commands.check_abtest(design.abtest.options)
+        self._inputs = self._fingerprint_inputs()
 
-    def _step(self, name: str, roles: Sequence[str], settings: Any, cost: str, run: Callable[[Path], object]) -> Step:
-        inputs = [(one.role, one.sha256) for one in self._inputs if one.role in (*_ALWAYS_READ, *roles)]
-        return Step(name, [inputs, settings, self._protocol.seed], cost, run, gpu=not name.startswith("patches/"))
-
-    def _mining(self, arm: str) -> Step:
-        protocol, own = self._protocol, self._protocol.arms[arm]
-        options: dict[str, Any] = {
-            "tokenizer": protocol.model,
-            "profile": protocol.profile,
-            "seed": protocol.seed,
-            **own,
-            **self._common,
-        }
-        options |= {"model": protocol.model} if own["selector"] == "agentvocab" else {}
-        cost = "mine and replay" + ", with the model's gradients" * ("model" in options)
-        return self._step(
-            f"patches/{arm}",
-            ["profile"],
-            own,
-            cost,
-            lambda out: self._commands.mine(MineOptions(protocol.traces, out, **options)),
-        )
-
-    def _adapting(self, arm: str) -> Step:
-        protocol, patch = self._protocol, self._mining(arm)
-        own = AdaptOptions(protocol.model, "", patch="", on=protocol.traces, **protocol.adapt)
-        options = {"patch": self._runner.place(patch), **protocol.adapt, **self._data}
-        return self._step(
-            f"models/{arm}",
-            ["external"],
-            [patch.key, _in_order(own, _ADAPT_KEY)],
-            f"train on up to {own.steps * own.batch_size * own.window:,} tokens",
-            lambda out: self._commands.adapt(AdaptOptions(protocol.model, out, **options)),
-        )
-
-    def _gating(self, arm: str) -> Step:
-        protocol, adapted = self._protocol, self._adapting(arm)
-        own = GateOptions(protocol.model, "", on=protocol.traces, **protocol.gate)
-        return self._step(
-            f"gates/{arm}",
-            ["external"],
-            [adapted.key, _in_order(own, _GATE_KEY)],
-            f"score up to {4 * own.windows * own.window * (1 + len(protocol.external)):,} tokens",
-            lambda out: self._commands.gate(
-                GateOptions(protocol.model, self._runner.place(adapted), out, **protocol.gate, **self._data)
-            ),
-        )
-
-    def _coding(self, arm: str) -> Step:
-        protocol, adapted = self._protocol, self._adapting(arm)
-        own = {**protocol.code, "margin": protocol.gate.get("margin", GateOptions.margin)}
-        options = {"code": protocol.suites, "run_code": True, "seed": protocol.seed, **own, **self._common}
-        return self._step(
-            f"code/{arm}",
-            ["code"],
-            [adapted.key, own],
-            f"two models answer {own.get('code_tasks', 'all the')} tasks of each suite",
-            lambda out: self._commands.gate(GateOptions(protocol.model, self._runner.place(adapted), out, **options)),
-        )
-
-    def _serving(self, arms: Sequence[str]) -> Step:
-        protocol, adapted = self._protocol, list(map(self._adapting, arms))
-        options = {"on": protocol.traces, **protocol.abtest, **self._common}
-        sent = protocol.abtest.get("requests", AbtestOptions.requests) * 2 * protocol.abtest["trials"] * (1 + len(arms))
-        return self._step(
-            "abtest",
-            [],
-            [[one.key for one in adapted], protocol.abtest | {"timeout": None}],
-            f"send up to {sent:,} requests to llama.cpp",
-            lambda out: self._commands.abtest(
-                AbtestOptions(protocol.model, list(map(self._runner.place, adapted)), out, **options)
-            ),
-        )
-
-    def _first_steps(self) -> list[Step]:
-        later = (step(arm) for step in (self._adapting, self._gating) for arm in self._protocol.adapted)
-        return [*map(self._mining, self._protocol.arms), *later]
-
-    def _last_steps(self, finalists: Sequence[str]) -> list[Step]:
-        return [
-            *(self._coding(arm) for arm in finalists if self._protocol.suites),
-            *[self._serving(finalists)] * bool(finalists),
-        ]
-
-    def _finalists(self, results: Mapping[str, Any]) -> list[str]:
-        """Those that pass come first, and those that fail last. Among equals, the greater saving."""
-
-        def rank(arm: str) -> tuple[int, float]:
-            verdict = VERDICTS.index(results[f"gates/{arm}"]["verdict"])
-            return verdict, -results[f"patches/{arm}"]["arms"][1]["fresh_saving"]["share"]
-
-        return sorted(self._protocol.adapted, key=rank)[: self._protocol.finalists]
-
-    def _signature(self) -> Signature:
-        places = ("model", "traces", "external", "chat_template", "profile", "suites")
-        return sign({key: one for key, one in vars(self._protocol).items() if key not in places}, self._inputs)
+    def required_modules(self) -> list[str]:
+        """Return the optional libraries that `run` will import, beyond those that the constructor has checked."""
+        return list(TORCH)
 
     def plan(self) -> StudyPlan:
-        first = self._first_steps()
-        steps = list(map(self._runner.planned, first))
-        if all(one.finished for one in steps):
-            steps += map(
-                self._runner.planned,
-                self._last_steps(self._finalists({one.name: self._runner.stored(one) for one in first})),
-            )
-        else:  # The gates have yet to choose the finalists.
-            later = self._last_steps(self._protocol.adapted[: self._protocol.finalists])
-            names = [f"code/finalist {number}" for number in range(1, len(later))] + ["abtest"]
-            steps += (PlannedStep(name, one.cost, False) for name, one in zip(names, later, strict=False))
+        """List the steps. Until every gate is finished, the finalists are unknown, and have numbers for names."""
+        steps = [self._runner.planned(step) for step in self._first_steps()]
+        if all(step.finished for step in steps):
+            steps += [self._runner.planned(step) for step in self._last_steps(self._finalists())]
+        else:
+            steps += self._guessed_last_steps()
         return StudyPlan(
             kind="study_plan", warnings=(), signature=self._signature(), study="selectors", steps=tuple(steps)
         )
 
     def run(self) -> SelectorsResult:
-        runner, adapted = self._runner, self._protocol.adapted
-        runner.finish(list(map(self._mining, self._protocol.arms)))
-        runner.finish(list(map(self._adapting, adapted)))
-        runner.finish(list(map(self._gating, adapted)))
-        results = {step.name: runner.stored(step) for step in self._first_steps()}
-        finalists = self._finalists(results)
-        results |= {step.name: self._runner.result(step) for step in self._last_steps(finalists)}
-        entries = [_entry(arm, results, finalists) for arm in self._protocol.arms]
+        """Run the steps that are not finished, and gather the results of all."""
+        design = self._design
+        runner = self._runner
+        runner.finish([self._mine_step(arm) for arm in design.arms])
+        runner.finish([self._adapt_step(arm) for arm in design.adapted])
+        runner.finish([self._gate_step(arm) for arm in design.adapted])
+        finalists = self._finalists()
+        last_steps = self._last_steps(finalists)
+        for step in last_steps:
+            runner.finish([step], locally=True)
+
+        served = self._served(finalists)
+        arms = [self._row(arm, served.get(arm)) for arm in design.arms]
+        results = {step.name: runner.result_of(step) for step in self._first_steps() + last_steps}
         return SelectorsResult(
             kind="study_selectors",
-            warnings=tuple(_warnings(results)),
+            warnings=merged_warnings(results),
             signature=self._signature(),
             model=self._model.name,
-            margin=self._protocol.gate.get("margin", GateOptions.margin),
+            margin=design.gate.options.margin,
             finalists=tuple(finalists),
-            arms=tuple(sorted(entries, key=lambda one: -one.fresh_saving.share)),
+            arms=tuple(sorted(arms, key=lambda arm: -arm.fresh_saving.share)),
         )
 
+    def _finalists(self) -> list[str]:
+        """Return the best of the gated arms: by verdict, from `pass` to `fail`, and then by the greater saving."""
 
-def _entry(arm: str, results: Mapping[str, Any], finalists: list[str]) -> Entry:
-    mined = results[f"patches/{arm}"]
-    gates = [results[name] for name in (f"gates/{arm}", f"code/{arm}") if name in results]
-    served = results["abtest"]["arms"][1 + finalists.index(arm)] if arm in finalists else None
-    verdicts = [one["verdict"] for one in gates]
-    if gates and arm not in finalists and any(name.startswith("code/") for name in results):
-        verdicts.append(INCONCLUSIVE)  # The finalists faced a gate that this one did not.
-    fields = {
-        **mined["arms"][1],
-        "name": arm,
-        "added_tokens": len(mined["literals"]),
-        "verdict": worst(verdicts) if gates else None,
-        "checks": [check for one in gates for check in one["checks"]],
-        "suites": [suite for one in gates for suite in one["suites"]],
-        "served": served and {**served, **served["cold"], "computed_tokens": served["computed_tokens"]},
-    }
-    return deserialize(Entry, fields)
+        def rank(arm: str) -> tuple[int, float]:
+            verdict = self._runner.result_of(self._gate_step(arm)).verdict
+            saving = fresh_saving_of(self._runner.result_of(self._mine_step(arm)))
+            return VERDICTS.index(verdict), -saving.share
+
+        return sorted(self._design.adapted, key=rank)[: self._design.finalists]
+
+    def _served(self, finalists: Sequence[str]) -> dict[str, ServedArm]:
+        """Read what the A/B test found of each finalist."""
+        if not finalists:
+            return {}
+        _base, *adapted = self._runner.result_of(self._abtest_step(finalists)).arms
+        return dict(zip(finalists, adapted, strict=True))
+
+    def _row(self, arm: str, served: ServedArm | None) -> SelectorArm:
+        """Read what the finished steps of one arm found. Only a finalist was `served`."""
+        design = self._design
+        finalists_ran_code = bool(design.suites) and design.finalists > 0
+        is_finalist = served is not None
+        gates = []
+        if arm in design.adapted:
+            gates.append(self._runner.result_of(self._gate_step(arm)))
+        if finalists_ran_code and is_finalist:
+            gates.append(self._runner.result_of(self._code_step(arm)))
+        mined = self._runner.result_of(self._mine_step(arm))
+        return selector_arm(arm, mined, gates, served, missed_a_gate=finalists_ran_code and not is_finalist)
+
+    def _first_steps(self) -> list[Step[Result]]:
+        """Return the steps that choose the finalists."""
+        return [
+            *(self._mine_step(arm) for arm in self._design.arms),
+            *(self._adapt_step(arm) for arm in self._design.adapted),
+            *(self._gate_step(arm) for arm in self._design.adapted),
+        ]
+
+    def _last_steps(self, finalists: Sequence[str]) -> list[Step[Result]]:
+        steps: list[Step[Result]] = []
+        if self._design.suites:
+            steps += [self._code_step(arm) for arm in finalists]
+        if finalists:
+            steps.append(self._abtest_step(finalists))
+        return steps
+
+    def _guessed_last_steps(self) -> list[PlannedStep]:
+        stand_ins = self._design.adapted[
+            : self._design.finalists
+        ]  # The work is the same whichever they turn out to be.
+        steps = []
+        if self._design.suites:
+            for number, arm in enumerate(stand_ins, 1):
+                steps.append(PlannedStep(f"code/finalist {number}", self._code_step(arm).cost, finished=False))
+        if stand_ins:
+            steps.append(PlannedStep("abtest", self._abtest_step(stand_ins).cost, finished=False))
+        return steps
+
+    def _mine_step(self, arm: str) -> Step[MineResult]:
+        mine = self._design.arms[arm]
+        options = mine.options
+        cost = "mine and replay"
+        if options.selector == "agentvocab":
+            options = replace(options, model=self._design.model)
+            cost += ", with the model's gradients"
+        return Step(
+            name=f"patches/{arm}",
+            rests_on=self._basis(mine.keywords, also_reads="profile"),
+            cost=cost,
+            run=self._job(self._commands.mine, options),
+            result_type=MineResult,
+        )
+
+    def _adapt_step(self, arm: str) -> Step[AdaptResult]:
+        patch = self._mine_step(arm)
+        options = replace(self._design.adapt.options, patch=self._runner.folder_of(patch))
+        return Step(
+            name=f"models/{arm}",
+            rests_on=self._basis([patch.key, _recorded(options, _ADAPT_KEY)], also_reads="external"),
+            cost=f"train on up to {options.steps * options.batch_size * options.window:,} tokens",
+            run=self._job(self._commands.adapt, options),
+            result_type=AdaptResult,
+            gpu=True,
+        )
+
+    def _gate_step(self, arm: str) -> Step[GateResult]:
+        adapted = self._adapt_step(arm)
+        options = replace(self._design.gate.options, adapted=self._runner.folder_of(adapted))
+        sets = 1 + len(self._design.external)
+        scorings = 4  # Two models, in each of two measures.
+        return Step(
+            name=f"gates/{arm}",
+            rests_on=self._basis([adapted.key, _recorded(options, _GATE_KEY)], also_reads="external"),
+            cost=f"score up to {scorings * sets * options.windows * options.window:,} tokens",
+            run=self._job(self._commands.gate, options),
+            result_type=GateResult,
+            gpu=True,
+        )
+
+    def _code_step(self, arm: str) -> Step[GateResult]:
+        """Return a finalist's second gate, which runs the code suites and scores no text."""
+        design = self._design
+        adapted = self._adapt_step(arm)
+        options = replace(
+            design.code.options,
+            adapted=self._runner.folder_of(adapted),
+            on=None,
+            external=(),
+            code=design.suites,
+            run_code=True,  # The constructor has asked for the user's consent.
+            margin=design.gate.options.margin,
+        )
+        settings = {**design.code.keywords, "margin": options.margin}
+        return Step(
+            name=f"code/{arm}",
+            rests_on=self._basis([adapted.key, settings], also_reads="code"),
+            cost=f"two models answer {options.code_tasks or 'all the'} tasks of each suite",
+            run=self._job(self._commands.gate, options),
+            result_type=GateResult,
+            gpu=True,
+        )
+
+    def _abtest_step(self, arms: Sequence[str]) -> Step[AbtestResult]:
+        models = [self._adapt_step(arm) for arm in arms]
+        options = replace(self._design.abtest.options, adapted=[self._runner.folder_of(model) for model in models])
+        settings = {**self._abtest_settings(), "timeout": None}  # How long we would wait changes no figure.
+        passes = 2  # A cold one and a warm one.
+        requests = options.requests * passes * options.trials * (1 + len(arms))
+        return Step(
+            name="abtest",
+            rests_on=self._basis([[model.key for model in models], settings]),
+            cost=f"send up to {requests:,} requests to llama.cpp",
+            run=self._job(self._commands.abtest, options),
+            result_type=AbtestResult,
+            gpu=True,
+        )
+
+    def _job(self, command: Callable[[CommandOptions], Result], options: CommandOptions) -> Callable[[Path], object]:
+        """Return a step's `run`, which writes a page and shows progress if the study does."""
+        shown = replace(options, report=self._options.report, progress=self._options.progress)  # type: ignore[call-arg]
+        return command_job(command, shown)
+
+    def _basis(self, settings: object, *, also_reads: str | None = None) -> object:
+        """Return all that a step rests on: the inputs that it reads, its own settings, and the seed."""
+        roles = (*_ROLES_OF_EVERY_STEP, also_reads)
+        inputs = [(source.role, source.sha256) for source in self._inputs if source.role in roles]
+        return [inputs, settings, self._design.seed]
+
+    def _fingerprint_inputs(self) -> list[Fingerprint]:
+        """Return a digest of each input. Code suites are refused without the user's consent, except for a plan."""
+        design = self._design
+        suites = []
+        if design.finalists:
+            suites = read_suites(design.suites, self._options.run_code or self._options.dry_run, None, 0)
+        inputs = [self._model.fingerprint("model"), fingerprint_of([design.traces], "traces")]
+        if design.chat_template is not None:
+            inputs.append(fingerprint_of([design.chat_template], "chat_template"))
+        if design.profile is not None:
+            inputs.append(fingerprint_of([design.profile], "profile"))
+        inputs += [fingerprint_of([place], "external") for place in design.external]
+        inputs += [Fingerprint(suite.name, "code", suite.sha256) for suite in suites]
+        return inputs
+
+    def _abtest_settings(self) -> dict[str, object]:
+        return {**self._design.abtest.keywords, "trials": self._design.abtest.options.trials}
+
+    def _signature(self) -> Signature:
+        design = self._design
+        settings = {
+            "seed": design.seed,
+            "arms": {name: arm.keywords for name, arm in design.arms.items()},
+            "adapted": design.adapted,
+            "finalists": design.finalists,
+            "adapt": design.adapt.keywords,
+            "gate": design.gate.keywords,
+            "code": design.code.keywords,
+            "abtest": self._abtest_settings(),
+        }
+        return sign(settings, self._inputs)
 
 
-def _warnings(results: Mapping[str, Any]) -> Iterator[str]:
-    steps: dict[str, list[str]] = {}
-    for name, result in results.items():
-        for warning in result["warnings"]:
-            steps.setdefault(warning, []).append(name)
-    for warning, names in steps.items():
-        yield f"{names[0]}{f' and {len(names) - 1} more' * (len(names) > 1)}: {warning}"
+def _recorded(options: AdaptOptions | GateOptions, names: Sequence[str]) -> object:
+    """Return the named options as a step's key records them. The key has the real seed apart, and 0 stands here."""
+    values = {name: getattr(options, name) for name in names}
+    return in_order({**values, "seed": 0})

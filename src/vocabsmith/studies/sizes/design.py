@@ -1,64 +1,105 @@
-"""The settings of `study sizes`."""
+"""Read the file of `study sizes` into its design: all that the study is to do, checked."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from vocabsmith.building.training.options import TrainOptions
 from vocabsmith.common import limits
 from vocabsmith.common.errors import check_whole
-from vocabsmith.inputs.options import ReadOptions
-from vocabsmith.studies.pretraining.recipe_file import read_finetuning, read_preset, read_reading, read_seeds
-from vocabsmith.studies.pretraining.settings import SPECIAL_TOKENS, Finetuning, Pretraining, Shape
-from vocabsmith.studies.study_file import StudyTable
+from vocabsmith.studies.pretraining.recipe_file import RecipeSchema, read_preset, seeds_from, vocab_size_from
+from vocabsmith.studies.pretraining.settings import SPECIAL_TOKENS, Finetuning, Preset, Pretraining, Shape
+from vocabsmith.studies.study_file import Counts, Keywords, OneOrMore, StudyTable, TableSchema, option_keys
 from vocabsmith.studies.tasks.reading import read_task
 from vocabsmith.studies.tasks.task import Task
 from vocabsmith.studies.tasks_file import read_task_table
 from vocabsmith.tokenizer.scheme import make_scheme
 
+PLATEAU = "plateau"
+PAPER = "paper"
+_RULES = (PLATEAU, PAPER)
 
-@dataclass(frozen=True)
+
+class _SizesSchema(RecipeSchema, kw_only=True):
+    OPTIONS = RecipeSchema.OPTIONS | option_keys(TrainOptions, "max_bytes")
+    SUBTABLES = ("tokenizer", "model", "pretrain", "finetune", "tasks")
+    sizes: Counts
+    rules: OneOrMore = _RULES
+    pretrain_each_seed: bool = True
+
+
+class _SizesTokenizerSchema(TableSchema):
+    OPTIONS = option_keys(TrainOptions, "domain", "pattern", "normalize", "keep_whole", "max_size")
+
+
+SIZES_KEYS = _SizesSchema.OPTIONS | _SizesTokenizerSchema.OPTIONS
+
+
+class ScheduledTask(NamedTuple):
+    """A task, and how to fine-tune on it."""
+
+    task: Task
+    finetuning: Finetuning
+
+
+@dataclass(frozen=True, kw_only=True)
 class SizesDesign:
+    """What a `study sizes` file asks for."""
+
     corpus: list[str]
-    reading: ReadOptions
-    max_bytes: int | None
-    tokenizer: dict[str, Any]  # What `train` is given.
-    sizes: list[int]
-    rules: list[str]
+    train: TrainOptions  # Of the one run of `train` that every size is cut from.
+    tokenizer_keywords: Keywords  # What [tokenizer] gave of those, which the signature and the step keys record.
+    sizes: list[int]  # In rising order.
+    rules: list[str]  # The size that each picks is trained too.
     seeds: tuple[int, ...]
     pretrain_each_seed: bool
     shape: Shape
     pretraining: Pretraining
-    tasks: list[tuple[Task, Finetuning]]
+    tasks: list[ScheduledTask]
 
 
 def read_sizes_design(study: StudyTable) -> SizesDesign:
-    """The tasks are read too, so that a bad label stops the study before any training."""
+    """Check the file and return its design. The tasks are read too, so that a bad label is found before any work."""
     if study.has("base") and not study.has("sizes"):
         raise study.error("has `base` and no `sizes`, so it is for `vocabsmith study compute`. Run that.")
-    corpus, reading = list(map(study.path, study.values("corpus", str))), read_reading(study, corpus=True)
-    max_bytes, sizes = study.value("max_bytes", int, None), sorted(set(study.values("sizes", int)))
-    rules, seeds = study.choices("rules", ("plateau", "paper")), read_seeds(study)
-    each_seed, recipe = study.value("pretrain_each_seed", bool, True), read_preset(study)
-    training = study.section("tokenizer")
-    tokenizer = training.given(domain=str, pattern=str, normalize=str, keep_whole=str, max_size=int)
-    usual = read_finetuning(study.section("finetune"), recipe.finetuning)
-    sections = study.section("tasks").named_sections()
-    tables = {name: read_task_table(one, name, recipe.shape.kind, usual) for name, one in sections.items()}
-    study.finish()
-    if not corpus or len(sizes) < 2 or not tables:
-        raise study.error("needs a `corpus`, two `sizes` or more, and a [tasks.NAME] table.")
+    keys = study.read(_SizesSchema)
+    corpus = study.paths(keys.corpus)
     with study.checking():
-        TrainOptions(corpus, max_bytes=max_bytes)
-        for size in sizes:
-            check_whole("--sizes", size, len(SPECIAL_TOKENS) + 1, limits.VOCAB_SIZE)
-    with training.checking():
-        TrainOptions(corpus, **tokenizer)
-        make_scheme(tokenizer.get("domain", "text"), tokenizer.get("pattern"), tokenizer.get("normalize", "none"), ())
-        check_whole("--max-size", tokenizer.get("max_size", sizes[-1]), sizes[-1], limits.VOCAB_SIZE)
-    tasks = []
-    for name, (files, finetuning) in tables.items():
-        with sections[name].checking():
-            tasks.append((read_task(files), finetuning))
+        sizes = sorted({vocab_size_from("sizes", size) for size in keys.sizes})
+        train = TrainOptions(corpus, special_tokens=SPECIAL_TOKENS, report=False, **keys.options)
+        seeds = seeds_from(train.seed, keys.seeds)
+    rules = study.choices("rules", keys.rules, _RULES)
+    task_tables = study.subtable("tasks").named_subtables()
+    if not corpus or len(sizes) < 2 or not task_tables:
+        raise study.error("needs a `corpus`, two `sizes` or more, and a [tasks.NAME] table.")
+
+    tokenizer_table = study.subtable("tokenizer")
+    tokenizer = tokenizer_table.read(_SizesTokenizerSchema)
+    with tokenizer_table.checking():
+        train = replace(train, **tokenizer.options)
+        make_scheme(train.domain or "text", train.pattern, train.normalize, ())  # It refuses a bad pattern.
+        if train.max_size is not None:
+            check_whole("max_size", train.max_size, sizes[-1], limits.VOCAB_SIZE)
+
+    recipe = read_preset(study, only_causal=False)
     return SizesDesign(
-        corpus, reading, max_bytes, tokenizer, sizes, rules, seeds, each_seed, recipe.shape, recipe.pretraining, tasks
+        corpus=corpus,
+        train=train,
+        tokenizer_keywords=tokenizer.options,
+        sizes=sizes,
+        rules=rules,
+        seeds=seeds,
+        pretrain_each_seed=keys.pretrain_each_seed,
+        shape=recipe.shape,
+        pretraining=recipe.pretraining,
+        tasks=_read_tasks(task_tables, recipe),
     )
+
+
+def _read_tasks(tables: dict[str, StudyTable], recipe: Preset) -> list[ScheduledTask]:
+    """Read each task's files. That can be slow, so every task's table is checked first."""
+    checked = {name: read_task_table(tables[name], name, recipe.shape.kind, recipe.finetuning) for name in tables}
+    tasks = []
+    for name, (files, finetuning) in checked.items():
+        with tables[name].checking():
+            tasks.append(ScheduledTask(read_task(files), finetuning))
+    return tasks

@@ -2,30 +2,29 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 import numpy as np
 
+from vocabsmith.building.training.result import SizePoint
 from vocabsmith.common.results import Result, Signature
 from vocabsmith.metrics.noise import least_difference, rank_correlation
 from vocabsmith.native import Array
+from vocabsmith.studies.pretraining.seeds import Score, device_warnings
 from vocabsmith.studies.pretraining.settings import Shape
+from vocabsmith.studies.pretraining.steps import FinetuneResult, PretrainResult
 from vocabsmith.studies.sizes.design import SizesDesign
 from vocabsmith.studies.tasks.scores import chance
 from vocabsmith.studies.tasks.task import Task
 
-_MOST_CUT, _MOST_PASSES = 0.05, 4
-
-
-@dataclass(frozen=True)
-class Score:
-    mean: float
-    deviation: float | None  # The standard deviation over seeds.
-    by_seed: tuple[float, ...]
+# Beyond these there is a warning.
+_MOST_CUT_SHARE = 0.05
+_MOST_PASSES = 4
 
 
 @dataclass(frozen=True)
 class SizeArm:
+    """The tokenizer, the model and the scores of one vocabulary size."""
+
     vocab_size: int
     r2: float | None
     bytes_per_token: float | None
@@ -39,6 +38,8 @@ class SizeArm:
 
 @dataclass(frozen=True)
 class TaskSummary:
+    """One task, over all sizes."""
+
     name: str
     type: str
     metrics: tuple[str, ...]
@@ -52,6 +53,8 @@ class TaskSummary:
 
 @dataclass(frozen=True)
 class Pick:
+    """How the size that a rule picks did."""
+
     rule: str
     vocab_size: int
     loss: float  # The best size's score less this one's.
@@ -75,68 +78,89 @@ class SizesResult(Result):
     arms: tuple[SizeArm, ...]
 
 
-class Stored(NamedTuple):
-    """What the steps of one size wrote."""
+@dataclass(frozen=True, kw_only=True)
+class SizeRuns:
+    """What the steps of one size found."""
 
-    point: Mapping[str, Any]
-    model: Mapping[str, Any]
-    runs: Mapping[str, Sequence[Mapping[str, Any]]]  # By task, then by seed.
+    tokenizer: SizePoint
+    model: PretrainResult  # Of the first seed.
+    finetuned: Mapping[str, Sequence[FinetuneResult]]  # By task, and then by seed.
+
+    def scores(self) -> Array:
+        """Return the scores, with a row for each task and a column for each seed."""
+        return np.array([[run.score for run in by_seed] for by_seed in self.finetuned.values()])
+
+    def devices(self) -> set[str]:
+        return {self.model.device} | {run.device for by_seed in self.finetuned.values() for run in by_seed}
 
 
 def summarise(
     design: SizesDesign,
-    warnings: Sequence[str],
-    stored: Sequence[Stored],
+    runs: Sequence[SizeRuns],
+    *,
     picks: Mapping[str, int],
+    warnings: Sequence[str],
     signature: Signature,
 ) -> SizesResult:
-    scores = np.array([[[run["score"] for run in runs] for runs in one.runs.values()] for one in stored])
-    arms = tuple(map(_arm, stored, scores))
-    means = {arm.vocab_size: arm.score.mean for arm in arms}
-    best, noise = max(means, key=means.__getitem__), least_difference(scores.mean(1))
+    """Compare the sizes. `runs` has an item for each, and `picks` is the size that each rule picked."""
+    scores = np.array([size_runs.scores() for size_runs in runs])  # By size, task and seed.
+    arms = tuple(_arm(size_runs) for size_runs in runs)
+    tasks = tuple(_task_summary(task, runs, scores[:, index]) for index, (task, _) in enumerate(design.tasks))
 
-    def within_noise(size: int) -> bool | None:
-        return None if noise is None else means[best] - means[size] <= noise
-
-    tasks = tuple(_task(task, stored, scores[:, at]) for at, (task, _) in enumerate(design.tasks))
+    best = max(arms, key=lambda arm: arm.score.mean)
+    loss_of_size = {arm.vocab_size: best.score.mean - arm.score.mean for arm in arms}
+    noise = least_difference(scores.mean(axis=1))
+    judged_picks = tuple(
+        Pick(rule, size, loss=loss_of_size[size], within_noise=_is_within(noise, loss_of_size[size]))
+        for rule, size in picks.items()
+    )
     correlation, p_value = rank_correlation([(arm.r2, arm.score.mean) for arm in arms if arm.r2 is not None])
-    steps = [step for one in stored for runs in ([one.model], *one.runs.values()) for step in runs]
-    devices = tuple(sorted({step["device"] for step in steps}))
+
+    devices = tuple(sorted({device for size_runs in runs for device in size_runs.devices()}))
+    all_warnings = [*warnings, *device_warnings(devices), *_pretraining_warnings(runs)]
+    for (task, _), summary in zip(design.tasks, tasks, strict=True):
+        all_warnings += [f"{task.name}: {line}" for line in _task_warnings(task, summary, runs, arms)]
     return SizesResult(
         kind="study_sizes",
-        warnings=(*warnings, *mixed_devices(devices), *_warnings(design, stored, arms, tasks)),
+        warnings=tuple(all_warnings),
         signature=signature,
         model=design.shape,
         seeds=design.seeds,
         devices=devices,
-        best_size=best,
+        best_size=best.vocab_size,
         noise=noise,
-        within_noise=within_noise(min(means, key=means.__getitem__)),
+        within_noise=_is_within(noise, max(loss_of_size.values())),
         rank_correlation=correlation,
         rank_p_value=p_value,
-        picks=tuple(Pick(rule, size, means[best] - means[size], within_noise(size)) for rule, size in picks.items()),
+        picks=judged_picks,
         tasks=tasks,
         arms=arms,
     )
 
 
-def over_seeds(values: Array) -> Score:
-    return Score(float(values.mean()), float(values.std(ddof=1)) if len(values) > 1 else None, tuple(values.tolist()))
+def _is_within(noise: float | None, difference: float) -> bool | None:
+    """Say whether the noise could explain a difference. With one seed that is not known."""
+    return None if noise is None else difference <= noise
 
 
-def mixed_devices(devices: Sequence[str]) -> Iterator[str]:
-    if len(devices) > 1:
-        yield f"The steps ran on different hardware ({'; '.join(devices)}), whose rounding differs. Use a new folder."
+def _arm(runs: SizeRuns) -> SizeArm:
+    scores = runs.scores()
+    return SizeArm(
+        vocab_size=runs.tokenizer.size,
+        r2=runs.tokenizer.r2,
+        bytes_per_token=runs.tokenizer.bytes_per_token,
+        parameters=runs.model.parameters,
+        tokens_seen=runs.model.tokens,
+        bytes_seen=runs.model.total_bytes,
+        flops=runs.model.flops,
+        score=Score.over_seeds(scores.mean(axis=0)),
+        tasks={name: Score.over_seeds(row) for name, row in zip(runs.finetuned, scores, strict=True)},
+    )
 
 
-def _arm(stored: Stored, scores: Array) -> SizeArm:
-    point, model = stored.point, stored.model
-    seen = model["parameters"], model["tokens"], sum(model["bytes"].values()), model["flops"]
-    tasks = dict(zip(stored.runs, map(over_seeds, scores), strict=True))
-    return SizeArm(point["size"], point["r2"], point["bytes_per_token"], *seen, over_seeds(scores.mean(0)), tasks)
-
-
-def _task(task: Task, stored: Sequence[Stored], scores: Array) -> TaskSummary:
+def _task_summary(task: Task, runs: Sequence[SizeRuns], scores: Array) -> TaskSummary:
+    """Summarise a task from its scores, which have a row for each size and a column for each seed."""
+    best_runs = runs[int(scores.mean(axis=1).argmax())]
     return TaskSummary(
         name=task.name,
         type=task.type,
@@ -144,25 +168,35 @@ def _task(task: Task, stored: Sequence[Stored], scores: Array) -> TaskSummary:
         train_examples=len(task.train.texts),
         test_examples=len(task.test.texts),
         chance=chance(task),
-        best_size=stored[int(scores.mean(1).argmax())].point["size"],
+        best_size=best_runs.tokenizer.size,
         noise=least_difference(scores),
-        bleu_signature=stored[0].runs[task.name][0].get("bleu_signature"),
+        bleu_signature=runs[0].finetuned[task.name][0].bleu_signature,
     )
 
 
-def _warnings(
-    design: SizesDesign, stored: Sequence[Stored], arms: Sequence[SizeArm], tasks: Sequence[TaskSummary]
-) -> Iterator[str]:
-    if (passes := max(one.model["passes"] for one in stored)) > _MOST_PASSES:
+def _pretraining_warnings(runs: Sequence[SizeRuns]) -> Iterator[str]:
+    passes = max(size_runs.model.passes for size_runs in runs)
+    if passes > _MOST_PASSES:
         yield f"Pre-training went over the corpus up to {passes:.1f} times. Give more text, or fewer `steps`."
-    for (task, _), summary in zip(design.tasks, tasks, strict=True):
-        yield from (f"{task.name}: {line}" for line in task.warnings)
-        runs = [(one.point["size"], run) for one in stored for run in one.runs[task.name]]
-        size, cut = max(((size, run["cut_share"]) for size, run in runs), key=lambda one: one[1])
-        if cut > _MOST_CUT:
-            yield f"{task.name}: at size {size:,}, {cut:.0%} of the texts did not fit, and were cut. Raise `context`."
-        if constant := sum(run["constant"] for _, run in runs):
-            yield f"{task.name}: {constant} of {len(runs)} runs gave every test example the same answer."
-        highest = max(arm.tasks[task.name].mean for arm in arms)
-        if summary.chance is not None and highest <= summary.chance + (summary.noise or 0):
-            yield f"{task.name}: no size is clearly above chance ({summary.chance:.1f}), so it adds only noise."
+
+
+def _task_warnings(
+    task: Task, summary: TaskSummary, runs: Sequence[SizeRuns], arms: Sequence[SizeArm]
+) -> Iterator[str]:
+    """Yield the reasons to doubt one task's scores."""
+    yield from task.warnings
+    cut_share_of_size = {
+        size_runs.tokenizer.size: max(run.cut_share for run in size_runs.finetuned[task.name]) for size_runs in runs
+    }
+    size, cut_share = max(cut_share_of_size.items(), key=lambda item: item[1])
+    if cut_share > _MOST_CUT_SHARE:
+        yield f"at size {size:,}, {cut_share:.0%} of the texts did not fit, and were cut. Raise `context`."
+
+    task_runs = [run for size_runs in runs for run in size_runs.finetuned[task.name]]
+    constant_runs = sum(run.constant for run in task_runs)
+    if constant_runs:
+        yield f"{constant_runs} of {len(task_runs)} runs gave every test example the same answer."
+
+    highest = max(arm.tasks[task.name].mean for arm in arms)
+    if summary.chance is not None and highest <= summary.chance + (summary.noise or 0):
+        yield f"no size is clearly above chance ({summary.chance:.1f}), so it adds only noise."

@@ -1,176 +1,275 @@
-"""`study sizes`: one model for each vocabulary size, after He, Zeng and Jiang (2025). These are its steps."""
+"""The steps of `study sizes`: one model for each vocabulary size, after He, Zeng and Jiang (2025).
 
-from collections.abc import Callable, Iterable, Sequence
+merge_log -> tokenizers/SIZE -> tokens/SIZE -> models/SIZE/seed-N -> scores/SIZE/TASK/seed-N
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from vocabsmith.building.bpe.sample import Sampler
 from vocabsmith.building.counting.schemes import choose_scheme
 from vocabsmith.building.training.job import DEFAULT_RANGE, check_size
 from vocabsmith.building.training.options import ResizeOptions, TrainOptions
+from vocabsmith.building.training.result import Sizing, TrainResult
 from vocabsmith.building.training.run import load_run
 from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.extras import TORCH
 from vocabsmith.common.results import Fingerprint, Signature, sign
 from vocabsmith.inputs.batch import Batch
 from vocabsmith.inputs.corpus import Corpus
-from vocabsmith.inputs.options import ReadOptions
 from vocabsmith.studies.pretraining.leaks import Leaks
-from vocabsmith.studies.pretraining.settings import SPECIAL_TOKENS, Finetuning
-from vocabsmith.studies.pretraining.steps import pretraining_step, torch_job
-from vocabsmith.studies.pretraining.tokens import open_tokenizer, write_tokens
-from vocabsmith.studies.runner import PlannedStep, Runner, Step, StudyPlan, fingerprint_of
-from vocabsmith.studies.sizes.design import SizesDesign
-from vocabsmith.studies.sizes.result import SizesResult, Stored, summarise
-from vocabsmith.studies.tasks.task import TRANSLATION, Task
-from vocabsmith.tokenizer.options import SchemeOptions
+from vocabsmith.studies.pretraining.recipe_file import reading_settings
+from vocabsmith.studies.pretraining.settings import Finetuning
+from vocabsmith.studies.pretraining.steps import FinetuneJob, FinetuneResult, PretrainResult, pretraining_step
+from vocabsmith.studies.pretraining.tokens import TokensResult, open_tokenizer, write_tokens
+from vocabsmith.studies.runner import PlannedStep, Runner, StudyPlan
+from vocabsmith.studies.sizes.design import PAPER, PLATEAU, SizesDesign
+from vocabsmith.studies.sizes.result import SizeRuns, SizesResult, summarise
+from vocabsmith.studies.steps import Step, command_job, fingerprint_of
+from vocabsmith.studies.tasks.task import CLASSES, LABELS, TRANSLATION, Task
 
-_BYTES_A_TOKEN = 3  # For the cost of a plan alone.
-_PICKS = {"plateau": "plateau_start", "paper": "paper_size"}
+# For the cost of a plan alone, before there is a tokenizer.
+_BYTES_PER_TOKEN = 3
+_SAMPLED_EXAMPLES = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class SizesCommands:
+    """The commands that the study's steps call. They lie in a higher layer, which hands them down."""
+
+    train: Callable[[TrainOptions], TrainResult]
+    resize: Callable[[ResizeOptions], TrainResult]
 
 
 class SizesStudy:
-    def __init__(
-        self, design: SizesDesign, runner: Runner, train: Callable[..., Any], resize: Callable[..., Any]
-    ) -> None:
-        self._design, self._runner, self._train, self._resize = design, runner, train, resize
+    """Plans or runs the steps of one design in one folder."""
+
+    def __init__(self, design: SizesDesign, runner: Runner, commands: SizesCommands, *, progress: bool) -> None:
+        self._design = design
+        self._runner = runner
+        self._commands = commands
+        self._progress = progress
         self._corpus = fingerprint_of(design.corpus, "corpus")
-        self._digests = {task.name: task.sha256 for task, _ in design.tasks}
-        with closing(Corpus.of(design.corpus, design.reading)) as corpus:
-            asked = {name: one for name, one in design.tokenizer.items() if name in ("domain", "pattern", "normalize")}
-            scheme = choose_scheme(corpus, SchemeOptions(**asked, special_tokens=SPECIAL_TOKENS))
-        check_size("--sizes", design.sizes[0], scheme)
-        # The log covers `train`'s usual range, so that the picks are those that a user would get.
-        self._tokenizer = {"max_size": max(DEFAULT_RANGE[scheme.domain], design.sizes[-1]), **design.tokenizer}
+        self._task_digests = {task.name: task.sha256 for task, _ in design.tasks}
+        with closing(Corpus.of(design.corpus, design.train.read_options())) as corpus:
+            scheme = choose_scheme(corpus, design.train)
+        check_size("sizes", design.sizes[0], scheme)
+        # The merge log covers `train`'s usual range, so that the picks are those that a user would get.
+        self._max_size = design.train.max_size or max(DEFAULT_RANGE[scheme.domain], design.sizes[-1])
 
-    def _merge_log(self) -> Step:
-        design, reading = self._design, dict(vars(self._design.reading))
-        options = {name: reading[name] for name in ("format", "unit", "encoding", "skip_bad")}
-        options |= {
-            "field": reading["fields"],
-            "max_bytes": design.max_bytes,
-            "seed": design.seeds[0],
-            **self._tokenizer,
-        }
-        train = TrainOptions(design.corpus, special_tokens=SPECIAL_TOKENS, report=False, **options)
-        run = partial(self._train, train)
-        return Step("merge_log", [self._corpus.sha256, options], f"train to {options['max_size']:,} entries", run)
-
-    def _resizing(self, size: int) -> Step:
-        log = self._merge_log()
-        run = partial(self._resize, ResizeOptions(self._runner.place(log), vocab_size=size, report=False))
-        return Step(f"tokenizers/{size}", [log.key, size], "cut from the merge log", run)
-
-    def _tokenizing(self, size: int) -> Step:
-        design, tokenizer = self._design, self._resizing(size)
-        references = {task.name: task.test.targets for task, _ in design.tasks if task.type == TRANSLATION}
-        sample = design.corpus, design.reading, design.max_bytes, design.seeds[0]
-        run = partial(_tokenize, *sample, references, self._runner.place(tokenizer))
-        return Step(f"tokens/{size}", [tokenizer.key, references], "tokenize the corpus", run)
-
-    def _pretraining(self, size: int, seed: int) -> Step:
-        design = self._design
-        seed = seed if design.pretrain_each_seed else design.seeds[0]
-        before = self._resizing(size), self._tokenizing(size)
-        return pretraining_step(self._runner, str(size), *before, size, design.shape, design.pretraining, seed)
-
-    def _finetuning(self, size: int, task: Task, settings: Finetuning, seed: int) -> Step:
-        model, shape = self._pretraining(size, seed), self._design.shape
-        sample = task.train.only(range(0, len(task.train.texts), max(len(task.train.texts) // 200, 1)))
-        length = sum(len(text.encode()) for one in sample.texts for text in one) / len(sample.texts) / _BYTES_A_TOKEN
-        examples = round(settings.epochs * len(task.train.texts))
-        options = {"task": task, "shape": shape, "settings": settings, "seed": seed}
-        return Step(
-            f"scores/{size}/{task.name}/seed-{seed}",
-            [model.key, self._digests[task.name], settings, seed],
-            f"fine-tune on {examples:,} examples, and test on {len(task.test.texts):,}",
-            partial(torch_job, "finetune.finetune", checkpoint=self._runner.place(model), **options),
-            flops=shape.flops(round(examples * min(length, shape.context)), size * (task.type == TRANSLATION)),
-            trains=True,
-        )
-
-    def _stages(self, sizes: Sequence[int]) -> list[list[Step]]:
-        design = self._design
-        models = {
-            step.name: step for size in sizes for seed in design.seeds for step in [self._pretraining(size, seed)]
-        }
-        return [
-            list(map(self._resizing, sizes)),
-            list(map(self._tokenizing, sizes)),
-            list(models.values()),
-            [self._finetuning(size, *task, seed) for size in sizes for task in design.tasks for seed in design.seeds],
-        ]
-
-    def _sizes(self, log: dict[str, Any]) -> tuple[list[int], dict[str, int]]:
-        """The file's sizes and each rule's pick."""
-        sizing, sizes = log["sizing"], self._design.sizes
-        if sizes[-1] > sizing["largest_size"]:
-            raise VocabsmithError(
-                f"the corpus has pairs for {sizing['largest_size']:,} entries, short of {sizes[-1]:,}. "
-                "Lower `sizes`, or give more text."
-            )
-        picks = {rule: size for rule in self._design.rules if (size := sizing[_PICKS[rule]])}
-        return sorted({*sizes, *picks.values()}), picks
-
-    def _signature(self) -> Signature:
-        design = self._design
-        settings = {name: one for name, one in vars(design).items() if name not in ("corpus", "tasks")}
-        settings |= {"tasks": {task.name: finetuning for task, finetuning in design.tasks}}
-        return sign(settings, [self._corpus, *(Fingerprint(name, "task", one) for name, one in self._digests.items())])
+    def required_modules(self) -> list[str]:
+        """Return the optional libraries that `run` will import."""
+        modules = [*TORCH, "scipy"]  # SciPy gives the seeds' noise, the rank correlation, and a regression's score.
+        task_types = {task.type for task, _ in self._design.tasks}
+        if task_types & {CLASSES, LABELS}:
+            modules.append("sklearn")
+        if TRANSLATION in task_types:
+            modules.append("sacrebleu")
+        return modules
 
     def plan(self) -> StudyPlan:
-        log = self._merge_log()
-        steps = [self._runner.planned(log)]
-        sizes = self._sizes(self._runner.stored(log))[0] if steps[0].finished else self._design.sizes
-        steps += (self._runner.planned(step) for stage in self._stages(sizes) for step in stage)
-        if not steps[0].finished:
-            most = sum(step.flops for stage in self._stages([self._tokenizer["max_size"]]) for step in stage)
-            cost = "the same steps at one more size, up to {:,}".format(self._tokenizer["max_size"])
-            steps += (PlannedStep(f"the {rule} rule's pick", cost, False, most) for rule in self._design.rules)
+        """List the steps. Until the merge log is there, the rules' picks are unknown, and each has a single row."""
+        merge_log = self._merge_log_step()
+        steps = [self._runner.planned(merge_log)]
+        if self._runner.is_finished(merge_log):
+            picks = self._picks(self._runner.result_of(merge_log).sizing)
+            steps += [self._runner.planned(step) for step in self._steps(self._sizes_with(picks))]
+        else:
+            steps += [self._runner.planned(step) for step in self._steps(self._design.sizes)]
+            most_flops = sum(step.flops for step in self._steps([self._max_size]))
+            cost = f"the same steps at one more size, up to {self._max_size:,}"
+            for rule in self._design.rules:
+                steps.append(PlannedStep(f"the {rule} rule's pick", cost, finished=False, flops=most_flops))
         warnings = tuple(f"{task.name}: {line}" for task, _ in self._design.tasks for line in task.warnings)
         return StudyPlan(
             kind="study_plan", warnings=warnings, signature=self._signature(), study="sizes", steps=tuple(steps)
         )
 
     def run(self) -> SizesResult:
-        design, stored = self._design, self._runner.stored
-        log = self._runner.result(self._merge_log())
-        sizes, picks = self._sizes(log)
+        """Run the steps that are not finished, and gather the results of all."""
+        merge_log = self._merge_log_step()
+        self._runner.finish([merge_log], locally=True)
+        trained = self._runner.result_of(merge_log)
+        picks = self._picks(trained.sizing)
+        sizes = self._sizes_with(picks)
         for stage in self._stages(sizes):
             self._runner.finish(stage)
-        arms = [
-            Stored(
-                stored(self._resizing(size))["chosen"],
-                stored(self._pretraining(size, design.seeds[0])),
-                {
-                    task.name: [stored(self._finetuning(size, task, settings, seed)) for seed in design.seeds]
-                    for task, settings in design.tasks
-                },
+
+        warnings = [f"merge_log: {line}" for line in trained.warnings]
+        warnings += self._runner.result_of(self._tokens_step(sizes[0])).warnings  # Every size has the same.
+        runs = [self._runs_at(size) for size in sizes]
+        return summarise(self._design, runs, picks=picks, warnings=warnings, signature=self._signature())
+
+    def _picks(self, sizing: Sizing) -> dict[str, int]:
+        """Return the size that each of the design's rules picks, if it picks one. Refuse a merge log that is short."""
+        largest = self._design.sizes[-1]
+        if largest > sizing.largest_size:
+            raise VocabsmithError(
+                f"the corpus has pairs for {sizing.largest_size:,} entries, short of {largest:,}. "
+                "Lower `sizes`, or give more text."
             )
-            for size in sizes
+        size_of_rule = {PLATEAU: sizing.plateau_start, PAPER: sizing.paper_size}
+        picks = {}
+        for rule in self._design.rules:
+            size = size_of_rule[rule]
+            if size is not None:
+                picks[rule] = size
+        return picks
+
+    def _sizes_with(self, picks: Mapping[str, int]) -> list[int]:
+        return sorted({*self._design.sizes, *picks.values()})
+
+    def _runs_at(self, size: int) -> SizeRuns:
+        """Read what the finished steps of one size found."""
+        result_of = self._runner.result_of
+        seeds = self._design.seeds
+        finetuned = {}
+        for task, finetuning in self._design.tasks:
+            finetuned[task.name] = [result_of(self._scores_step(size, task, finetuning, seed)) for seed in seeds]
+        return SizeRuns(
+            tokenizer=result_of(self._tokenizer_step(size)).chosen,
+            model=result_of(self._model_step(size, seeds[0])),
+            finetuned=finetuned,
+        )
+
+    def _steps(self, sizes: Sequence[int]) -> list[Step[object]]:
+        return [step for stage in self._stages(sizes) for step in stage]
+
+    def _stages(self, sizes: Sequence[int]) -> list[list[Step[object]]]:
+        """Return the steps after the merge log, in stages. Those of one stage may run side by side."""
+        design = self._design
+        pretraining_seeds = design.seeds if design.pretrain_each_seed else design.seeds[:1]
+        scores: list[Step[object]] = []
+        for size in sizes:
+            for task, finetuning in design.tasks:
+                scores += [self._scores_step(size, task, finetuning, seed) for seed in design.seeds]
+        return [
+            [self._tokenizer_step(size) for size in sizes],
+            [self._tokens_step(size) for size in sizes],
+            [self._model_step(size, seed) for size in sizes for seed in pretraining_seeds],
+            scores,
         ]
-        warnings = [
-            *(f"merge_log: {line}" for line in log["warnings"]),
-            *stored(self._tokenizing(sizes[0]))["warnings"],
-        ]
-        return summarise(design, warnings, arms, picks, self._signature())
+
+    def _merge_log_step(self) -> Step[TrainResult]:
+        options = replace(self._design.train, max_size=self._max_size, progress=self._progress)
+        settings = {
+            "format": options.format,
+            "unit": options.unit,
+            "field": options.field or (),
+            "encoding": options.encoding,
+            "skip_bad": options.skip_bad,
+            "max_bytes": options.max_bytes,
+            "seed": options.seed,
+            "max_size": options.max_size,
+            **self._design.tokenizer_keywords,
+        }
+        return Step(
+            name="merge_log",
+            rests_on=[self._corpus.sha256, settings],
+            cost=f"train to {self._max_size:,} entries",
+            run=command_job(self._commands.train, options),
+            result_type=TrainResult,
+        )
+
+    def _tokenizer_step(self, size: int) -> Step[TrainResult]:
+        merge_log = self._merge_log_step()
+        options = ResizeOptions(
+            self._runner.folder_of(merge_log), vocab_size=size, report=False, progress=self._progress
+        )
+        return Step(
+            name=f"tokenizers/{size}",
+            rests_on=[merge_log.key, size],
+            cost="cut from the merge log",
+            run=command_job(self._commands.resize, options),
+            result_type=TrainResult,
+        )
+
+    def _tokens_step(self, size: int) -> Step[TokensResult]:
+        tokenizer = self._tokenizer_step(size)
+        references = {task.name: task.test.targets for task, _ in self._design.tasks if task.type == TRANSLATION}
+        return Step(
+            name=f"tokens/{size}",
+            rests_on=[tokenizer.key, references],
+            cost="tokenize the corpus",
+            run=partial(
+                _tokenize, train=self._design.train, tokenizer=self._runner.folder_of(tokenizer), held_out=references
+            ),
+            result_type=TokensResult,
+        )
+
+    def _model_step(self, size: int, seed: int) -> Step[PretrainResult]:
+        """Return the step of the model that is fine-tuned with `seed`. It may be the one model that all seeds share."""
+        design = self._design
+        return pretraining_step(
+            self._runner,
+            str(size),
+            tokenizer=self._tokenizer_step(size),
+            tokens=self._tokens_step(size),
+            vocab_size=size,
+            shape=design.shape,
+            schedule=design.pretraining,
+            seed=seed if design.pretrain_each_seed else design.seeds[0],
+        )
+
+    def _scores_step(self, size: int, task: Task, finetuning: Finetuning, seed: int) -> Step[FinetuneResult]:
+        model = self._model_step(size, seed)
+        shape = self._design.shape
+        job = FinetuneJob(
+            checkpoint=self._runner.folder_of(model), task=task, shape=shape, settings=finetuning, seed=seed
+        )
+        examples = round(finetuning.epochs * len(task.train.texts))
+        tokens = round(examples * min(_estimated_tokens_per_example(task), shape.context))
+        predicted_entries = size if task.type == TRANSLATION else 0  # A classifier's head costs next to nothing.
+        return Step(
+            name=f"scores/{size}/{task.name}/seed-{seed}",
+            rests_on=[model.key, self._task_digests[task.name], finetuning, seed],
+            cost=f"fine-tune on {examples:,} examples, and test on {len(task.test.texts):,}",
+            run=job.run,
+            result_type=FinetuneResult,
+            flops=shape.flops(tokens, predicted_entries),
+            trains=True,
+        )
+
+    def _signature(self) -> Signature:
+        design = self._design
+        settings = {
+            "reading": reading_settings(design.train.read_options()),
+            "max_bytes": design.train.max_bytes,
+            "tokenizer": design.tokenizer_keywords,
+            "sizes": design.sizes,
+            "rules": design.rules,
+            "seeds": design.seeds,
+            "pretrain_each_seed": design.pretrain_each_seed,
+            "shape": design.shape,
+            "pretraining": design.pretraining,
+            "tasks": {task.name: finetuning for task, finetuning in design.tasks},
+        }
+        tasks = [Fingerprint(name, "task", digest) for name, digest in self._task_digests.items()]
+        return sign(settings, [self._corpus, *tasks])
 
 
-def _tokenize(
-    places: list[str],
-    reading: ReadOptions,
-    max_bytes: int | None,
-    seed: int,
-    references: dict[str, list[str]],
-    tokenizer: Path,
-    folder: Path,
-) -> None:
-    """The model sees the sample that the tokenizer saw."""
-    scheme, leaks = load_run(tokenizer).scheme, Leaks(references)
-    with closing(Corpus.of(places, reading)) as corpus:
-        sampler = Sampler(corpus, scheme, seed, max_bytes)
-        batches: Iterable[Batch] = sampler.draw(max_bytes or sampler.total_bytes, "Tokenizing")
-        if not scheme.byte_level:
-            batches = (Batch.of([one.strip() for one in batch.documents()]) for batch in batches)
-        write_tokens(folder, open_tokenizer(tokenizer), {"corpus": leaks.watch(batches)}, leaks.warnings())
+def _estimated_tokens_per_example(task: Task) -> float:
+    """Estimate the mean length of a training example, from the bytes of an evenly spaced sample."""
+    stride = max(len(task.train.texts) // _SAMPLED_EXAMPLES, 1)
+    sample = task.train.texts[::stride]
+    total_bytes = sum(len(text.encode()) for texts in sample for text in texts)
+    return total_bytes / len(sample) / _BYTES_PER_TOKEN
+
+
+def _tokenize(folder: Path, *, train: TrainOptions, tokenizer: Path, held_out: Mapping[str, Sequence[str]]) -> None:
+    """Tokenize the very sample of the corpus that the tokenizer was trained on, and look for held-out text in it."""
+    scheme = load_run(tokenizer).scheme
+    leaks = Leaks(held_out)
+    with closing(Corpus.of(train.corpus, train.read_options())) as corpus:
+        sampler = Sampler(corpus, scheme, train.seed, train.max_bytes)
+        batches: Iterable[Batch] = sampler.draw(train.max_bytes or sampler.total_bytes, "Tokenizing")
+        if not scheme.byte_level:  # The alphabets of DNA and SMILES have no white space.
+            batches = (_stripped(batch) for batch in batches)
+        write_tokens(folder, open_tokenizer(tokenizer), {"corpus": leaks.watch(batches)}, leaks.warnings)
+
+
+def _stripped(batch: Batch) -> Batch:
+    return Batch.of([document.strip() for document in batch.documents()])
