@@ -12,7 +12,7 @@ from vocabsmith.common.errors import check_whole
 from vocabsmith.common.options import PathLike
 from vocabsmith.common.printable import count_of
 from vocabsmith.common.results import Fingerprint, sign
-from vocabsmith.engines.clients import CLIENTS, Client, Reply, ServerError
+from vocabsmith.engines.client import CLIENTS, Client, Reply, ServerError
 from vocabsmith.engines.requests import Choosing, Requests, choose_requests
 from vocabsmith.engines.result import AbtestResult, Agreement, Estimate, Pass, ServedArm
 from vocabsmith.engines.servers import Serving, new_salt, probe_block

@@ -15,7 +15,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.engines.clients import Client, LlamaCpp, ServerError
+from vocabsmith.engines.client import Client, LlamaCpp, ServerError
 
 PROGRAM = "llama-server"
 _PR_SET_PDEATHSIG = 1

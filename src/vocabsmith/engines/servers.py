@@ -11,7 +11,7 @@ from pathlib import Path
 from vocabsmith.common import progress
 from vocabsmith.common.errors import VocabsmithError, check_choice, check_number, check_whole
 from vocabsmith.common.extras import TORCH, require
-from vocabsmith.engines.clients import CLIENTS, Client, ServerError
+from vocabsmith.engines.client import CLIENTS, Client, ServerError
 from vocabsmith.engines.llama_server import find_program, llama_server
 from vocabsmith.model.checkpoint import Checkpoint
 
