@@ -1,4 +1,4 @@
-"""Loopback servers that answer as vLLM and SGLang are documented to. Neither engine is available to the tests."""
+"""Loopback servers that answer as vLLM and SGLang are documented to, and as `toy_engine` expects."""
 
 import json
 import threading
@@ -9,9 +9,13 @@ from slow_caches import common
 
 
 class FakeEngine:
+    """A server whose cache never evicts. It keeps the salt and the ids of each prompt in `prompts`."""
+
     def __init__(self, block=16, context=2048, *, details=True, salts=True, key=None, tokenizer=None, fault=None):
         """`fault` is a function of the number of prompts so far. It may return "die", "hang" or "error"."""
-        self.prompts, self.released = [], threading.Event()
+        self.prompts = []
+        self.times = []
+        self.released = threading.Event()
         engine = self
 
         def hit(body, ids):
@@ -27,7 +31,7 @@ class FakeEngine:
             def do_POST(self):
                 self.path = self.path.partition("?")[0]
                 body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-                trouble = fault and fault(len(engine.prompts))
+                trouble = fault(len(engine.prompts)) if fault else None
                 if trouble == "hang":
                     engine.released.wait()
                 elif trouble == "error":
@@ -42,8 +46,10 @@ class FakeEngine:
                 elif self.path == "/v1/completions" and (body["max_tokens"], body["model"]) == (1, "served"):
                     cached = hit(body, body["prompt"])
                     engine.times.append(time.monotonic())
-                    found = {"cached_tokens": cached} if cached and details else None
-                    self.answer({"usage": {"prompt_tokens": len(body["prompt"]), "prompt_tokens_details": found}})
+                    reported = {"cached_tokens": cached} if cached and details else None
+                    self.answer({"usage": {"prompt_tokens": len(body["prompt"]), "prompt_tokens_details": reported}})
+                elif self.path == "/toy":
+                    self.answer({"read": len(body["ids"]), "reused": hit(body, body["ids"])})
                 else:
                     self.answer({}, 404)
 
@@ -55,7 +61,6 @@ class FakeEngine:
             def log_message(self, *_):
                 pass
 
-        self.times = []
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 

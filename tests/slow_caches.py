@@ -5,16 +5,15 @@ import os
 
 
 def common(first, second):
+    """Return the length of the common prefix."""
     return len(os.path.commonprefix([first, second]))  # noqa: RUF071
 
 
 def vllm(requests, size, capacity):
-    free = [
-        {"key": None}
-        for _ in range(
-            sum(len(one[1] + one[2]) // size + 1 for one in requests) if capacity is None else capacity // size
-        )
-    ]
+    """A queue of free blocks, and for each key the blocks that have it."""
+    enough_for_all = sum(len(prompt + output) // size + 1 for _, prompt, output in requests)
+    blocks = enough_for_all if capacity is None else capacity // size
+    free = [{"key": None} for _ in range(blocks)]
     holders = {}
     for tenant, prompt, output in requests:
         tokens = prompt + output
@@ -29,7 +28,7 @@ def vllm(requests, size, capacity):
         while len(held) * size < len(tokens):
             block = free.pop(0)
             if block["key"]:
-                holders[block["key"]] = [one for one in holders[block["key"]] if one is not block]
+                holders[block["key"]] = [twin for twin in holders[block["key"]] if twin is not block]
             block["key"] = None
             held.append(block)
         for block, key in zip(held[hit:], keys[hit:], strict=False):
@@ -74,6 +73,7 @@ def sglang(requests, size, capacity):
 
 
 def llama_cpp(requests, size, capacity):
+    """One slot, which holds the last request."""
     owner, slot = None, ()
     for tenant, prompt, output in requests:
         if capacity is not None and len(prompt + output) > capacity:

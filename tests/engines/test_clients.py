@@ -10,6 +10,8 @@ from support import AGENT, cli, files_of, load, read_records
 
 import vocabsmith
 from vocabsmith import VocabsmithError
+from vocabsmith.api.serving import abtest_command, check_abtest
+from vocabsmith.engines.options import AbtestOptions
 from vocabsmith.engines.profile import fit
 from vocabsmith.metrics.intervals import mean_interval
 
@@ -21,7 +23,7 @@ def abtest(model, adapted, first, second, output=None, **options):
 
 @pytest.mark.parametrize(("engine", "block"), [("vllm", 16), ("vllm", 48), ("sglang", 1)])
 def test_the_counts_are_those_of_replay(model, patch, adapted, engine, block):
-    records = [{**record, "cache_salt": f"tenant {at % 2}"} for at, record in enumerate(read_records(AGENT)[:4])]
+    records = [{**record, "cache_salt": f"tenant {index % 2}"} for index, record in enumerate(read_records(AGENT)[:4])]
     with FakeEngine(block, tokenizer=load(model)) as first, FakeEngine(block) as second:
         result = abtest(model, adapted, first, second, engine=engine, on=records, requests=999)
     for name in ("cold", "warm"):
@@ -40,7 +42,8 @@ def test_the_counts_are_those_of_replay(model, patch, adapted, engine, block):
 def test_trials_alternate(model, adapted):
     with FakeEngine() as first, FakeEngine() as second:
         abtest(model, adapted, first, second, trials=3)
-    order = [name for _, name in sorted([(at, "a") for at in first.times] + [(at, "b") for at in second.times])]
+    arrivals = [(time, "a") for time in first.times] + [(time, "b") for time in second.times]
+    order = [name for _, name in sorted(arrivals)]
     assert "".join(order[:: len(order) // 6]) == "abbaab"
 
 
@@ -61,7 +64,7 @@ def test_a_failing_server_leaves_the_finished_trials(tmp_path, model, adapted, m
     failing = pytest.raises(VocabsmithError, match=f"{message}.*1 of 2 trials had finished")
     with (
         FakeEngine(key="sesame") as first,
-        FakeEngine(fault=lambda sent: sent > 40 and fault) as second,
+        FakeEngine(fault=lambda sent: fault if sent > 40 else None) as second,
         failing as caught,
     ):
         abtest(model, adapted, first, second, tmp_path / "out", timeout=1, report=False)
@@ -76,7 +79,7 @@ def test_a_failing_server_leaves_the_finished_trials(tmp_path, model, adapted, m
         ({"salts": False}, {}, "start is not cold"),
         ({"details": False}, {}, "--enable-prompt-tokens-details"),
         ({"key": "sesame"}, {}, "Set VOCABSMITH_API_KEY"),
-        ({}, {"engine": "llama.cpp"}, "Check --engine"),
+        ({}, {"engine": "llama.cpp"}, "Check `engine`"),
         ({"context": 20}, {}, "no request fits"),
     ],
 )
@@ -89,13 +92,39 @@ def test_a_server_that_cannot_be_measured_is_refused(model, adapted, server, opt
     ("options", "message"),
     [
         ({"engine": "vllm"}, "does not start vllm"),
-        ({"urls": ["http://127.0.0.1"]}, "one --url for each"),
-        ({"urls": ["a", "b"]}, "--url cannot be"),
+        ({"urls": ["http://127.0.0.1"]}, "one `urls` for each"),
+        ({"urls": ["a", "b"]}, "urls cannot be"),
     ],
 )
 def test_bad_usage_is_refused_before_anything_is_sent(model, adapted, options, message):
     with pytest.raises(VocabsmithError, match=message):
         vocabsmith.abtest(model, adapted, on=AGENT, **options)
+
+
+@pytest.mark.parametrize(
+    "options", [{"engine": "vllm"}, {"engine": "nope"}, {"urls": ["http://127.0.0.1"]}, {"urls": ["a", "b"]}]
+)
+def test_the_check_raises_what_the_command_does_before_the_adapted_model_exists(model, adapted, options):
+    with pytest.raises(VocabsmithError) as by_command:
+        abtest_command(AbtestOptions(model, adapted, on=AGENT, **options))
+    with pytest.raises(VocabsmithError) as by_check:
+        check_abtest(AbtestOptions(model, "not yet made", on=AGENT, **options))
+    assert str(by_check.value) == str(by_command.value)
+
+
+def test_the_check_takes_a_url_for_each_model_and_sends_nothing(model):
+    with FakeEngine() as server:
+        check_abtest(AbtestOptions(model, "not yet made", on=AGENT, engine="vllm", urls=[server.url, server.url]))
+    assert not server.prompts
+
+
+def test_a_log_is_read_as_mine_read_it_unless_told_otherwise(tmp_path, model):
+    mined = vocabsmith.mine(AGENT, tmp_path / "patch", tokenizer=model, budget=4, unit="request", report=False)
+    vocabsmith.adapt(model, tmp_path / "out", patch=tmp_path / "patch", on=AGENT, steps=1, report=False)
+    with FakeEngine() as first, FakeEngine() as second:
+        followed = abtest(model, tmp_path / "out", first, second, requests=2, trials=1)
+        overridden = abtest(model, tmp_path / "out", first, second, requests=2, trials=1, unit="conversation")
+    assert followed.held_out and followed.available == mined.requests < overridden.available
 
 
 def test_the_command_warns_of_a_tokenizer_that_disagrees(tmp_path, model, adapted):
@@ -115,7 +144,7 @@ def test_a_profile_is_one_that_replay_reads_and_replaces_no_other_file(tmp_path,
         (tmp_path / "mine.json").write_text("{}")
         with pytest.raises(VocabsmithError, match="is no profile of ours"):
             vocabsmith.profile(model, tmp_path / "mine.json", engine="vllm", url=server.url)
-    assert len(result.points) == 12 and len({one.cached for one in result.points}) == 4
+    assert len(result.points) == 12 and len({point.cached for point in result.points}) == 4
     assert vocabsmith.replay(AGENT, tokenizer=model, profile=tmp_path / "cost.json").profile.token_ms == result.token_ms
 
 

@@ -4,6 +4,7 @@ import json
 import lzma
 import os
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 import torch
@@ -15,6 +16,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 import vocabsmith
 from vocabsmith import VocabsmithError
 from vocabsmith.engines.gguf_file import write_gguf
+from vocabsmith.engines.llama_cpp import LlamaCppClient
 from vocabsmith.engines.llama_server import llama_server
 from vocabsmith.model.checkpoint import Checkpoint
 
@@ -26,25 +28,35 @@ LLAMA3 = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_fr
 def started(monkeypatch):
     """Every server that a test starts must have ended by its end."""
     need_program("llama-server")
-    processes, start = [], subprocess.Popen.__init__
-    monkeypatch.setattr(
-        subprocess.Popen, "__init__", lambda self, *a, **k: start(self, *a, **k) or processes.append(self)
-    )
+    processes = []
+    start = subprocess.Popen.__init__
+
+    def start_and_record(self, *arguments, **keywords):
+        start(self, *arguments, **keywords)
+        processes.append(self)
+
+    monkeypatch.setattr(subprocess.Popen, "__init__", start_and_record)
     yield processes
     assert all(process.poll() is not None for process in processes if "llama-server" in process.args[0])
+
+
+@contextmanager
+def serving(gguf):
+    with llama_server(gguf, context=512, timeout=60) as connection:
+        yield LlamaCppClient(connection, "llama.cpp")
 
 
 def assert_same_top_log_probabilities(folder, gguf, text):
     ids = load(folder).encode(text).ids
     expected = network(folder)(torch.tensor([ids])).logits[0].log_softmax(-1)
-    with llama_server(gguf, 512, 60) as client:
+    with serving(gguf) as client:
         for length in (1, len(ids) // 2, len(ids)):
-            answer = client.call(
+            answer = client.connection.call(
                 "/completion", {"prompt": ids[:length], "n_predict": 1, "n_probs": 5, "temperature": 0}
             )
             top = answer["completion_probabilities"][0]["top_logprobs"]
-            found = [one["logprob"] for one in top]
-            assert found == pytest.approx(expected[length - 1, [one["id"] for one in top]].tolist(), abs=0.01)
+            found = [token["logprob"] for token in top]
+            assert found == pytest.approx(expected[length - 1, [token["id"] for token in top]].tolist(), abs=0.01)
             assert found == pytest.approx(expected[length - 1].topk(5).values.tolist(), abs=0.01)
     return ids
 
@@ -73,7 +85,7 @@ def test_a_real_model_keeps_its_log_probabilities_and_its_tokenizer(tmp_path):
     result = vocabsmith.adapt(name, tmp_path / "out", patch=tmp_path / "patch", on=AGENT, **options)
     assert not [warning for warning in result.warnings if "AutoTokenizer" in warning]
     assert max(assert_same_top_log_probabilities(tmp_path / "out", tmp_path / "out/model.gguf", TEXT)) >= 49152
-    with llama_server(tmp_path / "out/model.gguf", 512, 60) as client:
+    with serving(tmp_path / "out/model.gguf") as client:
         assert (
             client.tokenize("It's 12345 नेपाली<|im_end|>")
             == load(tmp_path / "out").encode("It's 12345 नेपाली<|im_end|>").ids
@@ -85,13 +97,16 @@ def test_a_sentencepiece_style_tokenizer_is_written_too(tmp_path):
     pieces = SentencePieceProcessor(model_proto=data)
     vocab = {pieces.id_to_piece(index): index for index in range(pieces.get_piece_size())}
     merges = [
-        (one[:at], one[at:]) for one in vocab for at in range(len(one)) if one[:at] in vocab and one[at:] in vocab
+        (token[:cut], token[cut:])
+        for token in vocab
+        for cut in range(len(token))
+        if token[:cut] in vocab and token[cut:] in vocab
     ]
     tokenizer = Tokenizer(models.BPE(vocab, merges, unk_token="<unk>", byte_fallback=True))
     tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(split=False)
     tokenizer.save(str(tmp_path / "tokenizer.json"))
     write_gguf(Checkpoint.of(make_model(tmp_path / "base", tmp_path)), tmp_path / "model.gguf")
-    with llama_server(tmp_path / "model.gguf", 512, 60) as client:
+    with serving(tmp_path / "model.gguf") as client:
         text = "Tokenizers are unbelievable 𐐀"
         assert client.tokenize(text) == pieces.encode(text)
 
@@ -100,13 +115,13 @@ def test_a_sentencepiece_style_tokenizer_is_written_too(tmp_path):
 def test_the_engine_computes_what_we_predict_for_every_request(model, adapted, started, order):
     # These times make the conversations take turns.
     records = read_records(AGENT)
-    calls = [{"message": at, "time": 1.7e9 + at} for at in range(20)]
+    calls = [{"message": index, "time": 1.7e9 + index} for index in range(20)]
     result = vocabsmith.abtest(
-        model, adapted, on=[{**one, "calls": calls} for one in records], requests=25, trials=2, order=order
+        model, adapted, on=[{**record, "calls": calls} for record in records], requests=25, trials=2, order=order
     )
     base, patched = result.arms
-    for one in (base.cold, base.warm, patched.cold, patched.warm):
-        assert one.computed_tokens == (one.predicted_tokens,) * 2
+    for measured in (base.cold, base.warm, patched.cold, patched.warm):
+        assert measured.computed_tokens == (measured.predicted_tokens,) * 2
     assert base.prompt_tokens > base.computed_tokens > patched.computed_tokens == patched.predicted_tokens
     assert base.tokenizer.differing == 0 and result.held_out
     assert sum(process.args[0].endswith("llama-server") for process in started) == 4
@@ -116,12 +131,12 @@ def test_a_running_server_is_measured_by_its_url(tmp_path, model, monkeypatch):
     write_gguf(Checkpoint.of(model), tmp_path / "model.gguf")
     monkeypatch.setattr("secrets.token_hex", lambda size: "sesame")
     monkeypatch.setenv("VOCABSMITH_API_KEY", "sesame")
-    with llama_server(tmp_path / "model.gguf", 512, 60) as client:
-        url = str(client._http.base_url)
+    with serving(tmp_path / "model.gguf") as client:
+        url = str(client.connection._http.base_url)
         result = vocabsmith.abtest(model, model, on=AGENT, urls=[url, url], requests=10, trials=2)
         measured = vocabsmith.profile(model, tmp_path / "profile.json", url=url, trials=1)
     assert (result.longest_prompt, result.arms[1].saving, result.arms[1].mismatches) == (511, 0, 0)
-    assert {one.cached for one in measured.points} == {0, 63, 170, 383}
+    assert {point.cached for point in measured.points} == {0, 63, 170, 383}
     assert json.loads((tmp_path / "profile.json").read_text())["format_version"] == 1
 
 

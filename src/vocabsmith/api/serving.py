@@ -9,11 +9,12 @@ from vocabsmith.common.options import listed
 from vocabsmith.common.output import write_file
 from vocabsmith.common.progress import showing
 from vocabsmith.engines.abtest import run_abtest
+from vocabsmith.engines.client import ServerError
 from vocabsmith.engines.options import AbtestOptions, ProfileOptions
 from vocabsmith.engines.profile import run_profile
-from vocabsmith.engines.requests import Choosing
+from vocabsmith.engines.registry import find_engine
 from vocabsmith.engines.result import AbtestResult, ProfileResult
-from vocabsmith.engines.servers import Serving
+from vocabsmith.engines.servers import Servers, find_servers
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.seen import Seen
 from vocabsmith.traffic.logs.reader import read_trace
@@ -26,41 +27,48 @@ def abtest_command(options: AbtestOptions) -> AbtestResult:
 
     If a server fails, the trials that finished are written to `output`, and are the error's `result`.
     """
-    serving = Serving(
-        options.engine,
-        tuple(options.urls),
-        options.context,
-        options.timeout,
-    )
-    choosing = Choosing(options.requests, options.turns, options.order)
+    servers = _abtest_servers(options)
     with job("abtest", options.output, options.progress):
         models = Checkpoint.pair(options.model, listed(options.adapted))
-        serving.check(models)
+        servers.check(models)
         trace = read_trace(options.on, options, earlier=Seen.of(models).readings)
-        result, failure = run_abtest(models, trace, options.chat_template, serving, choosing, options.trials)
+        result, failure = run_abtest(trace, models, servers, options)
         save(result, options.output, report=options.report)
-    if failure:
-        kept = "Give -o to keep such trials" if options.output is None else f"They are in {os.fsdecode(options.output)}"
-        error = VocabsmithError(f"{failure} {result.trials} of {options.trials} trials had finished. {kept}.")
-        error.result = result
-        raise error
+    if failure is not None:
+        raise _unfinished_error(failure, result, options)
     return result
 
 
 def check_abtest(options: AbtestOptions) -> None:
-    """Raise the error that `abtest` would raise if it could not serve the base model."""
-    Serving(options.engine, tuple(options.urls), options.context, options.timeout).check([Checkpoint.of(options.model)])
+    """Raise what `abtest` would raise of the engine, the URLs and the base model. The adapted models need not exist."""
+    _abtest_servers(options).check([Checkpoint.of(options.model)])
+
+
+def _abtest_servers(options: AbtestOptions) -> Servers:
+    model_count = 1 + len(listed(options.adapted))
+    return find_servers(
+        find_engine(options.engine), list(options.urls), model_count=model_count, timeout=options.timeout
+    )
+
+
+def _unfinished_error(failure: ServerError, result: AbtestResult, options: AbtestOptions) -> VocabsmithError:
+    """Return an error that adds to a server's failure how many trials had finished, and that carries them."""
+    where = "Give -o to keep such trials" if options.output is None else f"They are in {os.fsdecode(options.output)}"
+    error = VocabsmithError(f"{failure} {result.trials} of {options.trials} trials had finished. {where}.")
+    error.result = result
+    return error
 
 
 def profile_command(options: ProfileOptions) -> ProfileResult:
     """Time an engine's prefill, and write the file that `mine` and `replay` take as their `profile`."""
-    serving = Serving(options.engine, (options.url,) if options.url else (), options.context, options.timeout)
+    urls = [options.url] if options.url else []
+    servers = find_servers(find_engine(options.engine), urls, model_count=1, timeout=options.timeout)
     if options.output is not None:
         check_file(options.output, "profile")
     with showing(options.progress):
-        checkpoint = Checkpoint.of(options.model)
-        serving.check([checkpoint])
-        result = run_profile(checkpoint, serving, options.trials, options.seed)
+        model = Checkpoint.of(options.model)
+        servers.check([model])
+        result = run_profile(model, servers, options)
     if options.output is not None:
         write_file(options.output, result.to_json().encode())
     return result

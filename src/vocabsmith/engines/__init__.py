@@ -1,1 +1,1 @@
-"""Real serving engines: their clients, llama.cpp itself, and the measurements made on them."""
+"""Serving engines: one record for each, and the measurements that are made on real servers."""

@@ -10,6 +10,10 @@ from vocabsmith.tokenizer.loaded import JsonTokenizer
 from vocabsmith.tokenizer.loading import read_config
 from vocabsmith.tokenizer.patterns import PATTERNS
 
+# llama.cpp's names for its two kinds of BPE.
+_BYTE_LEVEL = "gpt2"
+_SENTENCEPIECE_STYLE = "llama"
+
 # llama.cpp knows pre-tokenizers only by name.
 _PRE_TOKENIZERS = {
     (PATTERNS["gpt2"],): "gpt-2",
@@ -18,43 +22,79 @@ _PRE_TOKENIZERS = {
     (PATTERNS["qwen2"],): "qwen2",
     (PATTERNS["o200k"],): "gpt-4o",
 }
-_BYTE = re.compile(r"<0x[0-9A-F]{2}>")
+_BYTE_TOKEN = re.compile(r"<0x[0-9A-F]{2}>")
+_PLACEHOLDER_MERGE = "Ā Ā"  # Two zero bytes. llama.cpp will not load an empty list of merges.
 
 
 def vocabulary_kind(tokenizer: JsonTokenizer) -> str | None:
+    """Return llama.cpp's name for this kind of tokenizer, or None if it is not BPE over bytes."""
     if tokenizer.model_type != "BPE":
         return None
-    return "gpt2" if tokenizer.byte_level else "llama" if tokenizer.spec["model"].get("byte_fallback") else None
+    if tokenizer.byte_level:
+        return _BYTE_LEVEL
+    if tokenizer.spec["model"].get("byte_fallback"):
+        return _SENTENCEPIECE_STYLE
+    return None
 
 
 def add_vocabulary(writer: gguf.GGUFWriter, model: Checkpoint, size: int) -> None:
-    tokenizer, kind = model.tokenizer, vocabulary_kind(model.tokenizer)
-    added = tokenizer.backend.get_added_tokens_decoder()
-    names, types = [], []
-    for index in range(size):
-        name = added[index].content if index in added else tokenizer.backend.id_to_token(index)
-        names.append(f"[unused {index}]" if name is None else name)
-        if name is None:
-            types.append(gguf.TokenType.UNUSED)
-        elif index in added:
-            types.append(gguf.TokenType.CONTROL if added[index].special else gguf.TokenType.USER_DEFINED)
-        else:
-            types.append(gguf.TokenType.BYTE if kind == "llama" and _BYTE.fullmatch(name) else gguf.TokenType.NORMAL)
-    merges = [one.split(" ") if isinstance(one, str) else one for one in tokenizer.spec["model"]["merges"]]
+    """Write the tokens, merges, special ids and chat template. `size` is the number of rows in the model's matrices."""
+    tokenizer = model.tokenizer
+    kind = vocabulary_kind(tokenizer)
+    tokens, types = _tokens_and_types(tokenizer, size, has_byte_tokens=kind == _SENTENCEPIECE_STYLE)
+    merges = [merge.split(" ") if isinstance(merge, str) else merge for merge in tokenizer.spec["model"]["merges"]]
     writer.add_tokenizer_model(str(kind))
-    writer.add_token_list(names)
+    writer.add_token_list(tokens)
     writer.add_token_types(types)
-    if kind == "gpt2":
+    if kind == _BYTE_LEVEL:
         writer.add_tokenizer_pre(_PRE_TOKENIZERS.get(tuple(tokenizer.patterns), "gpt-2"))
-        writer.add_token_merges([" ".join(pair) for pair in merges] or ["Ā Ā"])  # It will not load an empty list.
+        writer.add_token_merges([" ".join(pair) for pair in merges] or [_PLACEHOLDER_MERGE])
     else:
-        ranks = {"".join(pair): rank for rank, pair in reversed(list(enumerate(merges)))}
-        writer.add_token_scores([-float(ranks.get(name, len(merges))) for name in names])
-    config = read_config(tokenizer)
-    roles = {role: tokenizer.backend.token_to_id(text) for role, text in special_tokens(config).items()}
-    for role, add in (("bos_token", writer.add_bos_token_id), ("eos_token", writer.add_eos_token_id)):
-        if roles.get(role) is not None:
-            add(roles[role])
-    writer.add_add_bos_token(model.bos_prefix == [roles.get("bos_token")])
+        writer.add_token_scores(_merge_scores(tokens, merges))
+    _add_chat_settings(writer, model)
+
+
+def _tokens_and_types(
+    tokenizer: JsonTokenizer, size: int, *, has_byte_tokens: bool
+) -> tuple[list[str], list[gguf.TokenType]]:
+    """Return the token and its type for each id below `size`. A row that has no token gets a placeholder."""
+    added = tokenizer.backend.get_added_tokens_decoder()
+    tokens, types = [], []
+    for token_id in range(size):
+        if token_id in added:
+            token = added[token_id].content
+            token_type = gguf.TokenType.CONTROL if added[token_id].special else gguf.TokenType.USER_DEFINED
+        else:
+            token = tokenizer.backend.id_to_token(token_id)
+            if token is None:
+                token = f"[unused {token_id}]"
+                token_type = gguf.TokenType.UNUSED
+            elif has_byte_tokens and _BYTE_TOKEN.fullmatch(token):
+                token_type = gguf.TokenType.BYTE
+            else:
+                token_type = gguf.TokenType.NORMAL
+        tokens.append(token)
+        types.append(token_type)
+    return tokens, types
+
+
+def _merge_scores(tokens: list[str], merges: list[list[str]]) -> list[float]:
+    """Score each token by minus the rank of its first merge, since SentencePiece joins the highest score first."""
+    ranks: dict[str, int] = {}
+    for rank, pair in enumerate(merges):
+        ranks.setdefault("".join(pair), rank)
+    return [-float(ranks.get(token, len(merges))) for token in tokens]
+
+
+def _add_chat_settings(writer: gguf.GGUFWriter, model: Checkpoint) -> None:
+    """Write the start and end tokens, whether a prompt gets the start token, and the chat template."""
+    config = read_config(model.tokenizer)
+    ids = {role: model.tokenizer.backend.token_to_id(token) for role, token in special_tokens(config).items()}
+    bos_id, eos_id = ids.get("bos_token"), ids.get("eos_token")
+    if bos_id is not None:
+        writer.add_bos_token_id(bos_id)
+    if eos_id is not None:
+        writer.add_eos_token_id(eos_id)
+    writer.add_add_bos_token(model.bos_prefix == [bos_id])
     if template := chat_templates(config).get("default"):
         writer.add_chat_template(template)

@@ -24,6 +24,8 @@ class ServerOptions(Options):
 
 @dataclass(frozen=True)
 class AbtestOptions(ServerOptions, TraceOptions, ReportOptions):
+    """The options of `abtest`."""
+
     model: Annotated[PathLike, Argument(Text("MODEL"))]
     adapted: Annotated[Places, Argument(Text("ADAPTED"), repeated=True)]
     output: ReportFolder = None
@@ -47,6 +49,8 @@ class AbtestOptions(ServerOptions, TraceOptions, ReportOptions):
 
 @dataclass(frozen=True)
 class ProfileOptions(ServerOptions):
+    """The options of `profile`."""
+
     model: Annotated[PathLike, Argument(Text("MODEL"))]
     output: Annotated[
         PathLike | None, Option(Text("FILE"), "The profile to write.", flags="-o --output", required_in_shell=True)

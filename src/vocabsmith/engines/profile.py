@@ -7,72 +7,117 @@ from collections import defaultdict
 import numpy as np
 
 from vocabsmith.common import progress
-from vocabsmith.common.errors import check_seed, check_whole
-from vocabsmith.common.results import Fingerprint, sign
+from vocabsmith.common.results import sign
+from vocabsmith.engines.client import Client
+from vocabsmith.engines.engine import Engine
+from vocabsmith.engines.options import ProfileOptions
+from vocabsmith.engines.probing import new_salt, probe_block_size
 from vocabsmith.engines.result import ProfileResult, TimingPoint
-from vocabsmith.engines.servers import Serving, new_salt, probe_block
+from vocabsmith.engines.servers import Servers
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.native import Array
 from vocabsmith.traffic.workload.cost import Profile
 
-_CACHED = (0, 1 / 8, 1 / 3, 3 / 4)  # As shares of the context.
-_FRESH = (1 / 128, 1 / 32, 1 / 8)
+_CACHED_SHARES = (0, 1 / 8, 1 / 3, 3 / 4)  # Of the longest prompt.
+_FRESH_SHARES = (1 / 128, 1 / 32, 1 / 8)
 _POOR_FIT = 0.15
 
+# Of the request, token and attention terms: every choice that has one which grows with the tokens.
+_TERM_CHOICES = ([1], [2], [0, 1], [0, 2], [1, 2], [0, 1, 2])
 
-def run_profile(model: Checkpoint, serving: Serving, trials: int, seed: int) -> ProfileResult:
-    check_whole("--trials", trials, 1)
-    check_seed(seed)
-    room, random = serving.room([model]), np.random.default_rng(seed)
-    tokenizer = model.tokenizer
-    usable = random.permutation(sorted(set(tokenizer.backend.get_vocab().values()) - set(tokenizer.special_ids)))
-    openings = itertools.cycle(usable[1:].tolist())  # No two tails start alike, so none is found in the cache.
-    prefix = [int(usable[0]), *random.choice(usable, room).tolist()]
-    times = defaultdict(list)
-    total = len(_CACHED) * len(_FRESH) * trials
-    with (
-        serving.openers([model]) as (opener,),
-        opener(room + 1) as client,
-        progress.task("Timing", total, "requests") as advance,
-    ):
-        block, salt = probe_block(client, int(usable[0]), room), new_salt()
-        for share in _CACHED:
-            cached = int(share * room) // block * block
-            client.send([*prefix[:cached], next(openings)], salt)
-            for _, part in itertools.product(range(trials), _FRESH):
-                tail = [next(openings), *random.choice(usable, int(part * room)).tolist()]
-                reply = client.send(prefix[:cached] + tail, salt)
-                times[reply.cached, reply.computed].append(1000 * reply.seconds)
-                advance(1)
-    cached_counts, fresh_counts = np.array(sorted(times), float).T
-    measured = np.array([statistics.median(times[key]) for key in sorted(times)])
-    cost = Profile(f"{model.name} on {serving.engine}", *fit(cached_counts, fresh_counts, measured))
-    fitted = cost.milliseconds(cached_counts, fresh_counts)
+
+def run_profile(model: Checkpoint, servers: Servers, options: ProfileOptions) -> ProfileResult:
+    """Time a model's server on random prompts, and fit the three terms of a `Profile` to the median times."""
+    engine = servers.engine
+    longest_prompt = servers.longest_prompt([model], options.context)
+    prompts = _RandomPrompts(model, longest_prompt, seed=options.seed)
+    with servers.openers([model], longest_prompt=longest_prompt) as (opener,), opener() as client:
+        times = _time_requests(client, engine, prompts, trials=options.trials)
+
+    lengths = sorted(times)
+    cached, fresh = np.array(lengths, float).T
+    measured = np.array([statistics.median(times[key]) for key in lengths])
+    cost = Profile(f"{model.name} on {engine.name}", *fit(cached, fresh, measured))
+    fitted = cost.milliseconds(cached, fresh)
     error = float(np.sqrt(np.mean((fitted / measured - 1) ** 2)))
-    poor = f"The fit is {error:.0%} off on average. Run it again on a quiet machine, with more --trials."
-    used = Fingerprint(model.name, "tokenizer", tokenizer.sha256) if serving.urls else model.fingerprint("model")
+    points = tuple(
+        TimingPoint(
+            cached=int(cached[row]), fresh=int(fresh[row]), ms=float(measured[row]), fitted_ms=float(fitted[row])
+        )
+        for row in range(len(lengths))
+    )
+
+    warnings = []
+    if error > _POOR_FIT:
+        warnings.append(f"The fit is {error:.0%} off on average. Run it again on a quiet machine, with more --trials.")
+    settings = {"engine": engine.name, "room": longest_prompt, "trials": options.trials, "seed": options.seed}
     return ProfileResult(
         kind="profile",
-        warnings=(poor,) * (error > _POOR_FIT),
-        signature=sign({"engine": serving.engine, "room": room, "trials": trials, "seed": seed}, [used]),
-        engine=serving.engine,
+        warnings=tuple(warnings),
+        signature=sign(settings, [servers.fingerprint(model)]),
+        name=cost.name,
+        engine=engine.name,
+        request_ms=cost.request_ms,
+        token_ms=cost.token_ms,
+        attention_ms=cost.attention_ms,
         error=error,
-        points=tuple(
-            TimingPoint(*key, ms, fit)
-            for key, ms, fit in zip(sorted(times), measured.tolist(), fitted.tolist(), strict=True)
-        ),
-        **vars(cost),
+        points=points,
     )
 
 
+class _RandomPrompts:
+    """Makes prompts of ordinary tokens: the start of one long prefix, and then a tail that no cache has."""
+
+    def __init__(self, model: Checkpoint, longest: int, *, seed: int) -> None:
+        self.longest = longest
+        self._random = np.random.default_rng(seed)
+        ordinary = set(model.tokenizer.backend.get_vocab().values()) - set(model.tokenizer.special_ids)
+        self._tokens = self._random.permutation(sorted(ordinary))
+        self.first_token = int(self._tokens[0])
+        self._prefix = [self.first_token, *self._draw(longest)]
+        self._tail_openings = itertools.cycle(self._tokens[1:].tolist())  # No two tails start alike.
+
+    def make(self, *, cached: int, fresh: int) -> list[int]:
+        """Return `cached` tokens of the prefix, one token that opens a new tail, and `fresh` random tokens."""
+        return [*self._prefix[:cached], next(self._tail_openings), *self._draw(fresh)]
+
+    def _draw(self, count: int) -> list[int]:
+        return list(self._random.choice(self._tokens, count).tolist())
+
+
+def _time_requests(
+    client: Client, engine: Engine, prompts: _RandomPrompts, *, trials: int
+) -> dict[tuple[int, int], list[float]]:
+    """Return the milliseconds of each request, by the server's own counts of its cached and computed tokens."""
+    times = defaultdict(list)
+    with progress.task("Timing", len(_CACHED_SHARES) * len(_FRESH_SHARES) * trials, "requests") as advance:
+        block_size = probe_block_size(client, engine, token=prompts.first_token, longest_prompt=prompts.longest)
+        salt = new_salt()
+        for cached_share in _CACHED_SHARES:
+            cached = int(cached_share * prompts.longest) // block_size * block_size
+            client.send(prompts.make(cached=cached, fresh=0), salt)  # This puts the prefix in the cache.
+            for _ in range(trials):
+                for fresh_share in _FRESH_SHARES:
+                    reply = client.send(prompts.make(cached=cached, fresh=int(fresh_share * prompts.longest)), salt)
+                    times[reply.cached, reply.computed].append(1000 * reply.seconds)
+                    advance(1)
+    return times
+
+
 def fit(cached: Array, fresh: Array, milliseconds: Array) -> tuple[float, float, float]:
-    """Least squares on the relative error, with no term below 0, and at least one that grows with the tokens."""
-    terms = np.stack([np.ones(len(fresh)), fresh, fresh * (cached + fresh / 2)], 1) / milliseconds[:, None]
+    """Return `request_ms`, `token_ms` and `attention_ms`, by least squares on the relative error.
+
+    No term may be below 0. So each choice of terms is fitted with the others at 0, and the best positive fit wins.
+    """
+    ones = np.ones(len(fresh))
+    # Each row is divided by its time, so a perfect fit gives 1 for each.
+    terms = np.stack([ones, fresh, fresh * (cached + fresh / 2)], 1) / milliseconds[:, None]
     fits = []
-    for used in ([1], [2], [0, 1], [0, 2], [1, 2], [0, 1, 2]):
+    for used in _TERM_CHOICES:
         weights = np.zeros(3)
-        weights[used] = np.linalg.lstsq(terms[:, used], np.ones(len(fresh)))[0]
+        weights[used] = np.linalg.lstsq(terms[:, used], ones)[0]
         if (weights[used] > 0).all():
-            fits.append((float(((terms @ weights - 1) ** 2).sum()), weights.tolist()))
-    request, token, attention = min(fits)[1]
-    return request, token, attention
+            squared_error = float(((terms @ weights - 1) ** 2).sum())
+            fits.append((squared_error, weights.tolist()))
+    _, (request_ms, token_ms, attention_ms) = min(fits)
+    return request_ms, token_ms, attention_ms

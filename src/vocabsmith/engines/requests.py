@@ -3,117 +3,147 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from vocabsmith.common.errors import VocabsmithError, check_choice, check_whole
-from vocabsmith.common.options import PathLike
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.printable import count_of
+from vocabsmith.engines.engine import Engine
+from vocabsmith.engines.options import AbtestOptions
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.seen import Seen, unrecorded
 from vocabsmith.native import Array
+from vocabsmith.traffic.logs.model import Conversation
 from vocabsmith.traffic.logs.reader import Trace
-from vocabsmith.traffic.mining.compare import CacheOutcome
-from vocabsmith.traffic.workload.caches import CacheSettings
-from vocabsmith.traffic.workload.encoded import Encoded, encode_all
-from vocabsmith.traffic.workload.prompts import ROOT, Prompts, Sent
+from vocabsmith.traffic.workload.encoded import Encoded
+from vocabsmith.traffic.workload.prompts import Prompts, SentRequest
 from vocabsmith.traffic.workload.setting import ChatTokenizer
 from vocabsmith.traffic.workload.tree import Tree, TreeBuilder
 
 
-@dataclass(frozen=True)
-class Choosing:
-    requests: int = 128
-    turns: int | None = None
-    order: str = "time"
+class ModelPrompts(NamedTuple):
+    """The requests in one model's tokens."""
 
-    def __post_init__(self) -> None:
-        check_whole("--requests", self.requests, 1)
-        if self.turns is not None:
-            check_whole("--turns", self.turns, 1)
-        check_choice("--order", self.order, ("time", "conversation"))
+    ids: list[Array]  # Of each request that is sent.
+    sent: Tree  # The same, as the engine's cache sees them.
+    available: Tree  # All the requests that these were chosen from.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Requests:
+    """The requests that are sent, in order, and how they were chosen."""
+
     texts: list[str]
     tenants: list[str | None]
-    ids: list[list[Array]]  # By model, then by request.
+    by_model: list[ModelPrompts]
     conversations: int
     held_out: bool
-    order: str
-    too_long: int
-    everything: list[Tree]  # By model: all the requests that these were chosen from.
-    template: str
+    order: str  # In words, such as "by time".
+    longest_prompt: int  # That was allowed.
+    available: int  # How many there were to choose from,
+    too_long: int  # and how many of those are longer than that for some model.
+    template_digest: str
     warnings: list[str]
-
-    def predicted_for_all(self, model: int, engine: CacheSettings) -> int:
-        return int(CacheOutcome.of(self.everything[model], engine).fresh.sum())
-
-    def predicted(self, model: int, engine: CacheSettings, *, salted: bool) -> list[int]:
-        """Each request's fresh tokens, by the same simulation as `replay`."""
-        builder = TreeBuilder()
-        ends = [
-            builder.extend(0, ids, tenant if salted else None)
-            for ids, tenant in zip(self.ids[model], self.tenants, strict=True)
-        ]
-        return list(CacheOutcome.of(builder.finish(ends, ends), engine).fresh.tolist())
 
 
 def choose_requests(
-    trace: Trace, models: Sequence[Checkpoint], template: PathLike | None, choosing: Choosing, room: int
+    trace: Trace, models: Sequence[Checkpoint], engine: Engine, options: AbtestOptions, *, longest_prompt: int
 ) -> Requests:
-    """Take the first that fit whole. A prompt that was cut would no longer start as the one before it does."""
+    """Render the conversations that the models have not seen, and take the first requests that fit every model."""
     if trace.hashes_only:
         raise VocabsmithError(f"{trace.name}: has hashes and no text, so there is nothing to send. It suits `replay`.")
     seen = Seen.of(models)
     conversations = seen.unused(trace.conversations)
-    chat = ChatTokenizer(models[0].tokenizer, template, trace)
-    prompts = chat.prompts(conversations, [model.tokenizer for model in models[1:]])
-    segments = [encode_all(prompts.segments, model.tokenizer) for model in models]
-    waiting = prompts.requests
-    if choosing.order == "conversation":
-        rank = {number: at for at, number in enumerate(dict.fromkeys(one.conversation for one in waiting))}
-        waiting = sorted(waiting, key=lambda one: rank[one.conversation])
-    chosen, taken, too_long = list[tuple[Sent, list[int]]](), Counter[int](), 0
-    for request in waiting:
-        path = _segments(prompts, request.node)
-        if max(sum(len(ids[at]) for at in path) for ids in segments) > room:
-            too_long += 1
-        elif len(chosen) < choosing.requests and taken[request.conversation] != choosing.turns:
-            chosen.append((request, path))
-            taken[request.conversation] += 1
-    if not chosen:
-        raise VocabsmithError(f"{trace.name}: no request fits in {room:,} tokens. Give a longer --context or model.")
-    used = sum(seen.was_used(conversations[number].digest) for number in taken)
-    warnings = [f"{count_of(used, 'conversation')} of these made the patch, so its saving is not held out."] * bool(
-        used
-    )
-    warnings += unrecorded(models[0], models[1:])
-    if seen.readings:
-        warnings += seen.reading_warnings(trace.files, trace.conversations)
+    chat = ChatTokenizer(models[0].tokenizer, options.chat_template, trace, preparation=engine.preparation)
+    prompts = chat.prompts(conversations, patches=[model.tokenizer for model in models[1:]])
+    if options.order == "conversation":
+        prompts = _by_conversation(prompts)
+    encodings = [Encoded.of(prompts, model.tokenizer) for model in models]
+
+    # A prompt that was cut would no longer start as the one before it does, so a long one is passed over whole.
+    fitting = [request for request in prompts.requests if _most_tokens(request, encodings) <= longest_prompt]
+    if not fitting:
+        raise VocabsmithError(
+            f"{trace.name}: no request fits in {longest_prompt:,} tokens. Give a longer --context or model."
+        )
+    too_long = len(prompts.requests) - len(fitting)
+    chosen = _first_requests(fitting, count=options.requests, per_conversation=options.turns)
+    chosen_conversations = [conversations[index] for index in {request.conversation for request in chosen}]
+
+    warnings = _held_out_warnings(trace, chosen_conversations, models, seen)
     held_out = not warnings
-    if len(chosen) < choosing.requests and too_long:
+    if len(chosen) < options.requests and too_long:
         warnings.append(
-            f"Only {count_of(len(chosen), 'request')} fit in {room:,} tokens. Give a longer --context for more."
+            f"Only {count_of(len(chosen), 'request')} fit in {longest_prompt:,} tokens. "
+            "Give a longer --context for more."
         )
     return Requests(
-        texts=["".join(prompts.segments[at] for at in path) for _, path in chosen],
-        tenants=[request.tenant for request, _ in chosen],
-        ids=[[np.concatenate([ids[at] for at in path]) for _, path in chosen] for ids in segments],
-        conversations=len(taken),
+        texts=[_text(request, prompts) for request in chosen],
+        tenants=[request.tenant for request in chosen],
+        by_model=[_model_prompts(chosen, encoded, tenants_apart=engine.takes_salt) for encoded in encodings],
+        conversations=len(chosen_conversations),
         held_out=held_out,
-        order="one conversation after another" if choosing.order == "conversation" else prompts.order,
+        order=prompts.order,
+        longest_prompt=longest_prompt,
+        available=len(prompts.requests),
         too_long=too_long,
-        everything=[Encoded(replace(prompts, requests=waiting), ids).tree() for ids in segments],
-        template=chat.digest,
+        template_digest=chat.digest,
         warnings=warnings,
     )
 
 
-def _segments(prompts: Prompts, node: int) -> list[int]:
-    path = []
-    while node != ROOT:
-        path.append(prompts.segment_of[node])
-        node = prompts.parents[node]
-    return path[::-1]
+def _by_conversation(prompts: Prompts) -> Prompts:
+    """Reorder the requests so that each conversation ends before the next one starts."""
+    grouped: dict[int, list[SentRequest]] = {}
+    for request in prompts.requests:
+        grouped.setdefault(request.conversation, []).append(request)
+    requests = [request for group in grouped.values() for request in group]
+    return replace(prompts, requests=requests, order="one conversation after another")
+
+
+def _most_tokens(request: SentRequest, encodings: Sequence[Encoded]) -> int:
+    """Return a prompt's length under the tokenizer that makes it longest."""
+    segments = encodings[0].prompts.segments_up_to(request.node)
+    return max(sum(len(encoded.ids[segment]) for segment in segments) for encoded in encodings)
+
+
+def _first_requests(requests: Sequence[SentRequest], *, count: int, per_conversation: int | None) -> list[SentRequest]:
+    """Return the first `count` requests, passing over those of a conversation that has had its share."""
+    chosen: list[SentRequest] = []
+    taken = Counter[int]()
+    for request in requests:
+        if len(chosen) == count:
+            break
+        if per_conversation is None or taken[request.conversation] < per_conversation:
+            chosen.append(request)
+            taken[request.conversation] += 1
+    return chosen
+
+
+def _text(request: SentRequest, prompts: Prompts) -> str:
+    return "".join(prompts.segments[segment] for segment in prompts.segments_up_to(request.node))
+
+
+def _model_prompts(chosen: Sequence[SentRequest], encoded: Encoded, *, tenants_apart: bool) -> ModelPrompts:
+    """Put the chosen requests into one model's tokens. Only an engine that takes a salt can keep tenants apart."""
+    builder = TreeBuilder()
+    all_ids, ends = [], []
+    for request in chosen:
+        ids = np.concatenate([encoded.ids[segment] for segment in encoded.prompts.segments_up_to(request.node)])
+        all_ids.append(ids)
+        ends.append(builder.extend(0, ids, request.tenant if tenants_apart else None))
+    return ModelPrompts(ids=all_ids, sent=builder.finish(ends, ends), available=encoded.tree())
+
+
+def _held_out_warnings(
+    trace: Trace, conversations: Sequence[Conversation], models: Sequence[Checkpoint], seen: Seen
+) -> list[str]:
+    """Return every reason to doubt that these conversations are held out from the models."""
+    warnings = []
+    if used := sum(seen.was_used(conversation.digest) for conversation in conversations):
+        warnings.append(f"{count_of(used, 'conversation')} of these made the patch, so its saving is not held out.")
+    warnings.extend(unrecorded(models[0], models[1:]))
+    if seen.readings:  # `trace.files` hashes each file, which is spared if there is nothing to compare with.
+        warnings.extend(seen.reading_warnings(trace.files, trace.conversations))
+    return warnings

@@ -31,7 +31,7 @@ class Pass:
 class Agreement:
     """Whether the engine's own tokenizer gives our ids."""
 
-    checked: int
+    checked: int  # Prompts.
     differing: int
     our_tokens: int
     engine_tokens: int
@@ -39,6 +39,8 @@ class Agreement:
 
 @dataclass(frozen=True)
 class ServedArm:
+    """One model on the engine: its counts beside our prediction, and its times."""
+
     name: str
     prompt_tokens: int
     computed_tokens: int  # In the first trial's cold pass.
@@ -46,8 +48,8 @@ class ServedArm:
     mismatches: int  # Requests, in any pass of any trial, whose count is not the predicted one.
     saving: float | None  # The share of the base's computed tokens.
     predicted_saving_on_all: float | None  # Had every available request been sent, whatever its length.
-    block_size: int
-    tokenizer: Agreement | None
+    block_size: int  # As the server showed it.
+    tokenizer: Agreement | None  # None if the server does not tokenize for us.
     cold: Pass
     warm: Pass
 
@@ -71,6 +73,8 @@ class AbtestResult(Result):
 
 @dataclass(frozen=True)
 class TimingPoint:
+    """The time of a request with so many cached and fresh tokens."""
+
     cached: int
     fresh: int
     ms: float  # The median of the trials.

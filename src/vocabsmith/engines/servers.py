@@ -1,99 +1,126 @@
-"""Where a model is served: by a server at a URL, or by llama.cpp, which we start."""
+"""Where the models are served: by the user's own servers, at their URLs, or by servers that we start."""
 
-import secrets
 import tempfile
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from vocabsmith.common import progress
-from vocabsmith.common.errors import VocabsmithError, check_choice, check_number, check_whole
-from vocabsmith.common.extras import TORCH, require
-from vocabsmith.engines.client import CLIENTS, Client, ServerError
-from vocabsmith.engines.llama_server import find_program, llama_server
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.results import Fingerprint
+from vocabsmith.engines.client import Client
+from vocabsmith.engines.connection import Connection
+from vocabsmith.engines.engine import Engine, Launcher
 from vocabsmith.model.checkpoint import Checkpoint
 
-Opener = Callable[[int], AbstractContextManager[Client]]  # Given the context that is needed.
+Opener = Callable[[], AbstractContextManager[Client]]  # Gives a client of one model's server, for a `with` block.
 
 DEFAULT_CONTEXT = 8192
-_PROBE_TOKENS = 2048
 
 
-@dataclass(frozen=True)
-class Serving:
-    engine: str = "llama.cpp"
-    urls: tuple[str, ...] = ()
-    context: int | None = None
-    timeout: float = 600
+class Servers(ABC):
+    """A server of one engine for each model."""
 
-    def __post_init__(self) -> None:
-        check_choice("--engine", self.engine, CLIENTS)
-        if self.context is not None:
-            check_whole("--context", self.context, 16)
-        check_number("--timeout", self.timeout, 0.01, 10**6, "600")
-        if not self.urls and self.engine != "llama.cpp":
-            raise VocabsmithError(f"vocabsmith does not start {self.engine}. Start it yourself, and give its --url.")
+    def __init__(self, engine: Engine, timeout: float) -> None:
+        self.engine = engine
+        self._timeout = timeout
+
+    @abstractmethod
+    def check(self, models: Sequence[Checkpoint]) -> None:
+        """Raise an error, before any work is done, if these models cannot be served."""
+
+    @abstractmethod
+    def openers(self, models: Sequence[Checkpoint], *, longest_prompt: int) -> AbstractContextManager[list[Opener]]:
+        """Get the models ready to be served, and give an opener for each, for a `with` block."""
+
+    @abstractmethod
+    def fingerprint(self, model: Checkpoint) -> Fingerprint:
+        """Return, for a signature, what we know to have been served."""
+
+    def longest_prompt(self, models: Sequence[Checkpoint], context: int | None) -> int:
+        """Return the most tokens that a prompt may have on every server. `context` is the user's limit, if any."""
+        limits = [context, *(model.context for model in models), *self._server_contexts(context)]
+        shortest = min((limit for limit in limits if limit), default=DEFAULT_CONTEXT)
+        return shortest - 1  # One is for the output.
+
+    @abstractmethod
+    def _server_contexts(self, context: int | None) -> list[int | None]:
+        """Return the contexts that the servers have, or will be given."""
+
+
+def find_servers(engine: Engine, urls: Sequence[str], *, model_count: int, timeout: float) -> Servers:
+    """Return the servers at these URLs, or with no URLs, those that we would start. Nothing is sent or started."""
+    if urls:
+        if len(urls) != model_count:
+            raise VocabsmithError(f"give one --url for each model, in the same order: {model_count} here.")
+        return _RunningServers(engine, urls, timeout)
+    if engine.launcher is None:
+        raise VocabsmithError(f"vocabsmith does not start {engine.name}. Start it yourself, and give its --url.")
+    return _LaunchedServers(engine, engine.launcher, timeout)
+
+
+class _RunningServers(Servers):
+    """The user's own servers."""
+
+    def __init__(self, engine: Engine, urls: Sequence[str], timeout: float) -> None:
+        super().__init__(engine, timeout)
+        self._urls = urls
 
     def check(self, models: Sequence[Checkpoint]) -> None:
-        """Refuse before any work is done."""
-        if self.urls and len(self.urls) != len(models):
-            raise VocabsmithError(f"give one --url for each model, in the same order: {len(models)} here.")
-        if not self.urls:
-            find_program()
-            require("Writing a GGUF", *TORCH, "gguf")
-            from vocabsmith.engines.gguf_file import check_convertible
-
-            for model in models:
-                check_convertible(model)
-
-    def room(self, models: Sequence[Checkpoint]) -> int:
-        """The most tokens that a prompt may have on every one of the servers."""
-        limits = [self.context, *(model.context for model in models)]
-        for url in self.urls:
-            with self._connect(url, 0) as client:
-                limits.append(client.context())
-        limits += [DEFAULT_CONTEXT] * (self.context is None and (not self.urls or not any(limits)))
-        return min(filter(None, limits)) - 1  # One is for the output.
+        for url in self._urls:
+            Connection(url, timeout=self._timeout).close()  # It refuses a bad URL or key, and sends nothing.
 
     @contextmanager
-    def openers(self, models: Sequence[Checkpoint]) -> Iterator[list[Opener]]:
-        if self.urls:
-            yield [partial(self._connect, url) for url in self.urls]
-            return
-        from vocabsmith.engines.gguf_file import write_gguf
+    def openers(self, models: Sequence[Checkpoint], *, longest_prompt: int) -> Iterator[list[Opener]]:
+        yield [partial(self._connect, url) for url in self._urls]
 
+    def fingerprint(self, model: Checkpoint) -> Fingerprint:
+        # The weights are the server's business. Of the model's folder we use only the tokenizer.
+        return Fingerprint(model.name, "tokenizer", model.tokenizer.sha256)
+
+    def _server_contexts(self, context: int | None) -> list[int | None]:
+        contexts = []
+        for url in self._urls:
+            with self._connect(url) as client:
+                contexts.append(client.context())
+        return contexts
+
+    @contextmanager
+    def _connect(self, url: str) -> Iterator[Client]:
+        with closing(Connection(url, timeout=self._timeout)) as connection:
+            yield self.engine.client(connection, self.engine.name)
+
+
+class _LaunchedServers(Servers):
+    """Servers that the engine's launcher starts, anew each time that one is opened."""
+
+    def __init__(self, engine: Engine, launcher: Launcher, timeout: float) -> None:
+        super().__init__(engine, timeout)
+        self._launcher = launcher
+
+    def check(self, models: Sequence[Checkpoint]) -> None:
+        for model in models:
+            self._launcher.check(model)
+
+    @contextmanager
+    def openers(self, models: Sequence[Checkpoint], *, longest_prompt: int) -> Iterator[list[Opener]]:
         with tempfile.TemporaryDirectory(prefix="vocabsmith-") as folder:
-            paths = [Path(folder, f"{number}.gguf") for number in range(len(models))]
-            for model, path in zip(models, paths, strict=True):
-                progress.notice(f"Writing a GGUF of {model.name}.")
-                write_gguf(model, path)
-            yield [partial(llama_server, path, timeout=self.timeout) for path in paths]
+            openers: list[Opener] = []
+            for number, model in enumerate(models):
+                scratch = Path(folder, str(number))
+                scratch.mkdir()
+                path = self._launcher.convert(model, scratch)
+                openers.append(partial(self._start, path, context=longest_prompt + 1))
+            yield openers
 
-    def _connect(self, url: str, _: int) -> AbstractContextManager[Client]:
-        return closing(CLIENTS[self.engine](url, self.timeout))
+    def fingerprint(self, model: Checkpoint) -> Fingerprint:
+        return model.fingerprint("model")
 
+    def _server_contexts(self, context: int | None) -> list[int | None]:
+        return [context or DEFAULT_CONTEXT]
 
-def new_salt() -> str:
-    return secrets.token_hex(12)
-
-
-def probe_block(client: Client, token: int, room: int) -> int:
-    """Show that the server reports hits, and find its unit of reuse, which differs between versions and devices.
-
-    A repeated prompt of n tokens hits B · ((n - 1) // B), so B is the least n - 1 that hits at all.
-    """
-
-    def hit(length: int) -> int:
-        salt = new_salt()
-        return [client.send([token] * length, salt) for _ in range(2)][1].cached
-
-    length = 2
-    while not (found := hit(length)):
-        if length >= min(room, _PROBE_TOKENS):
-            raise ServerError(
-                f"{client.name}: reports no hit for a prompt that it has just had. {client.count_advice}."
-            )
-        length = min(2 * length - 1, room)
-    return found
+    @contextmanager
+    def _start(self, path: Path, *, context: int) -> Iterator[Client]:
+        with self._launcher.start(path, context=context, timeout=self._timeout) as connection:
+            yield self.engine.client(connection, self.engine.name)

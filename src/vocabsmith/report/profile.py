@@ -5,10 +5,14 @@ from vocabsmith.report.blocks import Table, View
 
 
 def view(result: ProfileResult) -> View:
+    """Show the fitted cost, and each timing beside the fit."""
     finding = (
         f"{result.name} takes {result.request_ms:.3g} ms a request, {result.token_ms:.3g} ms a fresh token, and "
         f"{result.attention_ms:.3g} ms for each earlier token that a fresh one attends to. That fits the timings to "
         f"{result.error:.0%}."
     )
-    rows = [(f"{one.cached:,}", f"{one.fresh:,}", f"{one.ms:,.1f}", f"{one.fitted_ms:,.1f}") for one in result.points]
+    rows = [
+        (f"{point.cached:,}", f"{point.fresh:,}", f"{point.ms:,.1f}", f"{point.fitted_ms:,.1f}")
+        for point in result.points
+    ]
     return View(result.name, [finding], [Table(("cached", "fresh", "ms", "fitted ms"), rows, left=0)])

@@ -10,6 +10,9 @@ from transformers import AutoTokenizer
 
 import vocabsmith
 from vocabsmith import VocabsmithError
+from vocabsmith.api.mining import check_mine, mine_command
+from vocabsmith.traffic.mining.options import MineOptions
+from vocabsmith.traffic.mining.sweep import round_up
 
 RECORDS = read_records(AGENT)[:8]
 REWRITES_THE_PAST = (
@@ -21,20 +24,13 @@ REWRITES_THE_PAST = (
 
 def in_full(records, auto, tokenizer):
     """Each request as (conversation, ids)."""
-    return [
-        (
-            number,
-            tuple(
-                tokenizer.encode(
-                    auto.apply_chat_template(one["messages"][:at], tokenize=False, add_generation_prompt=True),
-                    add_special_tokens=False,
-                ).ids
-            ),
-        )
-        for number, one in enumerate(records)
-        for at, message in enumerate(one["messages"])
-        if message["role"] == "assistant"
-    ]
+    requests = []
+    for number, record in enumerate(records):
+        for index, message in enumerate(record["messages"]):
+            if message["role"] == "assistant":
+                text = auto.apply_chat_template(record["messages"][:index], tokenize=False, add_generation_prompt=True)
+                requests.append((number, tuple(tokenizer.encode(text, add_special_tokens=False).ids)))
+    return requests
 
 
 def totals(requests, engine="vllm", size=16, capacity=None):
@@ -58,17 +54,18 @@ def patch(chat, tmp_path_factory):
     ("engine", "size"), [("vllm", 16), ("vllm", 4), ("sglang", 1), ("sglang", 8), ("llama.cpp", 1)]
 )
 def test_the_shortcuts_change_no_count(engine, size, capacity, chat, patch):
-    records = [{"messages": one["messages"], "user": {"org": at % 2}} for at, one in enumerate(RECORDS)]
+    records = [{"messages": record["messages"], "user": {"org": index % 2}} for index, record in enumerate(RECORDS)]
     options = {"engine": engine, "block_size": size, "capacity": capacity, "concurrency": 8, "tenant_field": "user.org"}
     result = vocabsmith.replay(records, tokenizer=chat, patches=patch, **options)
     assert result.requests == 32
-    for arm, folder in zip(result.arms, (chat, patch), strict=True):
+    for index, (arm, folder) in enumerate(zip(result.arms, (chat, patch), strict=True)):
         requests = in_full(records, AutoTokenizer.from_pretrained(chat), load(folder))
         in_turn = [(number % 2, ids, ()) for turn in range(4) for number, ids in requests[turn::4]]
         assert counted(arm) == totals(in_turn, engine, size, capacity)
         assert sum(arm.fresh_by_role.values()) == arm.fresh_tokens
-        for point in result.sweep[::3] if size == 16 else ():
-            assert point.fresh_tokens[folder == patch] == totals(in_turn, engine, size, point.capacity)[1]
+        if size == 16:
+            for point in result.sweep[::3]:
+                assert point.fresh_tokens[index] == totals(in_turn, engine, size, point.capacity)[1]
 
 
 @pytest.mark.parametrize("twist", ["past", "strip", "overlap", "metaspace"])
@@ -91,8 +88,8 @@ def test_real_traffic_and_a_real_tokenizer():
 
     folder = fetch(hub_model("HuggingFaceTB/SmolLM2-135M-Instruct"))
     records = [
-        {"messages": one["messages"][:21]}
-        for one in read_records(shared("traces/mini-swe-agent-swebench.jsonl.xz"))[:4]
+        {"messages": record["messages"][:21]}
+        for record in read_records(shared("traces/mini-swe-agent-swebench.jsonl.xz"))[:4]
     ]
     (arm,) = vocabsmith.replay(records, tokenizer=folder, engine="llama.cpp").arms
     requests = [(None, ids, ()) for _, ids in in_full(records, AutoTokenizer.from_pretrained(folder), load(folder))]
@@ -100,7 +97,8 @@ def test_real_traffic_and_a_real_tokenizer():
 
 
 def test_cached_outputs_are_in_the_bases_tokens(chat, patch):
-    replies = [tuple(load(chat).encode(one["content"]).ids) for record in RECORDS for one in record["messages"][2::2]]
+    texts = [message["content"] for record in RECORDS for message in record["messages"][2::2]]
+    replies = [tuple(load(chat).encode(text).ids) for text in texts]
     result = vocabsmith.replay(RECORDS, tokenizer=chat, patches=patch, engine="sglang", cache_outputs=True)
     for arm, folder in zip(result.arms, (chat, patch), strict=True):
         requests = in_full(RECORDS, AutoTokenizer.from_pretrained(chat), load(folder))
@@ -122,13 +120,10 @@ def test_roles_literals_and_estimates_on_a_worked_example(tmp_path):
     vocabsmith.mine(records, tmp_path / "patch", tokenizer=base, literals=["abcd", "bcd"], holdout=0, report=False)
     result = vocabsmith.replay(records, tokenizer=base, patches=tmp_path / "patch", engine="sglang")
     before, after = result.arms
-    assert [(one.uses, one.replaced, one.separate_estimate) for one in after.literals] == [(7, 21, 21), (0, 0, 14)]
+    assert [(use.uses, use.replaced, use.separate_estimate) for use in after.literals] == [(7, 21, 21), (0, 0, 14)]
     assert (before.fresh_tokens - after.fresh_tokens, after.separate_estimates, after.longer_requests) == (21, 35, 0)
-    assert [before.fresh_by_role[role] - after.fresh_by_role[role] for role in ("system", "user", "markup")] == [
-        3,
-        18,
-        0,
-    ]
+    saved = [before.fresh_by_role[role] - after.fresh_by_role[role] for role in ("system", "user", "markup")]
+    assert saved == [3, 18, 0]
     assert "was mined on 3 of these 3" in result.warnings[0]
 
 
@@ -143,13 +138,14 @@ def test_a_literal_that_breaks_words_makes_requests_longer(tmp_path):
 def test_hash_only_traces(chat):
     records = read_records(shared("traces/mooncake-conversation.jsonl.xz"))
     seen, cached = set(), 0
-    for one in records:
-        known = next((at for at, block in enumerate(one["hash_ids"]) if block not in seen), len(one["hash_ids"]))
-        cached += min(512 * known, one["input_length"] - 1) // 512 * 512
-        seen.update(one["hash_ids"])
+    for record in records:
+        blocks = record["hash_ids"]
+        known = next((index for index, block in enumerate(blocks) if block not in seen), len(blocks))
+        cached += min(512 * known, record["input_length"] - 1) // 512 * 512
+        seen.update(blocks)
     result = vocabsmith.replay(records, block_size=512)
     assert (result.arms[0].prompt_tokens, result.arms[0].cached_tokens) == (
-        sum(one["input_length"] for one in records),
+        sum(record["input_length"] for record in records),
         cached,
     )
     fresh = [point.fresh_tokens[0] for point in result.sweep]
@@ -179,6 +175,32 @@ def test_roles_that_no_special_token_parts(chat, tmp_path):
     )
     (arm,) = vocabsmith.replay(RECORDS, tokenizer=chat, chat_template=tmp_path / "t.jinja").arms
     assert set(arm.fresh_by_role) == {"mixed", "user"}
+
+
+@pytest.mark.parametrize(
+    ("value", "rounded"), [(7.2, 8), (99.5, 100), (1200.0, 1200), (1200.01, 1300), (99_001, 100_000)]
+)
+def test_the_capacities_of_a_sweep_are_rounded_up(value, rounded):
+    assert round_up(value, digits=2) == rounded
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"engine": "nope"},
+        {"engine": "llama.cpp", "block_size": 2},
+        {"selector": "nope"},
+        {"selector": "no_such_module:function"},
+        {"literals": []},
+        {"profile": "no such profile.json"},
+    ],
+)
+def test_the_check_of_mine_raises_what_the_command_does_and_opens_no_input(options, chat):
+    with pytest.raises(VocabsmithError) as by_command:
+        mine_command(MineOptions(AGENT, tokenizer=chat, **options))
+    with pytest.raises(VocabsmithError) as by_check:
+        check_mine(MineOptions("", tokenizer="", **options))
+    assert str(by_check.value) == str(by_command.value)
 
 
 def test_the_command(chat, patch):

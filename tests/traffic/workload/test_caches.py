@@ -6,18 +6,22 @@ from slow_caches import SLOW
 from support import ROOT
 
 from vocabsmith import VocabsmithError
-from vocabsmith.traffic.workload.caches import CacheSettings, cached_tokens
+from vocabsmith.engines.registry import find_engine
+from vocabsmith.traffic.workload.caches import CacheSettings, PrefixCache
 from vocabsmith.traffic.workload.cost import DEFAULT_PROFILE, load_profile
 from vocabsmith.traffic.workload.tree import TreeBuilder
 
 
 def hits(requests, name, size=None, capacity=None, warm=False):
+    """Return each request's cached tokens under an engine. A prompt is added to the tree in two halves."""
     builder, prompts, stored = TreeBuilder(), [], []
     for tenant, prompt, output in requests:
         half = builder.extend(0, np.array(prompt[: len(prompt) // 2]), tenant)
         prompts.append(builder.extend(half, np.array(prompt[len(prompt) // 2 :]), tenant))
         stored.append(builder.extend(prompts[-1], np.array(output), tenant))
-    return cached_tokens(builder.finish(prompts, stored), CacheSettings.of(name, size, capacity, warm, False)).tolist()
+    engine = find_engine(name)
+    cache = PrefixCache(engine.cache_rule, CacheSettings(name, size or engine.default_block_size, capacity, warm))
+    return cache.cached_tokens(builder.finish(prompts, stored)).tolist()
 
 
 def plain(*prompts):
@@ -40,9 +44,12 @@ def traffic(rng):
 def agrees_with_the_twin(name, seeds):
     for seed in seeds:
         rng = random.Random(seed)
-        requests, size = traffic(rng), 1 if name == "llama.cpp" else rng.choice([1, 2, 4])
-        capacity, warm = rng.choice([None, 0, 8, 16, 24, 40, 80]), rng.random() < 0.3
-        expected = list(SLOW[name](requests * (1 + warm), size, capacity))[-len(requests) :]
+        requests = traffic(rng)
+        size = 1 if name == "llama.cpp" else rng.choice([1, 2, 4])
+        capacity = rng.choice([None, 0, 8, 16, 24, 40, 80])
+        warm = rng.random() < 0.3
+        served = requests + requests if warm else requests
+        expected = list(SLOW[name](served, size, capacity))[-len(requests) :]
         assert hits(requests, name, size, capacity, warm) == expected, seed
 
 

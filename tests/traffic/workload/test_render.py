@@ -37,22 +37,24 @@ TEMPLATES = {
 def rendered(records, source):
     trace = read_trace(records, TraceOptions())
     renderer = Renderer(Template("t", {"default": source}, {"eos_token": "<|endoftext|>"}), trace.ledger)
-    return [renderer.render(request) for one in trace.conversations for request in one.requests], trace.warnings()
+    requests = [request for conversation in trace.conversations for request in conversation.requests]
+    return [renderer.render(request) for request in requests], trace.warnings()
 
 
 def as_transformers_does(auto, records, **options):
     return [
         auto.apply_chat_template(
-            one["messages"][:at], tools=one.get("tools"), tokenize=False, add_generation_prompt=True, **options
+            record["messages"][:index], tools=record.get("tools"), tokenize=False, add_generation_prompt=True, **options
         )
-        for one in records
-        for at, message in enumerate(one["messages"])
+        for record in records
+        for index, message in enumerate(record["messages"])
         if message["role"] == "assistant"
     ]
 
 
 def test_a_template_with_tools_gives_what_transformers_gives(chat):
-    records = [{**one, "tools": TOOLS} for one in read_records(CASES / "tool-call.jsonl") + read_records(AGENT)[:2]]
+    records = read_records(CASES / "tool-call.jsonl") + read_records(AGENT)[:2]
+    records = [{**record, "tools": TOOLS} for record in records]
     expected = as_transformers_does(AutoTokenizer.from_pretrained(chat), records, chat_template=KEEPS_ALL)
     assert rendered(records, KEEPS_ALL) == (expected, [])
 
@@ -66,10 +68,8 @@ def test_a_requests_own_variables_and_a_role_that_is_dropped():
 
 def test_a_real_models_template():
     name = hub_model("HuggingFaceTB/SmolLM2-135M-Instruct")
-    base, records = (
-        load_tokenizer(name),
-        [{"messages": one["messages"][at % 2 :]} for at, one in enumerate(read_records(AGENT)[:4])],
-    )
+    base = load_tokenizer(name)
+    records = [{"messages": record["messages"][index % 2 :]} for index, record in enumerate(read_records(AGENT)[:4])]
     source = chat_templates(read_config(base))["default"]
     assert rendered(records, source) == (as_transformers_does(AutoTokenizer.from_pretrained(base.folder), records), [])
     (_, second), (warning,) = rendered(CASES / "tool-call.jsonl", source)

@@ -1,9 +1,10 @@
-"""Serve the same requests under several tokenizers, and compare the work."""
+"""Serve the same requests under several tokenizers, and compare the work. Each tokenizer's figures are an *arm*."""
 
 import functools
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,171 +15,177 @@ from vocabsmith.native.utf8 import END_BYTE
 from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
 from vocabsmith.tokenizer.patch import added_literals
 from vocabsmith.traffic.mining.result import Arm, CapacityPoint, LiteralUse, Saving
-from vocabsmith.traffic.workload.caches import CacheSettings, cached_tokens, fitting
-from vocabsmith.traffic.workload.cost import Profile
-from vocabsmith.traffic.workload.encoded import Encoded, encode_all, encode_replies
-from vocabsmith.traffic.workload.prompts import Prompts
-from vocabsmith.traffic.workload.tree import Tree
+from vocabsmith.traffic.mining.sweep import sweep_capacities
+from vocabsmith.traffic.workload.caches import CacheOutcome, CacheSettings
+from vocabsmith.traffic.workload.encoded import Encoded, encode_replies
+from vocabsmith.traffic.workload.simulator import Simulator
 
-_SWEEP_POINTS = 7
+_NOTABLE_LOSS = 0.02  # Of the saving, where outputs are cached too.
 
 
-@dataclass(frozen=True)
-class CacheOutcome:
-    """Each request's tokens under one tokenizer and one cache."""
+class Compared(NamedTuple):
+    """The base's arm and then each patch's, and the same at several capacities."""
 
-    tree: Tree
-    cached: Array
-    fresh: Array
+    arms: tuple[Arm, ...]
+    sweep: tuple[CapacityPoint, ...]
 
-    @classmethod
-    def of(cls, tree: Tree, engine: CacheSettings) -> "CacheOutcome":
-        cached = cached_tokens(tree, engine)
-        return cls(tree, cached, tree.lengths() - cached)
 
-    def arm(self, name: str, engine: CacheSettings, profile: Profile) -> Arm:
-        cached, fresh = int(self.cached.sum()), int(self.fresh.sum())
-        time = float(profile.milliseconds(self.cached, self.fresh).sum())
-        return Arm(name, cached + fresh, cached, fresh, time, {}, int((~fitting(self.tree, engine)).sum()))
+def arm_of(name: str, outcome: CacheOutcome, simulator: Simulator) -> Arm:
+    """Add up the requests' counts. The arm has no roles, and no comparison with a base."""
+    cached, fresh = int(outcome.cached.sum()), int(outcome.fresh.sum())
+    return Arm(
+        name=name,
+        prompt_tokens=cached + fresh,
+        cached_tokens=cached,
+        fresh_tokens=fresh,
+        prefill_ms=float(simulator.profile.milliseconds(outcome.cached, outcome.fresh).sum()),
+        fresh_by_role={},
+        too_long=int((~simulator.cache.fits(outcome.tree)).sum()),
+    )
 
 
 class Comparison:
-    """The base's side of a comparison, worked out once."""
+    """Compares patches with a base on some prompts. The base's side is worked out once."""
 
-    def __init__(
-        self, base: LoadedTokenizer, encoded: Encoded, engine: CacheSettings, profile: Profile, seed: int
-    ) -> None:
-        self._base, self._encoded, self._engine, self._profile, self._seed = base, encoded, engine, profile, seed
-        self._prompts: Prompts = encoded.prompts
-        self._conversations = np.unique(
-            [request.conversation for request in self._prompts.requests], return_inverse=True
-        )[1]
-        self.served = self._serve(encoded, engine.cache_outputs)
+    def __init__(self, base: LoadedTokenizer, encoded: Encoded, simulator: Simulator, *, seed: int) -> None:
+        """`encoded` is the prompts under the base. `seed` is for the bootstrap."""
+        self._base = base
+        self._simulator = simulator
+        self._seed = seed
+        self.encoded = encoded
+        self.prompts = encoded.prompts
+        # By request: its conversation, numbered without gaps. Intervals draw whole conversations.
+        conversations = [request.conversation for request in self.prompts.requests]
+        _, self._conversation_of = np.unique(conversations, return_inverse=True)
+        self.base_outcome = self._serve(encoded)
 
-    def _serve(self, encoded: Encoded, cache_outputs: bool) -> CacheOutcome:
-        return CacheOutcome.of(encoded.tree(self._replies if cache_outputs else None), self._engine)
+    def fresh_saving(self, patch: LoadedTokenizer) -> Saving:
+        """Return the share of the base's fresh tokens that a patch removes."""
+        outcome = self._serve(Encoded.of(self.prompts, patch))
+        return self._saving(self.base_outcome.fresh, outcome.fresh)
+
+    def compare(self, patches: Sequence[LoadedTokenizer]) -> Compared:
+        """Return every figure of the base and of each patch."""
+        arms = [self._arm(self._base.name, self.encoded, self.base_outcome)]
+        trees = [self.base_outcome.tree]
+        for patch in patches:
+            encoded = Encoded.of(self.prompts, patch)
+            outcome = self._serve(encoded)
+            arms.append(self._patch_arm(patch, encoded, outcome))
+            trees.append(outcome.tree)
+        return Compared(tuple(arms), sweep_capacities(trees, self._simulator))
+
+    def _serve(self, encoded: Encoded) -> CacheOutcome:
+        """Serve the prompts from the cache that the user asked for."""
+        if self._simulator.cache.settings.cache_outputs:
+            return self._serve_keeping_outputs(encoded)
+        return self._simulator.cache.serve(encoded.tree())
+
+    def _serve_keeping_outputs(self, encoded: Encoded) -> CacheOutcome:
+        return self._simulator.cache.serve(encoded.tree(self._replies))
 
     @functools.cached_property
     def _replies(self) -> list[Array]:
-        return encode_replies(self._prompts, self._base)
+        return encode_replies(self.prompts, self._base)
 
-    def _encode(self, patch: LoadedTokenizer) -> Encoded:
-        return Encoded(self._prompts, encode_all(self._prompts.segments, patch))
+    @functools.cached_property
+    def _base_fresh_keeping_outputs(self) -> Array:
+        return self._serve_keeping_outputs(self.encoded).fresh
 
-    def saving(self, before: Array, after: Array) -> Saving:
-        old, new = (np.bincount(self._conversations, values) for values in (before, after))
-        return Saving(float(1 - new.sum() / old.sum()) if old.sum() else 0, ratio_interval(old - new, old, self._seed))
+    def _saving(self, before: Array, after: Array) -> Saving:
+        """Return by what share a figure of each request falls in total, with its interval over conversations."""
+        old = np.bincount(self._conversation_of, before)
+        new = np.bincount(self._conversation_of, after)
+        share = float(1 - new.sum() / old.sum()) if old.sum() else 0
+        return Saving(share, ratio_interval(old - new, old, self._seed))
 
-    def fresh_saving(self, patch: LoadedTokenizer) -> Saving:
-        return self.saving(self.served.fresh, self._serve(self._encode(patch), self._engine.cache_outputs).fresh)
-
-    def arms(self, patches: Sequence[LoadedTokenizer]) -> tuple[tuple[Arm, ...], tuple[CapacityPoint, ...]]:
-        """Return the base's arm and each patch's, and the same at several capacities."""
-        base, profile = self.served, self._profile
-        arms, trees = [self._arm(self._base.name, self._encoded, base)], [base.tree]
-        has_replies = any(request.reply for request in self._prompts.requests)
-        base_with_outputs = self._serve(self._encoded, True) if patches and has_replies else None
-        fresh_text = self._fresh_text() if patches else {}
-        for patch in patches:
-            encoded = self._encode(patch)
-            served = self._serve(encoded, self._engine.cache_outputs)
-            literals = self._uses(patch, encoded, served, fresh_text)
-            arm = replace(
-                self._arm(patch.name, encoded, served),
-                fresh_saving=self.saving(base.fresh, served.fresh),
-                prompt_saving=self.saving(base.cached + base.fresh, served.cached + served.fresh),
-                time_saving=self.saving(*(profile.milliseconds(one.cached, one.fresh) for one in (base, served))),
-                saving_with_cached_outputs=self.saving(base_with_outputs.fresh, self._serve(encoded, True).fresh)
-                if base_with_outputs
-                else None,
-                longer_requests=int((served.tree.lengths() > base.tree.lengths()).sum()),
-                costlier_requests=int((served.fresh > base.fresh).sum()),
-                separate_estimates=sum(one.separate_estimate for one in literals) if literals else None,
-                literals=literals,
-            )
-            arms.append(arm)
-            trees.append(served.tree)
-        return tuple(arms), sweep(trees, self._engine, profile)
-
-    def _arm(self, name: str, encoded: Encoded, served: CacheOutcome) -> Arm:
+    def _arm(self, name: str, encoded: Encoded, outcome: CacheOutcome) -> Arm:
+        """Return a tokenizer's totals, with its fresh tokens by role."""
         roles = Counter[str]()
-        for _, node, start in encoded.tails(served.fresh):
-            roles[self._prompts.roles[node]] += len(encoded.ids[self._prompts.segment_of[node]]) - start
-        return replace(served.arm(name, self._engine, self._profile), fresh_by_role=dict(roles.most_common()))
+        for _, node, start in encoded.tails(outcome.fresh):
+            roles[self.prompts.roles[node]] += len(encoded.ids[self.prompts.segment_of[node]]) - start
+        return replace(arm_of(name, outcome, self._simulator), fresh_by_role=dict(roles.most_common()))
 
-    def _fresh_parts(self, encoded: Encoded, served: CacheOutcome) -> Counter[tuple[int, int]]:
-        return Counter((self._prompts.segment_of[node], start) for _, node, start in encoded.tails(served.fresh))
-
-    def _fresh_text(self) -> dict[int, bytes]:
-        """The text that the base computes, joined by how many times it does."""
-        texts: dict[int, list[str]] = {}
-        parts = self._fresh_parts(self._encoded, self.served)
-        cut = [part for part in parts if part[1]]
-        decoded = dict(
-            zip(
-                cut,
-                self._base.decode([self._encoded.ids[segment][start:].tolist() for segment, start in cut]),
-                strict=True,
-            )
+    def _patch_arm(self, patch: LoadedTokenizer, encoded: Encoded, outcome: CacheOutcome) -> Arm:
+        """Return a patch's totals, and how they compare with the base's."""
+        base, profile = self.base_outcome, self._simulator.profile
+        base_lengths, lengths = base.tree.lengths(), outcome.tree.lengths()
+        base_times = profile.milliseconds(base.cached, base.fresh)
+        times = profile.milliseconds(outcome.cached, outcome.fresh)
+        with_outputs = None
+        if any(request.reply for request in self.prompts.requests):
+            with_outputs = self._saving(self._base_fresh_keeping_outputs, self._serve_keeping_outputs(encoded).fresh)
+        literals = self._literal_uses(patch, encoded, outcome)
+        return replace(
+            self._arm(patch.name, encoded, outcome),
+            fresh_saving=self._saving(base.fresh, outcome.fresh),
+            prompt_saving=self._saving(base_lengths, lengths),
+            time_saving=self._saving(base_times, times),
+            saving_with_cached_outputs=with_outputs,
+            longer_requests=int((lengths > base_lengths).sum()),
+            costlier_requests=int((outcome.fresh > base.fresh).sum()),
+            separate_estimates=sum(literal.separate_estimate for literal in literals) if literals else None,
+            literals=literals,
         )
-        for part, times in parts.items():
-            texts.setdefault(times, []).append(decoded.get(part, self._prompts.segments[part[0]]))
-        return {times: END_BYTE.join(map(str.encode, group)) for times, group in texts.items()}
 
-    def _uses(
-        self, patch: LoadedTokenizer, encoded: Encoded, served: CacheOutcome, fresh_text: dict[int, bytes]
-    ) -> tuple[LiteralUse, ...]:
+    def _literal_uses(self, patch: LoadedTokenizer, encoded: Encoded, outcome: CacheOutcome) -> tuple[LiteralUse, ...]:
+        """Count each of a patch's literals among its fresh tokens, and in the text that the base computes."""
         if not (isinstance(self._base, JsonTokenizer) and isinstance(patch, JsonTokenizer)):
             return ()
+        uses_by_id = np.zeros(max(patch.backend.get_vocab().values()) + 1, np.int64)
+        for (segment, start), times in self._fresh_parts(encoded, outcome).items():
+            np.add.at(uses_by_id, encoded.ids[segment][start:], times)
+
         literals = added_literals(self._base, patch)
-        uses = np.zeros(max(patch.backend.get_vocab().values()) + 1, np.int64)
-        for (segment, start), times in self._fresh_parts(encoded, served).items():
-            np.add.at(uses, encoded.ids[segment][start:], times)
         listed = []
-        for (literal, index), pieces in zip(literals.items(), self._base.ids(list(literals)), strict=True):
-            alone = sum(times * text.count(literal.encode()) for times, text in fresh_text.items())
-            removed = len(pieces) - 1
-            listed.append(
-                LiteralUse(index, literal, tuple(pieces), int(uses[index]), int(uses[index]) * removed, alone * removed)
+        for (literal, token_id), pieces in zip(literals.items(), self._base.ids(list(literals)), strict=True):
+            uses = int(uses_by_id[token_id])
+            uses_if_alone = sum(times * text.count(literal.encode()) for times, text in self._base_fresh_text.items())
+            saved_per_use = len(pieces) - 1
+            use = LiteralUse(
+                id=token_id,
+                literal=literal,
+                pieces=tuple(pieces),
+                uses=uses,
+                replaced=uses * saved_per_use,
+                separate_estimate=uses_if_alone * saved_per_use,
             )
+            listed.append(use)
         return tuple(listed)
 
+    def _fresh_parts(self, encoded: Encoded, outcome: CacheOutcome) -> Counter[tuple[int, int]]:
+        """Count how often each (segment, start) is computed: the segment's tokens from the one at `start` on."""
+        return Counter((self.prompts.segment_of[node], start) for _, node, start in encoded.tails(outcome.fresh))
 
-def sweep(trees: Sequence[Tree], engine: CacheSettings, profile: Profile) -> tuple[CapacityPoint, ...]:
-    """From a cache that just holds the longest request to one that never evicts. One slot has no such choice."""
-    if engine.name == "llama.cpp":
-        return ()
-    least = max(max(tree.depths) for tree in trees) + engine.block_size
-    most = max(
-        sum(depth - trees[0].depths[parent] for depth, parent in zip(trees[0].depths, trees[0].parents, strict=True)),
-        least,
-    )
-    steps = np.geomspace(least, most, _SWEEP_POINTS, endpoint=False)
-    capacities = sorted(
-        {int(-(-step // (unit := 10 ** max(len(str(int(step))) - 2, 0))) * unit) for step in steps.tolist()}
-    )
-    points = []
-    for capacity in (*capacities, None):
-        sized = replace(engine, capacity=capacity)
-        arms = [CacheOutcome.of(tree, sized).arm("", sized, profile) for tree in trees]
-        points.append(
-            CapacityPoint(capacity, tuple(arm.fresh_tokens for arm in arms), tuple(arm.prefill_ms for arm in arms))
-        )
-    return tuple(points)
+    @functools.cached_property
+    def _base_fresh_text(self) -> dict[int, bytes]:
+        """For each number of times, all the text that the base computes so often. No literal spans the joints."""
+        parts = self._fresh_parts(self.encoded, self.base_outcome)
+        cut_parts = [(segment, start) for segment, start in parts if start > 0]
+        cut_texts = self._base.decode([self.encoded.ids[segment][start:].tolist() for segment, start in cut_parts])
+        text_of_cut = dict(zip(cut_parts, cut_texts, strict=True))
+        by_times: dict[int, list[str]] = {}
+        for (segment, start), times in parts.items():
+            text = text_of_cut[segment, start] if start > 0 else self.prompts.segments[segment]
+            by_times.setdefault(times, []).append(text)
+        return {times: END_BYTE.join(map(str.encode, texts)) for times, texts in by_times.items()}
 
 
-def caveats(arms: Sequence[Arm], engine: CacheSettings) -> Iterator[str]:
+def arm_warnings(arms: Sequence[Arm], cache: CacheSettings) -> Iterator[str]:
+    """Warn of requests that do not fit, of a patch that adds work, and of one that cached outputs would undo."""
     if arms[0].too_long:
-        many = count_of(arms[0].too_long, "request")
-        yield f"--capacity is too small for {many}. They were counted as all fresh; an engine would refuse them."
+        requests = count_of(arms[0].too_long, "request")
+        yield f"--capacity is too small for {requests}. They were counted as all fresh; an engine would refuse them."
     for arm in arms[1:]:
-        plain, kept = arm.fresh_saving, arm.saving_with_cached_outputs
-        if plain and plain.share < 0:
-            hint = " Only the `exact` selector allows for cached outputs." * engine.cache_outputs
-            yield f"{arm.name} adds {-plain.share:.1%} to the work.{hint}"
-        if plain and kept and not engine.cache_outputs and kept.share < plain.share - 0.02:
+        saving, with_outputs = arm.fresh_saving, arm.saving_with_cached_outputs
+        if saving is None:
+            continue
+        if saving.share < 0:
+            hint = " Only the `exact` selector allows for cached outputs." if cache.cache_outputs else ""
+            yield f"{arm.name} adds {-saving.share:.1%} to the work.{hint}"
+        if with_outputs and not cache.cache_outputs and with_outputs.share < saving.share - _NOTABLE_LOSS:
             yield (
-                f"{arm.name} saves {plain.share:.1%} when only prompts are cached, and {kept.share:.1%} where the "
-                "engine also keeps what the model wrote: the next prompt respells each reply, which then misses. "
+                f"{arm.name} saves {saving.share:.1%} when only prompts are cached, and {with_outputs.share:.1%} where "
+                "the engine also keeps what the model wrote: the next prompt respells each reply, which then misses. "
                 "See --cache-outputs and --spare-replies."
             )

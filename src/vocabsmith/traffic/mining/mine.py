@@ -2,184 +2,207 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from vocabsmith.common import progress
-from vocabsmith.common.errors import VocabsmithError, check_whole
-from vocabsmith.common.options import PathLike
-from vocabsmith.common.printable import count_of
-from vocabsmith.common.results import Fingerprint, sign
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.results import Fingerprint, Signature, sign
 from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
 from vocabsmith.tokenizer.patch import patched
 from vocabsmith.tokenizer.patch_record import PatchOrigin, patch_folder_files
-from vocabsmith.traffic.mining.compare import Comparison, caveats
-from vocabsmith.traffic.mining.result import BudgetPoint, Literal, MinedTraffic, MineResult
+from vocabsmith.traffic.logs.model import Conversation
+from vocabsmith.traffic.logs.reader import Trace
+from vocabsmith.traffic.mining.compare import Comparison, arm_warnings
+from vocabsmith.traffic.mining.literal_source import ChosenLiterals, LiteralSource
+from vocabsmith.traffic.mining.options import MineOptions
+from vocabsmith.traffic.mining.result import Arm, BudgetPoint, Literal, MinedTraffic, MineResult
 from vocabsmith.traffic.mining.screen import Screen
-from vocabsmith.traffic.mining.selectors import Selector
 from vocabsmith.traffic.mining.traffic import TrafficIndex
-from vocabsmith.traffic.workload.encoded import Encoded, encode_all, in_batches
-from vocabsmith.traffic.workload.setting import ChatTokenizer, Setting
+from vocabsmith.traffic.workload.encoded import Encoded, in_batches
+from vocabsmith.traffic.workload.prompts import Prompts
+from vocabsmith.traffic.workload.setting import ChatTokenizer
+from vocabsmith.traffic.workload.simulator import Simulator
 from vocabsmith.traffic.workload.split import split
 
-_PATCH = "patched"
-
-
-@dataclass(frozen=True)
-class Choice:
-    """How the literals are chosen."""
-
-    name: str
-    selector: Selector
-    budget: int
-    max_pieces: int | None
-    min_conversations: int
-    holdout: float
-    split_by: str | None
-    spare_replies: bool = False  # Choose as if outputs were cached, whatever the engine that the saving is counted on.
-    model: Fingerprint | None = None  # The one whose gradients rank agentvocab's content.
-    listed: int = 0  # How many literals the user gave, if any. They are told of each one that is left out.
-
-    def __post_init__(self) -> None:
-        check_whole("--budget", self.budget, 1, 1 << 20)
-        if self.spare_replies and self.name != "exact":
-            raise VocabsmithError("only the exact selector can spare replies. Drop --spare-replies.")
-        check_whole("--min-conversations", self.min_conversations, 0)
+_PATCH_NAME = "patched"
+_CURVE_DIVISORS = (16, 8, 4, 2)  # The curve also shows a sixteenth of the literals, an eighth, and so on.
 
 
 def run_mine(
-    setting: Setting, base: LoadedTokenizer, template: PathLike | None, choice: Choice
+    trace: Trace, base: LoadedTokenizer, source: LiteralSource, *, simulator: Simulator, options: MineOptions
 ) -> tuple[MineResult, dict[str, bytes]]:
-    trace, engine, profile = setting.trace, setting.engine, setting.profile
+    """Mine a patch. Return the result, and the files of the patch's folder."""
     if trace.hashes_only:
         raise VocabsmithError(f"{trace.name}: has hashes and no text, so there is nothing to mine. It suits `replay`.")
     if not isinstance(base, JsonTokenizer):
         raise VocabsmithError(f"{base.name}: a SentencePiece model cannot take added tokens. Give its tokenizer.json.")
-    sides, chat = (
-        split(trace.conversations, choice.holdout, choice.split_by),
-        ChatTokenizer(base, template, trace, setting.concurrency),
-    )
-    screen = Screen(base, chat.endings(sides.mined))
-    assumed = replace(engine, cache_outputs=True) if choice.spare_replies else engine
-    traffic = TrafficIndex(chat.prompts(sides.mined), sides.groups, screen, assumed, profile, choice.min_conversations)
-    literals, refused = _choose(traffic, choice)
-    patch = patched(base, literals, _PATCH)
-    listed = tuple(
-        Literal(patch.backend.token_to_id(literal), literal, tuple(pieces), traffic.conversations_with(literal))
-        for literal, pieces in zip(literals, base.ids(literals), strict=True)
-    )
-    encoded, forecast = (
-        traffic.encoded,
-        sum(traffic.forecasts.values()) if traffic.forecasts and assumed == engine else None,
-    )
-    del traffic
-    comparison = Comparison(base, encoded, engine, profile, setting.seed)
-    fresh, requests = int(comparison.served.fresh.sum()), len(encoded.prompts.requests)
-    saving = comparison.fresh_saving(patch).share
-    training = MinedTraffic(requests, len(sides.mined), fresh, saving, None if forecast is None else forecast / fresh)
-    if sides.held_out:
-        prompts = chat.prompts(sides.held_out)
-        encoded = Encoded(prompts, encode_all(prompts.segments, base))
-        comparison = Comparison(base, encoded, engine, profile, setting.seed)
-    _check_round_trip(base, patch, encoded)
-    arms, points = comparison.arms([patch])
-    budgets = sorted({len(literals) >> halvings for halvings in (4, 3, 2, 1)} - {0})
-    curve = [BudgetPoint(size, comparison.fresh_saving(patched(base, literals[:size], _PATCH))) for size in budgets]
-    curve += [BudgetPoint(len(literals), whole) for whole in [arms[1].fresh_saving] if whole]
-    settings = {key: value for key, value in vars(choice).items() if key not in ("name", "selector", "model", "listed")}
-    settings |= {"selector": choice.name, "chat_template": chat.digest, **setting.settings()}
-    inputs = [
-        setting.fingerprint(),
-        Fingerprint(base.name, "tokenizer", base.sha256),
-        Fingerprint(_PATCH, "patch", patch.sha256),
-        *filter(None, [choice.model]),
-    ]
-    result = MineResult(
-        kind="mine",
-        warnings=(
-            *trace.warnings(),
-            *_warnings(choice, literals, refused, len(sides.held_out)),
-            *caveats(arms, engine),
-        ),
-        signature=sign(settings, inputs),
-        requests=len(encoded.prompts.requests),
-        conversations=encoded.prompts.conversations,
-        formats=trace.formats,
-        order=encoded.prompts.order,
-        engine=engine,
-        profile=profile,
-        arms=arms,
-        sweep=points,
-        selector=choice.name,
-        budget=choice.budget,
-        held_out=bool(sides.held_out),
-        literals=listed,
-        refused=dict(Counter(refused.values()).most_common()),
-        training=training,
-        curve=tuple(curve),
-        split=sides.record,
-    )
-    origin = PatchOrigin(split=sides.record, readings={file.sha256: file.reading for file in trace.files})
-    return result, patch_folder_files(base, patch, chat.config, origin)
+    return _Miner(trace, base, source, simulator=simulator, options=options).run()
 
 
-def _choose(traffic: TrafficIndex, choice: Choice) -> tuple[list[str], dict[str, str]]:
-    """Take the selector's literals until the budget is met. Also return those refused, each with the reason."""
-    chosen: dict[str, None] = {}
-    refused: dict[str, str] = {}
-    with progress.task("Selecting", choice.budget, "literals") as advance:
-        for literal in choice.selector(traffic, choice.budget):
-            if not isinstance(literal, str):
-                raise VocabsmithError(
-                    f"the selector {choice.name} gave {type(literal).__name__}. It should give strings."
-                )
-            if literal in chosen or literal in refused:
-                continue
-            if reason := traffic.objection(literal):
-                refused[literal] = reason
-                continue
-            chosen[literal] = None
-            advance(1)
-            if len(chosen) == choice.budget:
-                break
-    return list(chosen), refused
+@dataclass(frozen=True, kw_only=True)
+class _MinedPatch:
+    """A patched tokenizer, and what is known of it from the traffic that it was mined on."""
+
+    tokenizer: JsonTokenizer
+    chosen: ChosenLiterals
+    described: tuple[Literal, ...]
+    forecast_tokens: int | None  # The fresh tokens that the selector expects it to remove, if it can say.
 
 
-def _check_round_trip(base: JsonTokenizer, patch: JsonTokenizer, encoded: Encoded) -> None:
-    """The screen should make this hold. A patch that changed users' text would be too bad a fault to leave to that."""
-    for batch in in_batches(encoded.prompts.segments, "Checking"):
-        changed = [text for text, back in zip(batch, patch.decode(patch.ids(batch)), strict=True) if back != text]
-        for text, new, old in zip(
-            changed, patch.decode(patch.ids(changed)), base.decode(base.ids(changed)), strict=True
-        ):
-            if new != old:
+class _Miner:
+    """One run of `mine`. `run` shows the steps."""
+
+    def __init__(
+        self, trace: Trace, base: JsonTokenizer, source: LiteralSource, *, simulator: Simulator, options: MineOptions
+    ) -> None:
+        self._trace = trace
+        self._base = base
+        self._source = source
+        self._simulator = simulator
+        self._options = options
+        self._sides = split(trace.conversations, options.holdout, options.split_by)
+        self._chat = ChatTokenizer(base, options.chat_template, trace, preparation=simulator.preparation)
+
+    def run(self) -> tuple[MineResult, dict[str, bytes]]:
+        """Choose the patch, count it on the mined side and then on the held-out side, and put the result together."""
+        trace, sides, simulator = self._trace, self._sides, self._simulator
+        patch, encoded = self._choose_patch()
+        comparison = Comparison(self._base, encoded, simulator, seed=self._options.seed)
+        training = _on_mined_traffic(patch, comparison)
+        if sides.held_out:  # Otherwise the figures are those of the mined side.
+            encoded = Encoded.of(self._render(sides.held_out), self._base)
+            comparison = Comparison(self._base, encoded, simulator, seed=self._options.seed)
+        _check_round_trip(self._base, patch.tokenizer, encoded.prompts.segments)
+        arms, sweep = comparison.compare([patch.tokenizer])
+
+        result = MineResult(
+            kind="mine",
+            warnings=tuple(self._warnings(patch, arms)),
+            signature=self._signature(patch),
+            requests=len(encoded.prompts.requests),
+            conversations=encoded.prompts.conversations,
+            formats=trace.formats,
+            order=encoded.prompts.order,
+            engine=simulator.cache.settings,
+            profile=simulator.profile,
+            arms=arms,
+            sweep=sweep,
+            selector=self._source.name,
+            budget=self._source.budget,
+            held_out=bool(sides.held_out),
+            literals=patch.described,
+            refused=dict(Counter(patch.chosen.refused.values()).most_common()),
+            training=training,
+            curve=self._budget_curve(patch.chosen.literals, comparison, whole_patch=arms[1]),
+            split=sides.record,
+        )
+        origin = PatchOrigin(split=sides.record, readings={file.sha256: file.reading for file in trace.files})
+        return result, patch_folder_files(self._base, patch.tokenizer, self._chat.config, origin)
+
+    def _render(self, conversations: Sequence[Conversation]) -> Prompts:
+        return self._chat.prompts(conversations, concurrency=self._options.concurrency)
+
+    def _choose_patch(self) -> tuple[_MinedPatch, Encoded]:
+        """Return the patch, and the mined side's prompts under the base. The large index is freed on return."""
+        base, sides = self._base, self._sides
+        counted_on = chosen_for = self._simulator.cache
+        if self._options.spare_replies:  # Choose as if outputs were cached, whichever cache the saving is counted on.
+            chosen_for = counted_on.with_settings(cache_outputs=True)
+        screen = Screen(base, self._chat.endings(sides.mined))
+        traffic = TrafficIndex(
+            self._render(sides.mined),
+            groups=sides.groups,
+            screen=screen,
+            cache=chosen_for,
+            profile=self._simulator.profile,
+            min_conversations=self._source.min_conversations,
+        )
+        chosen = self._source.choose(traffic)
+        tokenizer = patched(base, chosen.literals, _PATCH_NAME)
+        described = tuple(
+            Literal(
+                id=tokenizer.backend.token_to_id(literal),
+                literal=literal,
+                pieces=tuple(pieces),
+                conversations=traffic.conversations_with(literal),
+            )
+            for literal, pieces in zip(chosen.literals, base.ids(chosen.literals), strict=True)
+        )
+        forecast_tokens = None
+        if traffic.forecasts and chosen_for == counted_on:
+            forecast_tokens = sum(traffic.forecasts.values())
+        patch = _MinedPatch(tokenizer=tokenizer, chosen=chosen, described=described, forecast_tokens=forecast_tokens)
+        return patch, traffic.encoded
+
+    def _budget_curve(
+        self, literals: list[str], comparison: Comparison, *, whole_patch: Arm
+    ) -> tuple[BudgetPoint, ...]:
+        """Return the saving of the first few literals, of more and more, and of all."""
+        curve = []
+        for budget in sorted({len(literals) // divisor for divisor in _CURVE_DIVISORS} - {0}):
+            smaller_patch = patched(self._base, literals[:budget], _PATCH_NAME)
+            curve.append(BudgetPoint(budget, comparison.fresh_saving(smaller_patch)))
+        assert whole_patch.fresh_saving is not None
+        return (*curve, BudgetPoint(len(literals), whole_patch.fresh_saving))
+
+    def _signature(self, patch: _MinedPatch) -> Signature:
+        source, options = self._source, self._options
+        settings = {
+            "budget": source.budget,
+            "max_pieces": options.max_pieces,
+            "min_conversations": source.min_conversations,
+            "holdout": options.holdout,
+            "split_by": options.split_by,
+            "spare_replies": options.spare_replies,
+            "selector": source.name,
+            "chat_template": self._chat.digest,
+            **self._simulator.signature_settings(options),
+        }
+        inputs = [
+            Fingerprint(self._trace.name, "traces", self._trace.sha256),
+            Fingerprint(self._base.name, "tokenizer", self._base.sha256),
+            Fingerprint(_PATCH_NAME, "patch", patch.tokenizer.sha256),
+        ]
+        if source.model is not None:
+            inputs.append(source.model)
+        return sign(settings, inputs)
+
+    def _warnings(self, patch: _MinedPatch, arms: Sequence[Arm]) -> Iterator[str]:
+        source = self._source
+        yield from self._trace.warnings()
+        yield from source.shortfall_warnings(patch.chosen)
+        if not self._sides.held_out:
+            yield "These figures are not held out: the patch was mined on the same traffic, and will save less on new."
+        if source.min_conversations < 2:
+            yield "A literal may come from a single conversation. Read the list before you share the patch."
+        if source.name == "agentvocab" and source.model is None:
+            yield "agentvocab's content fifth is in the order of its shortlist. Give --model to rank it by gradient."
+        yield from arm_warnings(arms, self._simulator.cache.settings)
+
+
+def _on_mined_traffic(patch: _MinedPatch, comparison: Comparison) -> MinedTraffic:
+    """Count the patch's saving on the traffic that it was mined on, beside the selector's forecast."""
+    fresh_tokens = int(comparison.base_outcome.fresh.sum())
+    return MinedTraffic(
+        requests=len(comparison.prompts.requests),
+        conversations=comparison.prompts.conversations,
+        fresh_tokens=fresh_tokens,
+        saving=comparison.fresh_saving(patch.tokenizer).share,
+        forecast=None if patch.forecast_tokens is None else patch.forecast_tokens / fresh_tokens,
+    )
+
+
+def _check_round_trip(base: JsonTokenizer, patch: JsonTokenizer, texts: Sequence[str]) -> None:
+    """Refuse a patch under which a text decodes otherwise than under the base.
+
+    The screen should rule that out. A patch that changed users' text would be too bad a fault to leave to that.
+    """
+    for batch in in_batches(texts, "Checking"):
+        decoded = patch.decode(patch.ids(batch))
+        changed = {text: by_patch for text, by_patch in zip(batch, decoded, strict=True) if by_patch != text}
+        # The base may change these texts too, as one with a normalizer does.
+        for text, by_base in zip(changed, base.decode(base.ids(list(changed))), strict=True):
+            if changed[text] != by_base:
                 raise VocabsmithError(
                     f"{base.name}: under the patch, the text that starts {text[:40]!r} would decode otherwise "
                     "than it did. Give a byte-level tokenizer."
                 )
-
-
-def _warnings(choice: Choice, literals: Sequence[str], refused: dict[str, str], held_out: int) -> Iterator[str]:
-    if choice.listed:
-        yield from (
-            f"The literal {_shown(literal, reason)} was left out: it {reason}." for literal, reason in refused.items()
-        )
-        if unread := choice.listed - len(literals) - len(refused):
-            yield f"The last {count_of(unread, 'literal')} of the list did not fit in the budget."
-    elif len(literals) < choice.budget:
-        reasons = "".join(
-            f" {count:,} more: each {reason}." for reason, count in Counter(refused.values()).most_common(3)
-        )
-        yield (
-            f"Only {count_of(len(literals), 'literal')} qualified for a budget of {choice.budget:,}. Nothing else that "
-            f"{choice.name} finds saves work in {count_of(choice.min_conversations, 'conversation')} or more.{reasons}"
-        )
-    if not held_out:
-        yield "These figures are not held out: the patch was mined on the same traffic, and will save less on new."
-    if choice.min_conversations < 2:
-        yield "A literal may come from a single conversation. Read the list before you share the patch."
-    if choice.name == "agentvocab" and choice.model is None:
-        yield "agentvocab's content fifth is in the order of its shortlist. Give --model to rank it by gradient."
-
-
-def _shown(literal: str, reason: str) -> str:
-    return f"that starts {literal[:3]!r}" if "secret" in reason else repr(literal)

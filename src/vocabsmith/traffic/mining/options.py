@@ -14,14 +14,25 @@ from vocabsmith.traffic.workload.options import WorkloadOptions
 if TYPE_CHECKING:
     from vocabsmith.traffic.mining.own_selector import Traffic
 
+# These fields default to None, so that we can tell when one is given beside --literals.
+DEFAULT_SELECTOR = "exact"
+DEFAULT_BUDGET = 256
+DEFAULT_MIN_CONVERSATIONS = 5
+
+LARGEST_BUDGET = 1 << 20
+
 
 @dataclass(frozen=True)
 class MineOptions(WorkloadOptions, ReportOptions):
+    """The options of `mine`."""
+
     traces: Annotated[Traces, Argument(Data("TRACES"), repeated=True)]
     output: OutputFolder = None
     _: KW_ONLY
     tokenizer: OneTokenizer
-    budget: Annotated[int | None, Option(Whole(1, 1 << 20), "How many tokens to add. Default: 256.")] = None
+    budget: Annotated[
+        int | None, Option(Whole(1, LARGEST_BUDGET), f"How many tokens to add. Default: {DEFAULT_BUDGET}.")
+    ] = None
     selector: Annotated[
         str | Callable[["Traffic", int], Iterable[str]] | None,
         Option(
@@ -42,7 +53,10 @@ class MineOptions(WorkloadOptions, ReportOptions):
         int | None, Option(Whole(2, 255), "The most base tokens in a literal. Default: 3 for adaptivocab, else 32.")
     ] = None
     min_conversations: Annotated[
-        int | None, Option(Whole(0), "A literal must stand in this many. Default: 5, or 0 with --literals.")
+        int | None,
+        Option(
+            Whole(0), f"A literal must stand in this many. Default: {DEFAULT_MIN_CONVERSATIONS}, or 0 with --literals."
+        ),
     ] = None
     holdout: Annotated[
         float,
@@ -59,10 +73,19 @@ class MineOptions(WorkloadOptions, ReportOptions):
             raise VocabsmithError("only --selector agentvocab uses a model. Drop --model.")
         if self.literals is not None and (self.selector is not None or self.max_pieces is not None):
             raise VocabsmithError("--literals leaves nothing for --selector or --max-pieces to do. Drop them.")
+        if self.spare_replies and not self._selects_with_exact():
+            raise VocabsmithError("only the exact selector can spare replies. Drop --spare-replies.")
+
+    def _selects_with_exact(self) -> bool:
+        """Whether the literals come from the `exact` selector. One that is given as a function goes by its name."""
+        selector = self.selector or DEFAULT_SELECTOR
+        return self.literals is None and getattr(selector, "__name__", selector) == "exact"
 
 
 @dataclass(frozen=True)
 class ReplayOptions(WorkloadOptions, ReportOptions):
+    """The options of `replay`."""
+
     traces: Annotated[Traces, Argument(Data("TRACES"), repeated=True)]
     output: ReportFolder = None
     _: KW_ONLY

@@ -1,73 +1,120 @@
 """`replay`: what traffic costs under a tokenizer, and under its patches."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.common.options import PathLike
 from vocabsmith.common.results import Fingerprint, sign
 from vocabsmith.inputs.reading import changed_readings
 from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
 from vocabsmith.tokenizer.patch_record import read_origin
 from vocabsmith.traffic.logs.reader import Trace
-from vocabsmith.traffic.mining.compare import CacheOutcome, Comparison, caveats, sweep
+from vocabsmith.traffic.mining.compare import Compared, Comparison, arm_of, arm_warnings
+from vocabsmith.traffic.mining.options import ReplayOptions
 from vocabsmith.traffic.mining.result import ReplayResult
-from vocabsmith.traffic.workload.encoded import Encoded, encode_all
+from vocabsmith.traffic.mining.sweep import sweep_capacities
+from vocabsmith.traffic.workload.encoded import Encoded
 from vocabsmith.traffic.workload.schedule import schedule
-from vocabsmith.traffic.workload.setting import ChatTokenizer, Setting
+from vocabsmith.traffic.workload.setting import ChatTokenizer
+from vocabsmith.traffic.workload.simulator import Simulator
 from vocabsmith.traffic.workload.tree import tree_of_blocks
 
 
-def run_replay(setting: Setting, tokenizers: Sequence[LoadedTokenizer], template: PathLike | None) -> ReplayResult:
-    """`tokenizers` is the base and then its patches. A hash-only trace needs none."""
-    trace, engine, profile = setting.trace, setting.engine, setting.profile
-    settings, warnings = setting.settings(), []
+@dataclass(frozen=True, kw_only=True)
+class _Replayed:
+    """The figures of a replay. The last three fields are empty for a hash-only trace, which is not tokenized."""
+
+    compared: Compared
+    requests: int
+    order: str
+    template_digest: str | None = None
+    tokenizers: list[Fingerprint] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def run_replay(
+    trace: Trace,
+    base: LoadedTokenizer | None,
+    patches: Sequence[LoadedTokenizer],
+    *,
+    simulator: Simulator,
+    options: ReplayOptions,
+) -> ReplayResult:
+    """Serve a trace under the base and under each patch. A hash-only trace needs no tokenizer."""
     if trace.hashes_only:
-        if tokenizers[1:] or engine.cache_outputs:
-            raise VocabsmithError(
-                f"{trace.name}: has hashes and no text, so --patch and --cache-outputs cannot apply. Drop them."
-            )
-        turns, order = schedule(trace.conversations, setting.concurrency)
-        sent = [trace.conversations[index].requests[at] for index, at in turns]
-        tree = tree_of_blocks((request.tenant, request.blocks or ()) for request in sent)
-        arms, points = (
-            (CacheOutcome.of(tree, engine).arm("as traced", engine, profile),),
-            sweep([tree], engine, profile),
-        )
-        requests, tokenizers = len(sent), ()
-    elif not tokenizers:
+        replayed = _replay_hashes(trace, simulator, options)
+    elif base is None:
         raise VocabsmithError(f"{trace.name}: holds text, which needs a tokenizer. Name the model's with -t.")
     else:
-        base, *patches = tokenizers
-        chat = ChatTokenizer(base, template, trace, setting.concurrency)
-        prompts = chat.prompts(trace.conversations, patches)
-        encoded = Encoded(prompts, encode_all(prompts.segments, base))
-        arms, points = Comparison(base, encoded, engine, profile, setting.seed).arms(patches)  # type: ignore[assignment]
-        requests, order, settings["chat_template"] = len(prompts.requests), prompts.order, chat.digest
-        warnings = [warning for patch in patches for warning in _warnings(base, patch, setting)]
-    inputs = [
-        setting.fingerprint(),
-        *(Fingerprint(one.name, "patch" if at else "tokenizer", one.sha256) for at, one in enumerate(tokenizers)),
-    ]
+        replayed = _replay_text(trace, base, patches, simulator=simulator, options=options)
+
+    settings = simulator.signature_settings(options)
+    if replayed.template_digest is not None:
+        settings["chat_template"] = replayed.template_digest
+    arms, sweep = replayed.compared
     return ReplayResult(
         kind="replay",
-        warnings=(*trace.warnings(), *warnings, *caveats(arms, engine)),
-        signature=sign(settings, inputs),
-        requests=requests,
+        warnings=(*trace.warnings(), *replayed.warnings, *arm_warnings(arms, simulator.cache.settings)),
+        signature=sign(settings, [Fingerprint(trace.name, "traces", trace.sha256), *replayed.tokenizers]),
+        requests=replayed.requests,
         conversations=len(trace.conversations),
         formats=trace.formats,
-        order=order,
-        engine=engine,
-        profile=profile,
+        order=replayed.order,
+        engine=simulator.cache.settings,
+        profile=simulator.profile,
         arms=arms,
-        sweep=points,
+        sweep=sweep,
     )
 
 
-def _warnings(base: LoadedTokenizer, patch: LoadedTokenizer, setting: Setting) -> Iterator[str]:
-    both_json = isinstance(base, JsonTokenizer) and isinstance(patch, JsonTokenizer)
-    if not both_json or not base.backend.get_vocab().items() <= patch.backend.get_vocab().items():  # type: ignore[attr-defined]
-        yield f"{patch.name} does not keep every id of {base.name}. Check that it was made from it."
-    yield from _held_out_warnings(patch, setting.trace)
+def _replay_hashes(trace: Trace, simulator: Simulator, options: ReplayOptions) -> _Replayed:
+    """Serve a trace that has only the hashes of its prompts' blocks."""
+    if options.patches or options.cache_outputs:
+        raise VocabsmithError(
+            f"{trace.name}: has hashes and no text, so --patch and --cache-outputs cannot apply. Drop them."
+        )
+    turns, order = schedule(trace.conversations, options.concurrency)
+    requests = [trace.conversations[turn.conversation].requests[turn.request] for turn in turns]
+    tree = tree_of_blocks((request.tenant, request.blocks or ()) for request in requests)
+    arm = arm_of("as traced", simulator.cache.serve(tree), simulator)
+    compared = Compared(arms=(arm,), sweep=sweep_capacities([tree], simulator))
+    return _Replayed(compared=compared, requests=len(requests), order=order)
+
+
+def _replay_text(
+    trace: Trace,
+    base: LoadedTokenizer,
+    patches: Sequence[LoadedTokenizer],
+    *,
+    simulator: Simulator,
+    options: ReplayOptions,
+) -> _Replayed:
+    """Render a trace's requests, and serve them under each tokenizer."""
+    chat = ChatTokenizer(base, options.chat_template, trace, preparation=simulator.preparation)
+    prompts = chat.prompts(trace.conversations, patches=patches, concurrency=options.concurrency)
+    compared = Comparison(base, Encoded.of(prompts, base), simulator, seed=options.seed).compare(patches)
+
+    tokenizers = [Fingerprint(base.name, "tokenizer", base.sha256)]
+    warnings = []
+    for patch in patches:
+        tokenizers.append(Fingerprint(patch.name, "patch", patch.sha256))
+        if not _keeps_every_id(base, patch):
+            warnings.append(f"{patch.name} does not keep every id of {base.name}. Check that it was made from it.")
+        warnings.extend(_held_out_warnings(patch, trace))
+    return _Replayed(
+        compared=compared,
+        requests=len(prompts.requests),
+        order=prompts.order,
+        template_digest=chat.digest,
+        tokenizers=tokenizers,
+        warnings=warnings,
+    )
+
+
+def _keeps_every_id(base: LoadedTokenizer, patch: LoadedTokenizer) -> bool:
+    if not (isinstance(base, JsonTokenizer) and isinstance(patch, JsonTokenizer)):
+        return False
+    return bool(base.backend.get_vocab().items() <= patch.backend.get_vocab().items())
 
 
 def _held_out_warnings(patch: LoadedTokenizer, trace: Trace) -> Iterator[str]:

@@ -20,6 +20,8 @@ class Saving:
 
 @dataclass(frozen=True)
 class LiteralUse:
+    """How much one literal of a patch is used in the replayed traffic."""
+
     id: int
     literal: str
     pieces: tuple[int, ...]  # Its ids under the base tokenizer.
@@ -43,15 +45,17 @@ class Arm:
     prompt_saving: Saving | None = None
     time_saving: Saving | None = None
     saving_with_cached_outputs: Saving | None = None
-    longer_requests: int | None = None
-    costlier_requests: int | None = None
-    separate_estimates: int | None = None
+    longer_requests: int | None = None  # Those with more prompt tokens than under the base,
+    costlier_requests: int | None = None  # and with more fresh ones.
+    separate_estimates: int | None = None  # The sum of each literal's `separate_estimate`.
     literals: tuple[LiteralUse, ...] = ()
 
 
 @dataclass(frozen=True)
 class CapacityPoint:
-    capacity: int | None
+    """The work of every arm at one capacity of the cache."""
+
+    capacity: int | None  # None is no limit.
     fresh_tokens: tuple[int, ...]  # One for each arm.
     prefill_ms: tuple[float, ...]
 
@@ -72,9 +76,11 @@ class ReplayResult(Result):
 
 @dataclass(frozen=True)
 class Literal:
+    """A token that `mine` added: plain text, which is matched before the base's model runs."""
+
     id: int
     literal: str
-    pieces: tuple[int, ...]
+    pieces: tuple[int, ...]  # Its ids under the base tokenizer.
     conversations: int  # Of those mined.
 
 
@@ -91,6 +97,8 @@ class MinedTraffic:
 
 @dataclass(frozen=True)
 class BudgetPoint:
+    """What the first `budget` literals of the patch save without the others."""
+
     budget: int
     fresh_saving: Saving
 

@@ -19,6 +19,8 @@ _NODE = np.dtype([("parent", "i8"), ("depth", "i8"), ("first_key", "i8")])
 
 
 class _Pool(NamedTuple):
+    """The cache's state, and two scratch arrays for the running request."""
+
     blocks: Array
     holders: Array  # By key: the oldest block that has it.
     keys: Array  # Of the running request's full blocks.
@@ -26,14 +28,23 @@ class _Pool(NamedTuple):
 
 
 def block_hits(tree: Tree, block_size: int, blocks: int) -> Array:
+    """Return each request's cached tokens, in a pool of so many blocks. Every request must fit in it."""
     nodes = np.empty(len(tree.parents), _NODE)
-    nodes["parent"], nodes["depth"] = tree.parents, tree.depths
-    ending = nodes["depth"] // block_size - nodes["depth"][nodes["parent"]] // block_size
-    nodes["first_key"] = np.cumsum(ending) - ending
+    nodes["parent"] = tree.parents
+    nodes["depth"] = tree.depths
+    blocks_ending = nodes["depth"] // block_size - nodes["depth"][nodes["parent"]] // block_size
+    nodes["first_key"] = np.cumsum(blocks_ending) - blocks_ending
+
     queue = np.full(blocks + 1, np.array((0, 0, NONE, NONE), _BLOCK))
-    queue["before"], queue["after"] = (np.roll(np.arange(blocks + 1), step) for step in (1, -1))
-    most = max(tree.depths) // block_size + 1
-    pool = _Pool(queue, np.full(ending.sum(), NONE, np.int64), np.empty(most, np.int64), np.empty(most, np.int64))
+    queue["before"] = np.roll(np.arange(blocks + 1), 1)
+    queue["after"] = np.roll(np.arange(blocks + 1), -1)
+    most_blocks = max(tree.depths) // block_size + 1
+    pool = _Pool(
+        blocks=queue,
+        holders=np.full(blocks_ending.sum(), NONE, np.int64),
+        keys=np.empty(most_blocks, np.int64),
+        held=np.empty(most_blocks, np.int64),
+    )
     hits = np.zeros(len(tree.prompts), np.int64)
     _serve_all(pool, nodes, tree.lengths(), np.array(tree.stored, np.int64), block_size, hits)
     return hits
@@ -41,12 +52,14 @@ def block_hits(tree: Tree, block_size: int, blocks: int) -> Array:
 
 @inline
 def _take(blocks: Array, block: int) -> None:
+    """Take a block out of the free queue."""
     blocks[blocks[block].before].after = blocks[block].after
     blocks[blocks[block].after].before = blocks[block].before
 
 
 @inline
 def _put_after(blocks: Array, block: int, before: int) -> None:
+    """Put a block into the free queue, just behind the block `before`."""
     after = blocks[before].after
     blocks[block].before, blocks[block].after = before, after
     blocks[before].after = blocks[after].before = block
@@ -54,6 +67,7 @@ def _put_after(blocks: Array, block: int, before: int) -> None:
 
 @inline
 def _forget(pool: _Pool, block: int) -> None:
+    """Evict what a block holds: it loses its key, which a twin may still have."""
     key = pool.blocks[block].key
     if key != NONE:
         holder = pool.holders[key]
@@ -68,6 +82,7 @@ def _forget(pool: _Pool, block: int) -> None:
 
 @inline
 def _remember(pool: _Pool, block: int, key: int) -> None:
+    """Give a full block its key. If other blocks have that key, it becomes their last twin."""
     pool.blocks[block].key = key
     holder = pool.holders[key]
     if holder == NONE:
@@ -80,6 +95,7 @@ def _remember(pool: _Pool, block: int, key: int) -> None:
 
 @inline
 def _list_keys(keys: Array, nodes: Array, node: int, block_size: int) -> None:
+    """Fill `keys` with those of the full blocks of the sequence that ends at `node`."""
     while node:
         parent = nodes[node].parent
         first = nodes[parent].depth // block_size
@@ -90,6 +106,7 @@ def _list_keys(keys: Array, nodes: Array, node: int, block_size: int) -> None:
 
 @Kernel
 def _serve_all(pool: _Pool, nodes: Array, lengths: Array, stored: Array, block_size: int, hits: Array) -> int:
+    """Serve each request, and fill `hits`. It takes the blocks that hit, then free ones, and then releases them all."""
     blocks, keys, held = pool.blocks, pool.keys, pool.held
     for request in range(len(hits)):
         _list_keys(keys, nodes, stored[request], block_size)

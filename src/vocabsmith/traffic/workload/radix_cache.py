@@ -19,52 +19,62 @@ class _Node:
     start: int
     stop: int
     tip: int
-    used: int = 0
+    used: int = 0  # When it was last matched.
     children: dict[int, "_Node"] = field(default_factory=dict)
 
 
-class _Cache:
+class _RadixCache:
+    """The cached sequences. Its `_Node`s are runs of pages, and a node given as an int is one of the `Tree`."""
+
     def __init__(self, tree: Tree, page_size: int, pages: int) -> None:
-        self._tree, self._page_size, self._free = tree, page_size, pages
-        self._root = _Node(None, 0, 0, 0, 0)
+        self._tree = tree
+        self._page_size = page_size
+        self._free_pages = pages
+        self._root = _Node(parent=None, key=0, start=0, stop=0, tip=0)
         self._clock = itertools.count(1)
-        self._leaves: list[tuple[int, int, _Node]] = []  # Some are stale.
+        self._leaves: list[tuple[int, int, _Node]] = []  # A heap by time of use, then of push. Some entries are stale.
         self._pushes = itertools.count()
 
     def serve(self, prompt: int, stored: int) -> int:
+        """Match a request's prompt, make room for it, insert what it stores, and return its cached tokens."""
         depths, size = self._tree.depths, self._page_size
         path = self._tree.path(stored)
         locked = self._match(path, max(depths[prompt] - 1, 0) // size)
-        self._evict(-(-depths[stored] // size) - locked.stop, locked)
+        pages_needed = (depths[stored] + size - 1) // size  # An unfilled page takes room while the request runs.
+        self._evict(pages_needed - locked.stop, locked)
         pages = depths[stored] // size
         last = self._match(path, pages)
         if last.stop < pages:
             key = self._holder(stored, last.stop)
             last.children[key] = _Node(last, key, last.stop, pages, self._holder(stored, pages - 1), last.used)
             last = last.children[key]
-            self._free -= last.stop - last.start
+            self._free_pages -= last.stop - last.start
         self._offer(last)
         return locked.stop * size
 
     def _holder(self, node: int, page: int) -> int:
-        """The node, at or above this one, in which a page ends."""
+        """Return the node of the `Tree`, at or above this one, in which a page ends."""
         depths, parents = self._tree.depths, self._tree.parents
         while depths[parents[node]] >= (page + 1) * self._page_size:
             node = parents[node]
         return node
 
     def _match(self, path: list[int], pages: int) -> _Node:
-        """Follow a sequence for up to so many pages, splitting the node in which the match ends."""
-        depths, size, now = self._tree.depths, self._page_size, next(self._clock)
-        node, at, on_path = self._root, 0, set(path)
+        """Follow a sequence for up to so many pages, and return the last node that matches. A part match splits one."""
+        depths, size = self._tree.depths, self._page_size
+        now = next(self._clock)
+        on_path = set(path)
+        node = self._root
+        step = 0
         node.used = now
         while node.stop < pages:
-            while depths[path[at]] < (node.stop + 1) * size:
-                at += 1
-            child = node.children.get(path[at])
+            while depths[path[step]] < (node.stop + 1) * size:
+                step += 1
+            child = node.children.get(path[step])
             if child is None:
                 break
-            child.used, common = now, child.tip
+            child.used = now
+            common = child.tip
             while common not in on_path:
                 common = self._tree.parents[common]
             stop = min(depths[common] // size, child.stop, pages)
@@ -75,27 +85,35 @@ class _Cache:
         self._offer(node)
         return node
 
-    def _split(self, parent: _Node, lower: _Node, at: int) -> _Node:
-        parent.children[lower.key] = upper = _Node(
-            parent, lower.key, lower.start, at, self._holder(lower.tip, at - 1), lower.used
-        )
-        lower.parent, lower.key, lower.start = upper, self._holder(lower.tip, at), at
+    def _split(self, parent: _Node, lower: _Node, page: int) -> _Node:
+        """Cut a node in two before this page, and return the new, upper part."""
+        upper = _Node(parent, lower.key, lower.start, page, self._holder(lower.tip, page - 1), lower.used)
+        parent.children[lower.key] = upper
+        lower.parent = upper
+        lower.key = self._holder(lower.tip, page)
+        lower.start = page
         upper.children[lower.key] = lower
         return upper
 
     def _offer(self, node: _Node) -> None:
+        """Make a node a candidate for eviction, if it is a leaf."""
         if not node.children:
             heapq.heappush(self._leaves, (node.used, next(self._pushes), node))
 
     def _evict(self, needed: int, locked: _Node) -> None:
-        while self._free < needed:
+        """Free whole leaves until so many pages are free. `locked` is what the running request matched."""
+        while self._free_pages < needed:
             used, _, node = heapq.heappop(self._leaves)
             if node.parent and used == node.used and not node.children and node is not locked:
-                parent, node.parent = node.parent, None
+                parent = node.parent
+                node.parent = None
                 del parent.children[node.key]
-                self._free += node.stop - node.start
+                self._free_pages += node.stop - node.start
                 self._offer(parent)
 
 
 def radix_hits(tree: Tree, page_size: int, pages: int) -> Array:
-    return np.array(list(map(_Cache(tree, page_size, pages).serve, tree.prompts, tree.stored)), np.int64)
+    """Return each request's cached tokens, in a cache of so many pages. Every request must fit in it."""
+    cache = _RadixCache(tree, page_size, pages)
+    hits = [cache.serve(prompt, stored) for prompt, stored in zip(tree.prompts, tree.stored, strict=True)]
+    return np.array(hits, np.int64)

@@ -1,85 +1,79 @@
-"""What `replay` and `mine` share: a trace, an engine, a cost, and a way to turn requests into prompts."""
+"""A tokenizer with its chat template, which together turn a trace's requests into prompts."""
 
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
-from vocabsmith.common.errors import check_seed, check_whole
 from vocabsmith.common.options import PathLike
-from vocabsmith.common.results import Fingerprint
 from vocabsmith.tokenizer.config import chat_templates, special_tokens
-from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
+from vocabsmith.tokenizer.loaded import LoadedTokenizer
 from vocabsmith.tokenizer.loading import read_config, read_text
 from vocabsmith.traffic.logs.model import Conversation
 from vocabsmith.traffic.logs.reader import Trace
-from vocabsmith.traffic.workload.caches import CacheSettings
-from vocabsmith.traffic.workload.cost import Profile
-from vocabsmith.traffic.workload.prompts import Prompts, collect, segment_borders
+from vocabsmith.traffic.workload.borders import added_tokens, segment_borders
+from vocabsmith.traffic.workload.preparation import Preparation
+from vocabsmith.traffic.workload.prompts import Prompts, collect_prompts
 from vocabsmith.traffic.workload.render import Renderer
 from vocabsmith.traffic.workload.template import PLAIN, Template
 
-
-@dataclass(frozen=True)
-class Setting:
-    trace: Trace
-    engine: CacheSettings
-    profile: Profile
-    concurrency: int
-    seed: int
-
-    def __post_init__(self) -> None:
-        check_whole("--concurrency", self.concurrency, 1)
-        check_seed(self.seed)
-
-    def settings(self) -> dict[str, Any]:
-        return {
-            "engine": asdict(self.engine),
-            "profile": asdict(self.profile),
-            "concurrency": self.concurrency,
-            "seed": self.seed,
-        }
-
-    def fingerprint(self) -> Fingerprint:
-        return Fingerprint(self.trace.name, "traces", self.trace.sha256)
+_ENDING_CHARACTERS = 8
+_COMMON_ENDING = 20  # An ending is common if more than one plain prompt in so many has it.
 
 
 class ChatTokenizer:
-    """A tokenizer with its chat template."""
+    """A tokenizer with its chat template: the one in `template_file`, or its own, or else a plain one of ours."""
 
     def __init__(
-        self, base: LoadedTokenizer, template_file: PathLike | None, trace: Trace, concurrency: int = 1
+        self,
+        base: LoadedTokenizer,
+        template_file: PathLike | None,
+        trace: Trace,
+        *,
+        preparation: type[Preparation] = Preparation,
     ) -> None:
-        self._base, self._ledger, self._concurrency = base, trace.ledger, concurrency
+        """What the user should know of the rendering is added to the warnings of `trace`."""
+        self._base = base
+        self._ledger = trace.ledger
         self.config = read_config(base)
         if template_file is not None:
             self.config["chat_template"] = read_text(Path(template_file))
-        self.templates, tokens = chat_templates(self.config), special_tokens(self.config)
+        self.templates = chat_templates(self.config)
+        tokens = special_tokens(self.config)
         if "default" not in self.templates:
             self.templates = {"default": PLAIN}
-            added = base.spec.get("added_tokens") or [] if isinstance(base, JsonTokenizer) else []
-            tokens = {"eos_token": next((token["content"] for token in added if token.get("special")), ""), **tokens}
-            if any(one.requests[0].history for one in trace.conversations):
+            tokens = {"eos_token": _first_special_token(base), **tokens}
+            if any(conversation.requests[0].history for conversation in trace.conversations):
                 trace.notes.append(
                     f"{base.name} has no chat template, so each message was written as its role, a colon, a line end "
                     "and its text. Give the model's own with --chat-template."
                 )
-        self.renderer = Renderer(Template(str(template_file or base.name), self.templates, tokens), trace.ledger)
+        template = Template(str(template_file or base.name), self.templates, tokens)
+        self.renderer = Renderer(template, trace.ledger, preparation=preparation)
 
     @property
     def digest(self) -> str:
+        """A short hash of the templates, for a signature."""
         return hashlib.sha256(repr(self.templates).encode()).hexdigest()[:16]
 
     def endings(self, conversations: Sequence[Conversation]) -> set[str]:
-        """Texts that end as prompts do. For plain prompts, which have no template, the ends that many share."""
-        requests = [request for one in conversations for request in one.requests]
-        ends = Counter(request.text[-8:] for request in requests if request.text)
-        usual = {end for end, count in ends.items() if count > max(ends.total() / 20, 1)}
-        variants = {id(request.variables): request.variables for request in requests if request.history}
-        return usual.union(*map(self.renderer.prompt_endings, variants.values()))
+        """Return texts that end as prompts do. For plain prompts, which have no template, the ends that many share."""
+        requests = [request for conversation in conversations for request in conversation.requests]
+        plain_endings = Counter(request.text[-_ENDING_CHARACTERS:] for request in requests if request.text)
+        rare = max(plain_endings.total() / _COMMON_ENDING, 1)
+        endings = {ending for ending, count in plain_endings.items() if count > rare}
+        distinct_variables = {id(request.variables): request.variables for request in requests if request.history}
+        for variables in distinct_variables.values():
+            endings |= self.renderer.prompt_endings(variables)
+        return endings
 
-    def prompts(self, conversations: Sequence[Conversation], patches: Sequence[LoadedTokenizer] = ()) -> Prompts:
+    def prompts(
+        self, conversations: Sequence[Conversation], *, patches: Sequence[LoadedTokenizer] = (), concurrency: int = 1
+    ) -> Prompts:
+        """Render every request, and cut the prompts where that is safe for the base and for each of the patches."""
         borders = segment_borders([self._base, *patches])
-        return collect(conversations, self.renderer, borders, concurrency=self._concurrency, ledger=self._ledger)
+        return collect_prompts(conversations, self.renderer, borders, concurrency=concurrency, ledger=self._ledger)
+
+
+def _first_special_token(tokenizer: LoadedTokenizer) -> str:
+    return next((token["content"] for token in added_tokens(tokenizer) if token.get("special")), "")

@@ -9,11 +9,13 @@ from vocabsmith.tokenizer.patch_record import Split
 from vocabsmith.traffic.logs.model import Conversation
 from vocabsmith.traffic.workload.schedule import start_time
 
-TIME = "time"
+TIME = "time"  # What `by` is when no field groups the conversations.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Sides:
+    """The two sides of a split, each in the order of the files, and the record of it that a patch keeps."""
+
     mined: list[Conversation]
     groups: list[int]  # For each of those. Conversations that share a task, or are copies, share a number.
     held_out: list[Conversation]
@@ -21,32 +23,52 @@ class Sides:
 
 
 def split(conversations: Sequence[Conversation], holdout: float, by: str | None) -> Sides:
-    """Hold out the groups that start last, since traffic drifts and a patch is used after it is made."""
-    if not isinstance(holdout, int | float) or not 0 <= holdout < 1:
-        raise VocabsmithError(f"--holdout cannot be {holdout!r}. Give a share from 0 up to 1, such as 0.2.")
-    tasks = {one.fields.get("task") for one in conversations}
+    """Hold out about the share `holdout` of the conversations, keeping those with one value of the field `by` together.
+
+    The groups that start last are held out, since traffic drifts and a patch is used after it is made.
+    """
+    by = by or _default_grouping(conversations)
+    times = [start_time(conversation) for conversation in conversations]
+    groups = _groups_by_start(conversations, times, by)
+    held_indices: list[int] = []
+    if holdout:
+        if len(groups) < 2:
+            unit = "conversation" if by == TIME else by
+            raise VocabsmithError(f"there is only one {unit} to split. Give more, or pass --holdout 0.")
+        held_indices += groups.pop()
+        # Take one more group if that brings the share nearer to what was asked for.
+        while len(groups) > 1 and len(held_indices) + len(groups[-1]) / 2 <= holdout * len(conversations):
+            held_indices += groups.pop()
+
+    group_of = {index: number for number, group in enumerate(groups) for index in group}
+    mined = [conversations[index] for index in sorted(group_of)]
+    held_out = [conversations[index] for index in sorted(held_indices)]
+    has_times = any(time is not None for time in times)
+    record = Split(
+        by="file order" if by == TIME and not has_times else by,
+        holdout=holdout,
+        mined=tuple(conversation.digest for conversation in mined),
+        held_out=tuple(conversation.digest for conversation in held_out),
+    )
+    return Sides(mined=mined, groups=[group_of[index] for index in sorted(group_of)], held_out=held_out, record=record)
+
+
+def _default_grouping(conversations: Sequence[Conversation]) -> str:
+    """Return "task" if every conversation has that field and it has enough values, and otherwise TIME."""
+    tasks = {conversation.fields.get("task") for conversation in conversations}
     # A field that is nearly constant names a kind of work, and not one task.
-    by = by or ("task" if None not in tasks and len(tasks) >= min(max(len(conversations) / 10, 2), 20) else TIME)
-    times = list(map(start_time, conversations))
+    enough = min(max(len(conversations) / 10, 2), 20)
+    return "task" if None not in tasks and len(tasks) >= enough else TIME
+
+
+def _groups_by_start(conversations: Sequence[Conversation], times: Sequence[float | None], by: str) -> list[list[int]]:
+    """Return each group's indices, the earliest group first. A copy of a conversation joins the first one's group."""
+    starts = [math.inf if time is None else time for time in times]
     members: dict[str, list[int]] = {}
-    first_copy: dict[str, str] = {}
-    for index in sorted(
-        range(len(conversations)), key=lambda index: math.inf if times[index] is None else times[index] or 0
-    ):
-        one = conversations[index]
-        members.setdefault(first_copy.setdefault(one.digest, one.digest if by == TIME else one.fields[by]), []).append(
-            index
-        )
-    groups = list(members.values())
-    if holdout and len(groups) < 2:
-        raise VocabsmithError(
-            f"there is only one {'conversation' if by == TIME else by} to split. Give more, or pass --holdout 0."
-        )
-    held: set[int] = set()
-    while holdout and len(groups) > 1 and (not held or len(held) + len(groups[-1]) / 2 <= holdout * len(conversations)):
-        held.update(groups.pop())
-    numbers = {index: number for number, group in enumerate(groups) for index in group}
-    mined, held_out = ([conversations[index] for index in sorted(side)] for side in (numbers, held))
-    digests = (tuple(one.digest for one in side) for side in (mined, held_out))
-    how = "file order" if by == TIME and all(time is None for time in times) else by
-    return Sides(mined, [numbers[index] for index in sorted(numbers)], held_out, Split(how, holdout, *digests))
+    group_of_digest: dict[str, str] = {}
+    for index in sorted(range(len(conversations)), key=lambda index: starts[index]):
+        conversation = conversations[index]
+        group = conversation.digest if by == TIME else conversation.fields[by]
+        group = group_of_digest.setdefault(conversation.digest, group)
+        members.setdefault(group, []).append(index)
+    return list(members.values())

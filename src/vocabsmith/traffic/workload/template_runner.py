@@ -15,11 +15,13 @@ import jinja2.ext
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from vocabsmith.common.limits import over
-from vocabsmith.traffic.workload.template import DONE, FAILED, REFUSED, TemplateFailure
+from vocabsmith.traffic.workload.template import DONE, FAILED, LENGTH_BYTES, REFUSED, TemplateFailure
 
 _MEMORY = 1 << 30
+_LONGEST_ERROR = 1000
 # The time that a template has left grows back by this much with each request, and with each byte of it.
-_SECONDS_A_REQUEST, _SECONDS_A_BYTE = 0.25, 1e-6
+_SECONDS_A_REQUEST = 0.25
+_SECONDS_A_BYTE = 1e-6
 
 
 class _Generation(jinja2.ext.Extension):
@@ -37,6 +39,8 @@ class _Generation(jinja2.ext.Extension):
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
+    """Jinja's sandbox, with a short cut past its slow checks for the commonest attributes."""
+
     def getattr(self, obj: Any, attribute: str) -> Any:
         # `message.role` and `loop.first` are most of what a template does, and neither can reach anything.
         if type(obj) is dict and attribute in obj and not hasattr(dict, attribute):
@@ -47,69 +51,83 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 
 
 def _refuse(message: str) -> NoReturn:
+    """Stand for `raise_exception`, by which a template refuses a conversation."""
     raise TemplateFailure(message)
 
 
 def _to_json(
     value: Any, ensure_ascii: bool = False, indent: Any = None, separators: Any = None, sort_keys: bool = False
 ) -> str:
+    """Stand for `tojson` as transformers has it. Jinja's own escapes HTML and sorts the keys."""
     return json.dumps(value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys)
 
 
 def serve() -> None:
     """Answer each request on standard input. The first holds the templates and the limits."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then ends us.
-    with contextlib.suppress(ImportError, OSError, ValueError):  # Where there is none, or it is lower already.
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_AS, (_MEMORY, resource.getrlimit(resource.RLIMIT_AS)[1]))
+    _limit_memory()
     requests = _requests()
-    _, (sources, special_tokens, seconds, longest) = next(requests)
-    _set_timer(left := seconds)
+    _, (sources, special_tokens, most_seconds, longest_prompt) = next(requests)
+    _set_timer(most_seconds)
     try:
         templates = _compile(sources, special_tokens)
     except (jinja2.TemplateSyntaxError, RecursionError, SyntaxError, MemoryError) as error:
-        return _reply(REFUSED, f"is not valid at line {getattr(error, 'lineno', 1)} ({error})")
+        _reply(REFUSED, f"is not valid at line {getattr(error, 'lineno', 1)} ({error})")
+        return
     _reply(DONE, "")
+
+    seconds_left = most_seconds
     for size, (messages, tools, variables, prompt) in requests:
-        _set_timer(left := min(max(left, 0) + _SECONDS_A_REQUEST, seconds) + size * _SECONDS_A_BYTE)
-        started, template = time.process_time(), templates["default" if tools is None else "tool_use"]
+        seconds_left = min(max(seconds_left, 0) + _SECONDS_A_REQUEST, most_seconds) + size * _SECONDS_A_BYTE
+        _set_timer(seconds_left)
+        started = time.process_time()
+        template = templates["default" if tools is None else "tool_use"]
         try:
             text = template.render(
                 {"documents": None, **variables}, messages=messages, tools=tools, add_generation_prompt=prompt
             )
-            _reply(*(DONE, text) if len(text) <= longest else (REFUSED, f"prints a prompt {over(longest)}"))
+            if len(text) <= longest_prompt:
+                _reply(DONE, text)
+            else:
+                _reply(REFUSED, f"prints a prompt {over(longest_prompt)}")
         except MemoryError:
             _reply(REFUSED, f"takes memory {over(_MEMORY)}")
         except Exception as error:  # It is someone else's program.
-            _reply(FAILED, (str(error) or type(error).__name__)[:1000])
-        left -= time.process_time() - started
+            _reply(FAILED, (str(error) or type(error).__name__)[:_LONGEST_ERROR])
+        seconds_left -= time.process_time() - started
 
 
 def _compile(sources: Mapping[str, str], special_tokens: Mapping[str, Any]) -> dict[str, jinja2.Template]:
-    """With no loader, `include` and `import` reach no file."""
+    """Compile the templates "default" and "tool_use". With no loader, `include` and `import` reach no file."""
     environment = _Sandbox(trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, jinja2.ext.loopcontrols])
     environment.filters["tojson"] = _to_json
     environment.globals |= {"raise_exception": _refuse, "strftime_now": datetime.now().strftime, **special_tokens}
-    plain = environment.from_string(sources["default"])
-    return {
-        "default": plain,
-        "tool_use": environment.from_string(sources["tool_use"]) if "tool_use" in sources else plain,
-    }
+    default = environment.from_string(sources["default"])
+    tool_use = environment.from_string(sources["tool_use"]) if "tool_use" in sources else default
+    return {"default": default, "tool_use": tool_use}
+
+
+def _limit_memory() -> None:
+    with contextlib.suppress(ImportError, OSError, ValueError):  # Where there is no such limit, or it is lower already.
+        import resource
+
+        _, hard_limit = resource.getrlimit(resource.RLIMIT_AS)
+        resource.setrlimit(resource.RLIMIT_AS, (_MEMORY, hard_limit))
 
 
 def _set_timer(seconds: float) -> None:
-    """It counts processor time, and its signal ends the process wherever that is."""
+    """End this process after so much more processor time. The signal does that wherever the template is."""
     if hasattr(signal, "setitimer"):
         signal.setitimer(signal.ITIMER_PROF, seconds)
 
 
 def _requests() -> Iterator[tuple[int, Any]]:
-    while size := int.from_bytes(sys.stdin.buffer.read(8)):
+    """Yield each request's size in bytes and its content, until the parent closes the pipe."""
+    while size := int.from_bytes(sys.stdin.buffer.read(LENGTH_BYTES)):
         yield size, pickle.loads(sys.stdin.buffer.read(size))
 
 
 def _reply(status: int, text: str) -> None:
     data = text.encode(errors="surrogatepass")
-    sys.stdout.buffer.write(bytes([status]) + len(data).to_bytes(8) + data)
+    sys.stdout.buffer.write(bytes([status]) + len(data).to_bytes(LENGTH_BYTES) + data)
     sys.stdout.buffer.flush()

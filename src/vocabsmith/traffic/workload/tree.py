@@ -10,14 +10,19 @@ from vocabsmith.native import Array
 
 @dataclass(frozen=True)
 class Tree:
-    """Node 0 is the root. Two sequences agree up to the depth of their lowest common node, and differ right after."""
+    """Some requests, as nodes of a tree of their shared prefixes. Node 0 is the root.
 
-    parents: list[int]
-    depths: list[int]
+    Two sequences agree up to the depth of their lowest common node, and differ right after. So "abc" and "abde" are
+    nodes of depths 3 and 4, whose parent has depth 2.
+    """
+
+    parents: list[int]  # By node.
+    depths: list[int]  # By node, in tokens.
     prompts: list[int]  # Each request's node, in order.
     stored: list[int]  # The node of what each request leaves in the cache: its prompt, and perhaps its output.
 
     def path(self, node: int) -> list[int]:
+        """Return the nodes from the root down to this one, without the root."""
         nodes = []
         while node:
             nodes.append(node)
@@ -25,6 +30,7 @@ class Tree:
         return nodes[::-1]
 
     def shared(self, first: int, second: int) -> int:
+        """Return the length of the common prefix of two nodes' sequences."""
         depths, parents = self.depths, self.parents
         while first != second:
             if depths[first] < depths[second]:
@@ -33,14 +39,18 @@ class Tree:
         return depths[first]
 
     def lengths(self) -> Array:
+        """Return the number of tokens in each request's prompt."""
         return np.array(self.depths, np.int64)[self.prompts]
 
 
 class TreeBuilder:
+    """Builds a `Tree` as a radix tree, from sequences that are given a part at a time."""
+
     def __init__(self) -> None:
-        self._parents, self._depths = [0], [0]
-        self._edges = [np.empty(0, np.int32)]
-        self._children: dict[tuple[int, Hashable, int], int] = {}
+        self._parents = [0]
+        self._depths = [0]
+        self._edges = [np.empty(0, np.int32)]  # By node: the tokens between its parent and it.
+        self._children: dict[tuple[int, Hashable, int], int] = {}  # By parent, tenant and the edge's first token.
 
     def extend(self, node: int, tokens: Array, tenant: Hashable = None) -> int:
         """Return the node of a sequence followed by more tokens. Tenants share nothing."""
@@ -50,25 +60,29 @@ class TreeBuilder:
             if child is None:
                 return self._add(key, tokens)
             edge = self._edges[child]
-            most = min(len(edge), len(tokens))
-            differ = edge[:most] != tokens[:most]
-            same = int(differ.argmax()) or most
-            node, tokens = child, tokens[same:]
+            overlap = min(len(edge), len(tokens))
+            differ = edge[:overlap] != tokens[:overlap]
+            same = int(differ.argmax()) or overlap  # The first tokens agree, so 0 means that none differs.
+            node = child
+            tokens = tokens[same:]
             if same < len(edge):  # The lower half keeps the node's number, so numbers given out stay true.
                 node = self._add(key, edge[:same])
-                self._parents[child], self._edges[child] = node, edge[same:]
+                self._parents[child] = node
+                self._edges[child] = edge[same:]
                 self._children[node, tenant, int(edge[same])] = child
         return node
 
     def _add(self, key: tuple[int, Hashable, int], tokens: Array) -> int:
+        """Make a node for the edge `tokens`, file it under `key` in `_children`, and return it."""
+        parent = key[0]
         self._children[key] = node = len(self._parents)
-        self._parents.append(key[0])
-        self._depths.append(self._depths[key[0]] + len(tokens))
+        self._parents.append(parent)
+        self._depths.append(self._depths[parent] + len(tokens))
         self._edges.append(tokens)
         return node
 
     def finish(self, prompts: Sequence[int], stored: Sequence[int]) -> Tree:
-        """Keep only the nodes where sequences part or end, numbered so that a parent comes before its children."""
+        """Return the tree of just the nodes where sequences part or end. A parent comes before its children."""
         wanted = np.bincount(self._parents[1:], minlength=len(self._parents)) > 1
         wanted[[0, *prompts, *stored]] = True
         kept = {0: 0}  # Each node's own number if it is kept, or else that of the nearest kept node above it.
@@ -83,13 +97,18 @@ class TreeBuilder:
 
 
 def tree_of_blocks(requests: Iterable[tuple[Hashable, Sequence[tuple[int, int]]]]) -> Tree:
-    """For a trace of block hashes. Blocks that differ are taken to differ from their first token."""
+    """Return the tree of a hash-only trace. A request is its tenant, and the hash and length of each of its blocks.
+
+    Blocks that differ are taken to differ from their first token.
+    """
     nodes: dict[tuple[int, Hashable, int, int], int] = {}
-    parents, depths, prompts = [0], [0], []
+    parents, depths = [0], [0]
+    prompts = []
     for tenant, blocks in requests:
         node = 0
         for digest, length in blocks:
-            parent, node = node, nodes.setdefault((node, tenant, digest, length), len(parents))
+            parent = node
+            node = nodes.setdefault((parent, tenant, digest, length), len(parents))
             if node == len(parents):
                 parents.append(parent)
                 depths.append(depths[parent] + length)
