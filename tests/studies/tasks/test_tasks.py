@@ -45,17 +45,19 @@ def table(folder, *lines, **keys):
     ],
 )
 def test_glue_has_its_published_sizes(tmp_path, name, sizes, metrics):
-    found = task(tmp_path, name, path=shared(f"tasks/glue/{name}"))
-    assert (len(found.train.texts), len(found.test.texts), found.metrics) == (*sizes, metrics)
+    loaded = task(tmp_path, name, path=shared(f"tasks/glue/{name}"))
+    assert (len(loaded.train.texts), len(loaded.test.texts), loaded.metrics) == (*sizes, metrics)
     if name != "STS-B":  # GLUE does no quoting.
         rows = [line.split("\t") for line in shared_lines(f"tasks/glue/{name}/train.tsv.xz")]
         columns = {"CoLA": slice(3, 4), "SST-2": slice(0, 1), "RTE": slice(1, 3)}[name]
-        assert found.train.texts == [tuple(map(str.strip, row[columns])) for row in rows[name != "CoLA" :]]
+        if name != "CoLA":  # Which has no header.
+            rows = rows[1:]
+        assert loaded.train.texts == [tuple(cell.strip() for cell in row[columns]) for row in rows]
 
 
 def test_gue_is_scored_on_its_test_file(tmp_path):
-    found = task(tmp_path, benchmark="GUE", path=shared("tasks/gue/prom_core_tata"))
-    assert [f"{text},{label}" for (text,), label in zip(found.test.texts, found.test.targets, strict=True)] == (
+    loaded = task(tmp_path, benchmark="GUE", path=shared("tasks/gue/prom_core_tata"))
+    assert [f"{text},{label}" for (text,), label in zip(loaded.test.texts, loaded.test.targets, strict=True)] == (
         shared_lines("tasks/gue/prom_core_tata/test.csv.xz")[1:]
     )
 
@@ -64,18 +66,20 @@ def test_gue_is_scored_on_its_test_file(tmp_path):
     ("file", "sizes", "labels"), [("BBBP", (1631, 204), 1), ("bace", (1210, 152), 1), ("sider", (1141, 143), 27)]
 )
 def test_moleculenet_has_its_published_split(tmp_path, file, sizes, labels):
-    found = task(tmp_path, file, path=shared(f"tasks/moleculenet/{file}.csv.xz"))
-    assert (len(found.train.texts), len(found.test.texts), len(found.outputs)) == (*sizes, labels)
-    train, test = (set(scaffolds([one for (one,) in part.texts])) for part in (found.train, found.test))
-    assert not train & test and chance(found) == 50
-    assert (file == "BBBP") == any("11 molecules that RDKit cannot read" in line for line in found.warnings)
+    loaded = task(tmp_path, file, path=shared(f"tasks/moleculenet/{file}.csv.xz"))
+    assert (len(loaded.train.texts), len(loaded.test.texts), len(loaded.outputs)) == (*sizes, labels)
+    train, test = (set(scaffolds([smiles for (smiles,) in part.texts])) for part in (loaded.train, loaded.test))
+    assert not train & test and chance(loaded) == 50
+    assert (file == "BBBP") == any("11 molecules that RDKit cannot read" in line for line in loaded.warnings)
 
 
 def test_tox21_keeps_its_gaps(tmp_path):
     lines = shared_lines("tasks/moleculenet/tox21.csv.xz")[:400]
-    found = table(tmp_path, *lines, name="Tox21")
-    assert len(found.outputs) == 12
-    assert np.isnan(found.train.targets).sum() == sum(cell == "" for line in lines[1:] for cell in line.split(",")[:12])
+    loaded = table(tmp_path, *lines, name="Tox21")
+    assert len(loaded.outputs) == 12
+    assert np.isnan(loaded.train.targets).sum() == sum(
+        cell == "" for line in lines[1:] for cell in line.split(",")[:12]
+    )
 
 
 @pytest.mark.parametrize(
@@ -103,15 +107,17 @@ def test_tox21_keeps_its_gaps(tmp_path):
     ],
 )
 def test_the_other_glue_layouts(tmp_path, name, file, header, row):
-    for one in ("train.tsv", file, "test.tsv"):
-        write_lines(tmp_path / one, [header, *(row.format(at % 2) for at in range(2 if one == "test.tsv" else 6))])
-    found = task(tmp_path, name, path=".")
-    assert found.test.texts[1] == ('" One , " he said 1', "Two") and found.test.targets == [0, 1] * 3
+    for file_name in ("train.tsv", file, "test.tsv"):
+        count = 2 if file_name == "test.tsv" else 6
+        write_lines(tmp_path / file_name, [header, *(row.format(number % 2) for number in range(count))])
+    loaded = task(tmp_path, name, path=".")
+    assert loaded.test.texts[1] == ('" One , " he said 1', "Two") and loaded.test.targets == [0, 1] * 3
 
 
 def saved_as(form):
     def separated(separator, header=("text", "label"), rows=ROWS, end="\r\n"):
-        csv.writer(out := io.StringIO(), delimiter=separator, lineterminator=end).writerows([header, *rows])
+        out = io.StringIO()
+        csv.writer(out, delimiter=separator, lineterminator=end).writerows([header, *rows])
         return out.getvalue()
 
     return {
@@ -130,18 +136,18 @@ def saved_as(form):
 )
 def test_a_table_as_people_save_it(tmp_path, form):
     (tmp_path / form).write_bytes(saved_as(form))
-    found = task(tmp_path, train=form, test=form)
-    assert found.train == Examples([(text,) for text, _ in ROWS], [label for _, label in ROWS])
-    assert found.outputs == ("0", "1")
+    loaded = task(tmp_path, train=form, test=form)
+    assert loaded.train == Examples([(text,) for text, _ in ROWS], [label for _, label in ROWS])
+    assert loaded.outputs == ("0", "1")
 
 
 def test_the_hubs_parquet_files(tmp_path):
     rows = pyarrow.Table.from_pylist([{"sentence": text, "label": label, "idx": 0} for text, label in ROWS])
     for name in ("train-00000-of-00002", "train-00001-of-00002", "validation-00000-of-00001"):
         pyarrow.parquet.write_table(rows, tmp_path / f"{name}.parquet")
-    found = task(tmp_path, "cola", path=".")
-    assert (len(found.train.texts), len(found.test.texts)) == (16, 8)
-    assert found.warnings == ("8 of 8 test texts are training texts too.",)
+    loaded = task(tmp_path, "cola", path=".")
+    assert (len(loaded.train.texts), len(loaded.test.texts)) == (16, 8)
+    assert loaded.warnings == ("8 of 8 test texts are training texts too.",)
 
 
 @pytest.mark.parametrize(
@@ -165,9 +171,9 @@ def test_a_bad_table_names_the_cause(tmp_path, lines, keys, message):
 
 
 def test_what_is_left_out_is_counted(tmp_path):
-    found = table(tmp_path, "text;label", "a;1,5", ";2", "c;", "d;x", "e;-3", type="regression", skip_bad=True)
-    assert found.train.targets == [1.5, -3]
-    assert [line.split(" (")[0] for line in found.warnings[:3]] == [
+    loaded = table(tmp_path, "text;label", "a;1,5", ";2", "c;", "d;x", "e;-3", type="regression", skip_bad=True)
+    assert loaded.train.targets == [1.5, -3]
+    assert [line.split(" (")[0] for line in loaded.warnings[:3]] == [
         "2 examples without a text left out",
         "2 examples without a label left out",
         "2 bad records skipped",
@@ -175,9 +181,9 @@ def test_what_is_left_out_is_counted(tmp_path):
 
 
 def test_a_spreadsheets_totals_are_no_example_and_a_lone_class_is_named(tmp_path):
-    found = table(tmp_path, "text,label", *["a,yes", "b,no"] * 3, "c,yse", "Total,7")
-    assert found.outputs == ("no", "yes", "yse")
-    assert "of totals left out" in found.warnings[0] and "1 class with only one" in found.warnings[1]
+    loaded = table(tmp_path, "text,label", *["a,yes", "b,no"] * 3, "c,yse", "Total,7")
+    assert loaded.outputs == ("no", "yes", "yse")
+    assert "of totals left out" in loaded.warnings[0] and "1 class with only one" in loaded.warnings[1]
 
 
 def test_na_is_a_gap_among_numbers_and_a_class_among_words(tmp_path):
@@ -188,7 +194,7 @@ def test_na_is_a_gap_among_numbers_and_a_class_among_words(tmp_path):
 def test_one_quotation_does_not_make_a_table_quoted(tmp_path):
     texts = ['"He did it."', *["plain"] * 500, '"Open quote.', "next", 'closed."']
     write_lines(tmp_path / "a.tsv", ["text\tlabel", *(f"{text}\t{at % 2}" for at, text in enumerate(texts))])
-    assert task(tmp_path, train="a.tsv", test="a.tsv").train.texts == [(one,) for one in texts]
+    assert task(tmp_path, train="a.tsv", test="a.tsv").train.texts == [(text,) for text in texts]
 
 
 def test_a_blank_line_does_not_shift_a_translation(tmp_path):
@@ -209,9 +215,9 @@ def scored(kind, metrics, truth, predictions, outputs=("0", "1")):
 
 
 def test_scores_worked_by_hand():
-    chances = [[1 - one, one] for one in (0.9, 0.8, 0.3, 0.6, 0.2, 0.1, 0.05)]  # 2 hits, 1 miss, 1 false alarm.
-    found = scored("classes", ("accuracy", "f1", "matthews", "roc_auc"), [1, 1, 1, 0, 0, 0, 0], chances)
-    assert found["metrics"] == pytest.approx(
+    chances = [[1 - yes, yes] for yes in (0.9, 0.8, 0.3, 0.6, 0.2, 0.1, 0.05)]  # 2 hits, 1 miss, 1 false alarm.
+    classes = scored("classes", ("accuracy", "f1", "matthews", "roc_auc"), [1, 1, 1, 0, 0, 0, 0], chances)
+    assert classes["metrics"] == pytest.approx(
         {"accuracy": 500 / 7, "f1": 200 / 3, "matthews": 500 / 12, "roc_auc": 1100 / 12}
     )
     truth = [[1, math.nan, 1], [0, 1, 1], [math.nan, 0, 1], [0, 0, 1]]

@@ -1,4 +1,4 @@
-"""Split a task that comes in one file."""
+"""Split a task that comes in one file. A split is the indexes of the training examples, and those of the test."""
 
 from collections.abc import Sequence
 
@@ -7,41 +7,53 @@ import numpy as np
 from vocabsmith.common.extras import require
 from vocabsmith.native import Array
 
-Places = list[int]
-
 
 def shuffled(count: int, seed: int = 0) -> Array:
-    """A task keeps the default seed, so that every arm and seed sees the same examples."""
+    """Return the numbers below `count` in a random order.
+
+    A task keeps the default seed, so that every arm and seed sees the same examples.
+    """
     return np.argsort(np.random.PCG64(seed).random_raw(count), kind="stable")
 
 
-def random_split(texts: Sequence[tuple[str, ...]]) -> tuple[Places, Places]:
-    """A fifth of the distinct texts is for the test. The copies of a text stay together."""
+def random_split(texts: Sequence[tuple[str, ...]]) -> tuple[list[int], list[int]]:
+    """Keep a fifth of the distinct texts for the test. The copies of a text stay together."""
     distinct = list(dict.fromkeys(texts))
-    held = {distinct[at] for at in shuffled(len(distinct))[: len(distinct) // 5]}
-    return [at for at, one in enumerate(texts) if one not in held], [at for at, one in enumerate(texts) if one in held]
+    held_out = {distinct[index] for index in shuffled(len(distinct))[: len(distinct) // 5]}
+    train = [index for index, text in enumerate(texts) if text not in held_out]
+    test = [index for index, text in enumerate(texts) if text in held_out]
+    return train, test
 
 
 def scaffolds(molecules: Sequence[str]) -> list[str | None]:
-    """Each molecule's rings and linkers (Bemis and Murcko, 1996), or None where RDKit cannot read it."""
+    """Return each molecule's rings and linkers (Bemis and Murcko, 1996), or None where RDKit cannot read its SMILES."""
     require("A scaffold split", "rdkit")
     from rdkit import Chem, rdBase
     from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
 
+    def scaffold_of(smiles: str) -> str | None:
+        molecule = Chem.MolFromSmiles(smiles)
+        return None if molecule is None else MurckoScaffoldSmiles(mol=molecule, includeChirality=False)
+
     with rdBase.BlockLogs():
-        parsed = map(Chem.MolFromSmiles, molecules)
-        return [None if one is None else MurckoScaffoldSmiles(mol=one, includeChirality=False) for one in parsed]
+        return [scaffold_of(smiles) for smiles in molecules]
 
 
-def scaffold_split(cores: Sequence[str | None]) -> tuple[Places, Places]:
-    """MoleculeNet's split (Wu et al., 2018): the commonest scaffolds fill 80%, then 10% to validate, then the test."""
-    groups: dict[str, Places] = {}
-    for at, core in enumerate(cores):
-        if core is not None:
-            groups.setdefault(core, []).append(at)
-    total = sum(map(len, groups.values()))
-    train, validation, test = list[int](), list[int](), list[int]()
-    for group in sorted(groups.values(), key=lambda one: (len(one), one[0]), reverse=True):
+def scaffold_split(molecule_scaffolds: Sequence[str | None]) -> tuple[list[int], list[int]]:
+    """Split by scaffold, as MoleculeNet does (Wu et al., 2018).
+
+    The commonest fill 80% for training, then 10% to validate, which we do not use, and the rest is the test. A
+    molecule that could not be read is on neither side.
+    """
+    groups: dict[str, list[int]] = {}
+    for index, scaffold in enumerate(molecule_scaffolds):
+        if scaffold is not None:
+            groups.setdefault(scaffold, []).append(index)
+    total = sum(len(group) for group in groups.values())
+    train: list[int] = []
+    validation: list[int] = []
+    test: list[int] = []
+    for group in sorted(groups.values(), key=lambda group: (len(group), group[0]), reverse=True):
         if len(train) + len(group) <= 0.8 * total:
             train += group
         elif len(train) + len(validation) + len(group) <= 0.9 * total:

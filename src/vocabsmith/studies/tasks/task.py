@@ -7,7 +7,12 @@ from typing import Any
 
 import orjson
 
-CLASSES, LABELS, REGRESSION, TRANSLATION = "classes", "labels", "regression", "translation"
+# The types of task, by what a text has.
+CLASSES = "classes"  # One class out of several.
+LABELS = "labels"  # Several labels that are each yes, no or unknown.
+REGRESSION = "regression"  # A number.
+TRANSLATION = "translation"  # Another text.
+
 METRICS = {  # The first is the default.
     CLASSES: ("accuracy", "f1", "matthews", "roc_auc"),
     LABELS: ("roc_auc", "accuracy", "f1", "matthews"),
@@ -19,6 +24,8 @@ SPLITS = ("scaffold", "random")
 
 @dataclass(frozen=True)
 class Columns:
+    """The names of the columns of a table that hold a task's texts and labels."""
+
     texts: tuple[str, ...]  # One, or a pair.
     labels: tuple[str, ...]  # Empty for every other column but `ignored`.
     ignored: tuple[str, ...] = ()
@@ -26,26 +33,33 @@ class Columns:
 
 @dataclass(frozen=True)
 class Layout:
-    type: str
+    """How a task is read from its files, and how it is scored."""
+
+    type: str  # A key of METRICS.
     metrics: tuple[str, ...]  # The score is their mean.
-    columns: tuple[Columns, ...] = ()  # The first that the file has is taken.
-    split: str | None = None  # For a task in one file.
-    test_names: tuple[str, ...] = ("test", "dev", "validation")  # For a task in a folder.
+    columns: tuple[Columns, ...] = ()  # The first that the file has is taken. Empty for a translation in two files.
+    split: str | None = None  # One of SPLITS, for a task in one file.
+    test_names: tuple[str, ...] = ("test", "dev", "validation")  # For a task in a folder. The first found is scored.
 
 
 @dataclass(frozen=True)
 class Examples:
+    """Texts, or pairs of texts, each with its right answer."""
+
     texts: list[tuple[str, ...]]
     targets: list[Any]  # A class's number, a row of 0, 1 and NaN, a value, or a translation.
 
-    def only(self, places: Sequence[int]) -> "Examples":
-        return Examples([self.texts[at] for at in places], [self.targets[at] for at in places])
+    def only(self, indexes: Sequence[int]) -> "Examples":
+        """Return the examples at these indexes."""
+        return Examples([self.texts[index] for index in indexes], [self.targets[index] for index in indexes])
 
 
 @dataclass(frozen=True)
 class Task:
+    """A task that has been read and checked, ready for fine-tuning."""
+
     name: str
-    type: str
+    type: str  # A key of METRICS.
     metrics: tuple[str, ...]
     outputs: tuple[str, ...]  # The names of the classes, or of the label columns.
     train: Examples
@@ -55,5 +69,6 @@ class Task:
 
     @property
     def sha256(self) -> str:
+        """The hash of all that can change a score, whatever files it came from."""
         content = [self.type, self.metrics, self.outputs, self.train, self.test, self.bleu_tokenizer]
         return hashlib.sha256(orjson.dumps(content)).hexdigest()
