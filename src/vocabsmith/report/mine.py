@@ -1,4 +1,4 @@
-"""The view of `mine`."""
+"""The view of `mine`: the patch's replay, with how it was mined, its saving at each budget, and its literals."""
 
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,40 +13,57 @@ if TYPE_CHECKING:
 
 
 def view(result: MineResult) -> View:
-    patch, training = result.arms[1], result.training
-    name = f"A patch of {count_of(len(result.literals), 'token')}"
-    forecast = "" if training.forecast is None else f", against the selector's forecast of {training.forecast:.1%}"
-    findings = [
-        replay.finding(result, patch, name, "held-out " * result.held_out),
-        f"It was mined by {result.selector} on {count_of(training.conversations, 'conversation')}"
-        + f", split by {result.split.by}" * result.held_out
-        + f". There it removes {training.saving:.1%}{forecast}.",
-    ]
-    literals: list[Block] = [
+    """Lay out what the patch saves, and then the same evidence as for `replay`."""
+    title = f"A patch of {count_of(len(result.literals), 'token')}"
+    saving = replay.saving_finding(result, result.arms[1], subject=title, held_out=result.held_out)
+    curve = Chart("Fresh tokens saved against the budget", partial(_draw_curve, result), height=3)
+    return View(
+        title=title,
+        findings=[saving, _mining_finding(result)],
+        summary=replay.summary(result),
+        sections=[Section("The saving at each budget", [curve]), *replay.sections(result), _literals_section(result)],
+    )
+
+
+def _mining_finding(result: MineResult) -> str:
+    """Say what the patch was mined on, and what it saves there."""
+    training = result.training
+    mined = f"It was mined by {result.selector} on {count_of(training.conversations, 'conversation')}"
+    if result.held_out:
+        mined += f", split by {result.split.by}"
+    saved = f"There it removes {training.saving:.1%}"
+    if training.forecast is not None:
+        saved += f", against the selector's forecast of {training.forecast:.1%}"
+    return f"{mined}. {saved}."
+
+
+def _literals_section(result: MineResult) -> Section:
+    """List every literal for the user to read, and count those that were refused."""
+    mined_conversations = {literal.id: literal.conversations for literal in result.literals}
+    blocks: list[Block] = [
         "Whoever gets this tokenizer can read these pieces of your traffic. Read them before you share it.",
-        replay.literal_table(patch, {one.id: one.conversations for one in result.literals}),
+        replay.literal_table(result.arms[1], mined_conversations),
     ]
     if result.refused:
-        literals.append(
-            Table(
-                ("a refused literal", "how many"), [(reason, f"{count:,}") for reason, count in result.refused.items()]
-            )
-        )
-    curve = Section(
-        "The saving at each budget",
-        [Chart("Fresh tokens saved against the budget", partial(_draw_curve, result), height=3)],
-    )
-    return View(
-        name, findings, replay.summary(result), [curve, *replay.sections(result), Section("Every literal", literals)]
-    )
+        rows = [(reason, f"{count:,}") for reason, count in result.refused.items()]
+        blocks.append(Table(("a refused literal", "how many"), rows))
+    return Section("Every literal", blocks)
 
 
 def _draw_curve(result: MineResult, canvas: "Figure") -> None:
+    """Draw the saving against the budget, from the origin on, with its interval as a band."""
+    budgets = [0]
+    percents = [0.0]
+    lows = [0.0]
+    highs = [0.0]
+    for point in result.curve:
+        saving = point.fresh_saving
+        low, high = saving.interval or (saving.share, saving.share)
+        budgets.append(point.budget)
+        percents.append(100 * saving.share)
+        lows.append(100 * low)
+        highs.append(100 * high)
     axes = canvas.subplots()
-    budgets, savings = [0, *(point.budget for point in result.curve)], [point.fresh_saving for point in result.curve]
-    axes.plot(budgets, [0, *(100 * one.share for one in savings)], "o-", ms=4)
-    lows, highs = (
-        [0, *(100 * (one.interval[end] if one.interval else one.share) for one in savings)] for end in (0, 1)
-    )
+    axes.plot(budgets, percents, "o-", ms=4)
     axes.fill_between(budgets, lows, highs, alpha=0.15, lw=0)
     axes.set(xlabel="tokens added", ylabel="% of fresh tokens saved", xticks=budgets)
