@@ -12,26 +12,34 @@ from vocabsmith.report.terminal import print_result
 from vocabsmith.tokenizer.patch import patched
 from vocabsmith.traffic.mining.candidates import candidates
 from vocabsmith.traffic.mining.selectors import SELECTORS
-from vocabsmith.traffic.mining.selectors.exact import Matches
+from vocabsmith.traffic.mining.selectors.interface import BuiltInSelector, SelectorSettings
+from vocabsmith.traffic.mining.selectors.matches import Matches
 
 RECORDS = read_records(AGENT)
 
 
 def traffic_of(records, tokenizer, **options):
+    """Return the traffic that `mine` gives to a selector."""
     caught = []
-    vocabsmith.mine(
-        records, tokenizer=tokenizer, selector=lambda traffic, _: caught.append(traffic) or [], holdout=0, **options
-    )
+
+    def catch(traffic, budget):
+        caught.append(traffic)
+        return []
+
+    vocabsmith.mine(records, tokenizer=tokenizer, selector=catch, holdout=0, **options)
     return caught[0]
 
 
 def literals_of(records, tokenizer, **options):
-    return [one.literal for one in vocabsmith.mine(records, tokenizer=tokenizer, **options).literals]
+    return [entry.literal for entry in vocabsmith.mine(records, tokenizer=tokenizer, **options).literals]
 
 
 def random_prompts(seed, letters="ab c"):
     rng = random.Random(seed)
-    return [{"prompt": f"{chr(65 + at)}{''.join(rng.choices(letters, k=120))}{chr(65 + at)}"} for at in range(12)]
+    return [
+        {"prompt": f"{chr(65 + number)}{''.join(rng.choices(letters, k=120))}{chr(65 + number)}"}
+        for number in range(12)
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -53,8 +61,8 @@ def test_each_selector_meets_its_budget_and_replay_agrees(selector, chat, tmp_pa
 @pytest.mark.parametrize("selector", SELECTORS)
 def test_the_held_out_part_has_no_say(selector, chat):
     loud = [
-        {**one, "messages": [{"role": "user", "content": f"{at} " + "zq xj kv " * 300}]}
-        for at, one in enumerate(RECORDS[19:])
+        {**record, "messages": [{"role": "user", "content": f"{number} " + "zq xj kv " * 300}]}
+        for number, record in enumerate(RECORDS[19:])
     ]
     assert literals_of(RECORDS[:19] + loud, chat, selector=selector, budget=16) == literals_of(
         AGENT, chat, selector=selector, budget=16
@@ -62,7 +70,9 @@ def test_the_held_out_part_has_no_say(selector, chat):
 
 
 def test_only_cache_aware_selectors_pass_over_the_system_prompt(chat):
-    records = [{"messages": [{"role": "system", "content": "zqz " * 12}, *one["messages"][1:]]} for one in RECORDS]
+    records = [
+        {"messages": [{"role": "system", "content": "zqz " * 12}, *record["messages"][1:]]} for record in RECORDS
+    ]
     for selector in ("adaptivocab", "frequency", "uniform", "prefill-value", "exact"):
         (best,) = literals_of(records, chat, selector=selector, budget=1, max_pieces=3)
         assert ("z" in best) == (selector in ("adaptivocab", "frequency"))
@@ -70,11 +80,11 @@ def test_only_cache_aware_selectors_pass_over_the_system_prompt(chat):
 
 def test_candidates_are_all_the_runs_in_order(bytes_only):
     traffic = traffic_of(random_prompts(0), bytes_only, min_conversations=1, engine="sglang")
-    texts = [stretch.text for stretch in traffic.stretches()]
+    texts = [segment.text for segment in traffic.stretches()]
     expected = Counter(
         text[at : at + size] for text in texts for size in range(2, 7) for at in range(len(text) - size + 1)
     )
-    found = [(traffic.literal_at(one.slots[0], one.pieces), one.score) for one in candidates(traffic, traffic.fresh, 6)]
+    found = [(run.literal(traffic), run.score) for run in candidates(traffic, traffic.fresh, 6)]
     assert dict(found) == {run: count * (len(run) - 1) for run, count in expected.items()}
     assert [score for _, score in found] == sorted(dict(found).values(), reverse=True)
 
@@ -82,7 +92,7 @@ def test_candidates_are_all_the_runs_in_order(bytes_only):
 @pytest.mark.parametrize("seed", range(5))
 def test_each_uniform_pick_is_the_best_that_is_left(seed, bytes_only):
     records = random_prompts(seed)
-    texts = [one["prompt"] for one in records]
+    texts = [record["prompt"] for record in records]
     for literal in literals_of(
         records, bytes_only, selector="uniform", budget=8, max_pieces=5, min_conversations=1, holdout=0
     ):
@@ -93,16 +103,19 @@ def test_each_uniform_pick_is_the_best_that_is_left(seed, bytes_only):
 
 
 def assert_gains_are_real(tokenizer, seed, letters):
-    records, rng = random_prompts(seed, letters), random.Random(seed)
+    records = random_prompts(seed, letters)
+    rng = random.Random(seed)
     traffic = traffic_of(records, tokenizer, min_conversations=1)
-    model, texts, chosen = Matches(traffic), [one["prompt"] for one in records], []
+    matches = Matches(traffic)
+    texts = [record["prompt"] for record in records]
+    chosen = []
     before = sum(map(len, traffic.base.ids(texts)))
     for _ in range(25):
         literal = "".join(rng.choices(letters, k=rng.randint(2, 4)))
         if literal not in chosen and traffic.allows(literal):
             chosen.append(literal)
             after = sum(map(len, patched(traffic.base, chosen, "p").ids(texts)))
-            assert model.add(literal) == before - after, chosen
+            assert matches.add(literal) == before - after, chosen
             before = after
 
 
@@ -142,7 +155,7 @@ def test_the_real_traffic(tmp_path):
         for name in ("exact", "uniform")
     )
     mined = vocabsmith.replay(records[:48], tokenizer=base, patches=tmp_path / "exact")
-    assert [one.literal for one in mined.arms[1].literals if not one.uses] == []
+    assert [use.literal for use in mined.arms[1].literals if not use.uses] == []
     assert exact.training.forecast == pytest.approx(exact.training.saving, abs=0.002)
     assert exact.arms[1].fresh_saving.share > uniform.arms[1].fresh_saving.share + 0.01 > 0.16
 
@@ -153,11 +166,11 @@ def test_the_split(chat):
         return sorted(map(digests.index, vocabsmith.mine(records, tokenizer=chat, budget=1, **options).split.held_out))
 
     assert held_out(RECORDS[:10][::-1]) == [0, 1]
-    tasks = [{**one, "task": at % 5, "team": at % 2} for at, one in enumerate(RECORDS[:10])]
+    tasks = [{**record, "task": number % 5, "team": number % 2} for number, record in enumerate(RECORDS[:10])]
     assert held_out(tasks) == [4, 9]
     assert held_out(tasks, split_by="time") == [8, 9]
     assert held_out(tasks, split_by="team") == [1, 3, 5, 7, 9]
-    with pytest.raises(VocabsmithError, match="--holdout 0"):
+    with pytest.raises(VocabsmithError, match="holdout=0"):
         held_out(RECORDS[:1])
     with pytest.raises(VocabsmithError, match="item 1: has no field 'nope'"):
         held_out(tasks, split_by="nope")
@@ -173,8 +186,8 @@ def test_a_budget_that_cannot_be_met_is_explained(chat):
 def test_a_users_own_selector_and_list(chat, tmp_path):
     (tmp_path / "own.py").write_text(
         "def lines(traffic, budget):\n"
-        "    fresh = [one for one in traffic.stretches() if one.fresh.sum()]\n"
-        "    return (line for one in fresh for line in one.text.splitlines() if traffic.allows(line))\n"
+        "    fresh = [segment for segment in traffic.stretches() if segment.fresh.sum()]\n"
+        "    return (line for segment in fresh for line in segment.text.splitlines() if traffic.allows(line))\n"
     )
     status, out, _ = cli(
         "mine",
@@ -191,7 +204,7 @@ def test_a_users_own_selector_and_list(chat, tmp_path):
         "--no-report",
         cwd=tmp_path,
     )
-    literals = [one["literal"] for one in json.loads(out)["literals"]]
+    literals = [entry["literal"] for entry in json.loads(out)["literals"]]
     assert (status, len(literals)) == (0, 3)
     (tmp_path / "list.json").write_text(json.dumps(literals))
     for path in (tmp_path / "list.json", write_lines(tmp_path / "list.txt", literals)):
@@ -199,11 +212,47 @@ def test_a_users_own_selector_and_list(chat, tmp_path):
         assert files_of(tmp_path / "b")["tokenizer.json"] == files_of(tmp_path / "a")["tokenizer.json"]
 
 
+def select_whole_lines(traffic, settings: SelectorSettings):
+    """Yield whole lines, by the fresh tokens that they would remove."""
+    removed = Counter()
+    for segment in traffic.stretches():
+        lines = segment.text.splitlines()
+        for line, ids in zip(lines, traffic.base.ids(lines), strict=True):
+            if 2 <= len(ids) <= settings.max_pieces:
+                removed[line] += (len(ids) - 1) * segment.fresh.mean()
+    for line, _ in removed.most_common():
+        yield line
+
+
+def test_a_new_built_in_selector_is_one_line(chat, monkeypatch):
+    monkeypatch.setitem(SELECTORS, "whole-lines", BuiltInSelector(select_whole_lines))
+    result = vocabsmith.mine(AGENT, tokenizer=chat, selector="whole-lines", budget=2, max_pieces=8)
+    lines = {line for record in RECORDS for message in record["messages"] for line in message["content"].splitlines()}
+    assert (result.selector, len(result.literals)) == ("whole-lines", 2)
+    assert all(entry.literal in lines and len(entry.pieces) <= 8 for entry in result.literals)
+    assert result.arms[1].fresh_saving.share > 0
+    with pytest.raises(VocabsmithError, match="whole-lines"):  # The message lists the choices.
+        vocabsmith.mine(AGENT, tokenizer=chat, selector="nope")
+
+
+def test_a_built_in_selector_is_given_its_settings(chat, monkeypatch):
+    received = []
+
+    def select(traffic, settings):
+        received.append(settings)
+        return []
+
+    monkeypatch.setitem(SELECTORS, "spy", BuiltInSelector(select, default_max_pieces=7))
+    vocabsmith.mine(RECORDS[:2], tokenizer=chat, selector="spy", budget=3)
+    vocabsmith.mine(RECORDS[:2], tokenizer=chat, selector="spy", budget=3, max_pieces=4)
+    assert received == [SelectorSettings(budget=3, max_pieces=7), SelectorSettings(budget=3, max_pieces=4)]
+
+
 def test_a_stored_patch_of_version_1_replays(tmp_path):
     base = chat_tokenizer(tmp_path / "base", vocab_size=259)
     result = vocabsmith.replay(AGENT, tokenizer=base, patches=ROOT / "tests/stored/patch-1")
     assert "was mined on 19 of these 24" in result.warnings[0]
-    assert [one.uses > 0 for one in result.arms[1].literals] == [True, True]
+    assert [use.uses > 0 for use in result.arms[1].literals] == [True, True]
 
 
 def test_the_pages_list_every_literal_as_text(chat, tmp_path, capsys):

@@ -35,21 +35,26 @@ def screen(request, tmp_path_factory):
 @settings(max_examples=300)
 @given(st.lists(texts, max_size=12, unique=True), st.randoms(use_true_random=False))
 def test_random_literals(screen, wanted, rng):
-    base, literals = screen.base, [literal for literal in wanted if not screen.objection(literal)]
+    base = screen.base
+    literals = [literal for literal in wanted if not screen.objection(literal)]
     patch = patched(base, literals, "p")
     assert patch.backend.get_vocab() == base.backend.get_vocab() | {
-        one: base.vocab_size + at for at, one in enumerate(literals)
+        literal: base.vocab_size + number for number, literal in enumerate(literals)
     }
-    assert patch.ids(literals) == [[base.vocab_size + at] for at in range(len(literals))]
+    assert patch.ids(literals) == [[base.vocab_size + number] for number in range(len(literals))]
     (prompt,) = patch.ids([PROMPT])
+
+    def special_ids_in(ids):
+        return [token_id for token_id in ids if token_id in base.special_ids]
+
     for text in [
         *wanted,
-        *(one[at:] for one in literals for at in (1, 2)),
+        *(literal[start:] for literal in literals for start in (1, 2)),
         *("".join(rng.choices(PARTS + literals, k=9)) for _ in range(9)),
     ]:
         (old,), (new,) = base.ids([text]), patch.ids([text])
         assert patch.decode([new]) == base.decode([old])
-        assert [one for one in new if one in base.special_ids] == [one for one in old if one in base.special_ids]
+        assert special_ids_in(new) == special_ids_in(old)
         assert not any(
             start < len(PROMPT) < stop
             for index, _, start, stop, _ in patch.tokens(PROMPT + text)
@@ -60,12 +65,10 @@ def test_random_literals(screen, wanted, rng):
 
 def test_the_known_traps_with_a_real_tokenizer(tmp_path):
     base = load_tokenizer(hub_model("HuggingFaceTB/SmolLM2-135M-Instruct"))
-    good, bad = (
-        ["größe", "±0.5", " <|", "):\n   x"],
-        ["hello", "Ġthe", "assistant\nTHOUGHT:", "\nimport ", "a<|im_end|>", "a\x04b c"],
-    )
+    good = ["größe", "±0.5", " <|", "):\n   x"]
+    bad = ["hello", "Ġthe", "assistant\nTHOUGHT:", "\nimport ", "a<|im_end|>", "a\x04b c"]
     result = patch_with([*bad, *good], base.folder, tmp_path / "out")
-    assert [(one.id, one.literal) for one in result.literals] == list(enumerate(good, 49_152))
+    assert [(entry.id, entry.literal) for entry in result.literals] == list(enumerate(good, 49_152))
     assert sum("was left out" in warning for warning in result.warnings) == len(bad)
     ours, auto = load(tmp_path / "out"), AutoTokenizer.from_pretrained(tmp_path / "out")
     text = "größe ±0.5 <|im_end|> <| 12345 नेपाली"
@@ -81,9 +84,9 @@ def test_the_known_traps_with_a_real_tokenizer(tmp_path):
 def test_ids_stay_put_after_a_gap(tmp_path):
     base = load_tokenizer(shared("tokenizers/cl100k_base.tiktoken.xz"))
     result = patch_with(["one two three", "größe x"], shared("tokenizers/cl100k_base.tiktoken.xz"), tmp_path / "out")
-    assert [one.id for one in result.literals] == [100_277, 100_278]
+    assert [entry.id for entry in result.literals] == [100_277, 100_278]
     assert load(tmp_path / "out").get_vocab() == base.backend.get_vocab() | {
-        one.literal: one.id for one in result.literals
+        entry.literal: entry.id for entry in result.literals
     }
     assert "has no chat template" in result.warnings[0]
 
@@ -133,7 +136,7 @@ def test_the_usual_shapes_of_a_password_are_masked(text):
 
 
 def test_the_screen_knows_secrets_from_code():
-    assert all(list(secret_spans(f"x {one} y".encode())) for one in secrets())
+    assert all(list(secret_spans(f"x {secret} y".encode())) for secret in secrets())
     code = b"+@pytest.mark.skip\n@property\nkey=lambda x: 1\n"
     code += b"task_queue_name_2024_final\nTestModelAdminChangeList2\ntoken = self.next_token()"
     assert list(secret_spans(code)) == []
@@ -152,8 +155,8 @@ def test_nothing_private_is_published(selector, chat):
         "hunter",
         "jo.r",
         "@harbour",
-        *(one[at : at + 5] for one in (tail, tail.upper()) for at in range(30)),
+        *(key[at : at + 5] for key in (tail, tail.upper()) for at in range(30)),
     ]
     assert result.literals
-    assert not [one.literal for one in result.literals if any(piece in one.literal for piece in pieces)]
-    assert min(one.conversations for one in result.literals) >= 5
+    assert not [entry.literal for entry in result.literals if any(piece in entry.literal for piece in pieces)]
+    assert min(entry.conversations for entry in result.literals) >= 5

@@ -1,7 +1,11 @@
-"""Runs of base tokens that repeat, best first, without ever listing them all."""
+"""Find the runs of base tokens that repeat, best first, without ever listing them all.
+
+A slot is a token's position in the traffic (see `TrafficIndex`). A run is some tokens that follow one another.
+"""
 
 import heapq
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
@@ -10,33 +14,47 @@ import numpy as np
 from vocabsmith.native import Array, Kernel, inline
 from vocabsmith.traffic.mining.traffic import BARRIER, TrafficIndex
 
-Kept = TypeVar("Kept")
+Item = TypeVar("Item")
 
-# `order[start : start + size]` are the slots at which a run of `pieces` tokens starts.
+# `order[start : start + size]` are the slots at which a run of `pieces` tokens starts, and `weight` is their sum.
 _RUN = np.dtype([(name, "i8") for name in ("start", "size", "pieces", "weight")])
+# The same sums for one token that follows a run. `next` is where its next slot goes in `order`.
 _FOLLOWER = np.dtype([(name, "i8") for name in ("size", "weight", "spread", "next")])
-_FIRST_BAND, _BAND = 16_000, 4
+
+# The first band holds the runs that score 1/16,000 of all weight or more. Each next one goes down to a quarter of that.
+_FIRST_BAND_DIVISOR = 16_000
+_NEXT_BAND_DIVISOR = 4
+_FIRST_ROOM = 1 << 18  # For so many runs. If a band has more, it is searched again.
 
 
 class Candidate(NamedTuple):
+    """A run of base tokens that could become a literal."""
+
     score: int  # With no other literal in the way.
-    pieces: int
-    slots: Array  # In no order.
+    pieces: int  # How many tokens it has.
+    slots: Array  # Where it starts, in no order.
+
+    def literal(self, traffic: TrafficIndex) -> str:
+        return traffic.literal_at(self.slots[0], self.pieces)
 
 
 class _Search(NamedTuple):
-    tokens: Array
-    weights: Array
-    spreads: Array
-    order: Array
-    scratch: Array
-    followers: Array  # By token id.
-    seen: Array
-    stack: Array
-    found: Array
+    """The arrays that `_find_runs` works on."""
+
+    tokens: Array  # By slot.
+    weights: Array  # By slot.
+    spreads: Array  # By slot: how many conversations hold its segment.
+    order: Array  # The slots at which a run may start. They end up sorted by the tokens that follow.
+    scratch: Array  # As long as `order`.
+    followers: Array  # A _FOLLOWER for each token id.
+    seen: Array  # The ids that follow the run at hand.
+    stack: Array  # The runs that are still to be made longer.
+    runs: Array  # The answer.
 
 
 class _Bounds(NamedTuple):
+    """Which runs `_find_runs` looks for."""
+
     least_score: int
     least_spread: int
     max_pieces: int
@@ -46,55 +64,78 @@ class _Bounds(NamedTuple):
 def candidates(
     traffic: TrafficIndex, weights: Array, max_pieces: int, *, by_length: bool = True
 ) -> Iterator[Candidate]:
-    """Yield runs in descending order of score. They are found in bands, and a selector seldom needs the second."""
-    tokens, spreads = traffic.tokens, traffic.by_slot(traffic.spread().astype(np.int32))
-    vocabulary = int(tokens.max()) + 2
-    most, least = np.inf, max(int(weights.sum()) // _FIRST_BAND, 1)
-    found = np.empty(1 << 18, _RUN)
-    while most > 1:
-        order = np.flatnonzero((tokens[:-1] != BARRIER) & (weights > 0)).astype(np.int32)
-        stack = np.empty(min(vocabulary * max_pieces, len(order)) + 1, _RUN)
-        search = _Search(
-            tokens,
-            weights,
-            spreads,
-            order,
-            np.empty_like(order),
-            np.zeros(vocabulary, _FOLLOWER),
-            np.empty(vocabulary, np.int64),
-            stack,
-            found,
-        )
-        count = _find_runs(search, _Bounds(least, traffic.min_conversations, max_pieces, by_length))
-        if count > len(found):
-            found = np.empty(count, _RUN)
-            continue
-        runs = found[:count]
-        scores = runs["weight"] * (runs["pieces"] - 1 if by_length else 1)
-        for index in np.lexsort((-runs["pieces"], -scores))[(scores >= most).sum() :].tolist():
-            start, size, pieces, _ = runs[index].tolist()
-            yield Candidate(int(scores[index]), pieces, order[start : start + size])
-        most, least = least, max(least // _BAND, 1)
+    """Yield the runs of 2 to `max_pieces` tokens in descending order of score, and the longer first among equals.
 
-
-def lazy_greedy(waiting: Iterator[tuple[float, Kept]], gain: Callable[[Kept], float]) -> Iterator[Kept]:
-    """Yield the item that gains most now, again and again (Minoux, 1978). `waiting` gives upper bounds, highest first.
-
-    The caller applies each item before it asks for the next. Only the top of the heap is ever weighed anew.
+    A run scores the `weights` of the slots at which it starts: with `by_length`, times the tokens that it removes.
+    Runs are found in bands of score, and a selector seldom needs the second.
     """
-    heap: list[tuple[float, int, int, Any]] = []
-    numbers, picks, ahead = itertools.count(), 0, next(waiting, None)
-    while heap or ahead:
-        if ahead and (not heap or ahead[0] > -heap[0][0]):
-            item, number, ahead = ahead[1], next(numbers), next(waiting, None)
+    spreads = traffic.by_slot(traffic.spread().astype(np.int32))
+    room = np.empty(_FIRST_ROOM, _RUN)
+    band_top: float = math.inf
+    band_bottom = max(int(weights.sum()) // _FIRST_BAND_DIVISOR, 1)
+    while band_top > 1:
+        search = _new_search(traffic.tokens, weights=weights, spreads=spreads, runs=room, max_pieces=max_pieces)
+        bounds = _Bounds(
+            least_score=band_bottom, least_spread=traffic.min_conversations, max_pieces=max_pieces, by_length=by_length
+        )
+        count = _find_runs(search, bounds)
+        if count > len(room):
+            room = np.empty(count, _RUN)
+            continue
+        runs = room[:count]
+        scores = runs["weight"] * (runs["pieces"] - 1) if by_length else runs["weight"]
+        best_first = np.lexsort((-runs["pieces"], -scores))
+        in_earlier_bands = (scores >= band_top).sum()
+        for index in best_first[in_earlier_bands:].tolist():
+            start, size, pieces, _ = runs[index].tolist()
+            yield Candidate(score=int(scores[index]), pieces=pieces, slots=search.order[start : start + size])
+        band_top = band_bottom
+        band_bottom = max(band_bottom // _NEXT_BAND_DIVISOR, 1)
+
+
+def lazy_greedy(upper_bounds: Iterator[tuple[float, Item]], gain: Callable[[Item], float]) -> Iterator[Item]:
+    """Yield the item that gains most now, again and again, while any gains something (Minoux, 1978).
+
+    `upper_bounds` gives each item with the most that it can gain, highest first. The caller applies each item before
+    it asks for the next. A gain is taken never to grow, so only the top of the heap is ever weighed anew.
+    """
+    # Each entry is the negated gain, a number that breaks ties, the count of picks when it was weighed, and the item.
+    heap: list[tuple[float, int, int, Item]] = []
+    numbers = itertools.count()
+    picks = 0
+    unweighed = next(upper_bounds, None)
+    while heap or unweighed is not None:
+        best_gain = -heap[0][0] if heap else -math.inf
+        if unweighed is not None and unweighed[0] > best_gain:
+            item = unweighed[1]
+            number = next(numbers)
+            unweighed = next(upper_bounds, None)
         else:
-            _, number, weighed_at, item = heapq.heappop(heap)
-            if weighed_at == picks:
+            _, number, picks_when_weighed, item = heapq.heappop(heap)
+            if picks_when_weighed == picks:
                 yield item
                 picks += 1
                 continue
-        if (now := gain(item)) > 0:
-            heapq.heappush(heap, (-now, number, picks, item))
+        current_gain = gain(item)
+        if current_gain > 0:
+            heapq.heappush(heap, (-current_gain, number, picks, item))
+
+
+def _new_search(tokens: Array, *, weights: Array, spreads: Array, runs: Array, max_pieces: int) -> _Search:
+    """Allocate the arrays for one band. `order` is new each time, since earlier candidates still look into theirs."""
+    id_count = int(tokens.max()) + 2  # BARRIER, which is -1, takes the last.
+    order = np.flatnonzero((tokens[:-1] != BARRIER) & (weights > 0)).astype(np.int32)
+    return _Search(
+        tokens=tokens,
+        weights=weights,
+        spreads=spreads,
+        order=order,
+        scratch=np.empty_like(order),
+        followers=np.zeros(id_count, _FOLLOWER),
+        seen=np.empty(id_count, np.int64),
+        stack=np.empty(min(id_count * max_pieces, len(order)) + 1, _RUN),
+        runs=runs,
+    )
 
 
 @inline
@@ -116,6 +157,7 @@ def _tally(search: _Search, start: int, stop: int, offset: int) -> int:
 
 @inline
 def _regroup(search: _Search, start: int, stop: int, offset: int, kinds: int) -> None:
+    """Sort a run's slots by the token that follows it, with the counts from `_tally`."""
     at = start
     for kind in range(kinds):
         follower = search.followers[search.seen[kind]]
@@ -129,13 +171,17 @@ def _regroup(search: _Search, start: int, stop: int, offset: int, kinds: int) ->
 
 
 @inline
-def _note(run: Any, follower: Any, pieces: int) -> None:
+def _set_run(run: Any, follower: Any, pieces: int) -> None:
+    """Make `run` the run of `pieces` tokens that ends in this follower, once `_regroup` has placed its slots."""
     run.start, run.size, run.pieces, run.weight = follower.next - follower.size, follower.size, pieces, follower.weight
 
 
 @Kernel
 def _find_runs(search: _Search, bounds: _Bounds) -> int:
-    """Sort the slots by the tokens that follow them, only as deep as a run could still score enough."""
+    """Put the runs that score enough into `search.runs`, and return how many there are, even if not all fit.
+
+    The slots are sorted by the tokens that follow them, but only as deep as a longer run could still score enough.
+    """
     first = search.stack[0]
     first.start, first.size, first.pieces = 0, len(search.order), 0
     waiting, count = 1, 0
@@ -150,11 +196,11 @@ def _find_runs(search: _Search, bounds: _Bounds) -> int:
             best = follower.weight * (bounds.max_pieces - 1 if bounds.by_length else 1)
             if search.seen[kind] != BARRIER and best >= bounds.least_score and follower.spread >= bounds.least_spread:
                 if pieces > 1 and follower.weight * (pieces - 1 if bounds.by_length else 1) >= bounds.least_score:
-                    if count < len(search.found):
-                        _note(search.found[count], follower, pieces)
+                    if count < len(search.runs):
+                        _set_run(search.runs[count], follower, pieces)
                     count += 1
                 if pieces < bounds.max_pieces:
-                    _note(search.stack[waiting], follower, pieces)
+                    _set_run(search.stack[waiting], follower, pieces)
                     waiting += 1
             follower.size = follower.weight = follower.spread = 0
     return count

@@ -1,4 +1,4 @@
-"""All that a user's own selector may rely on."""
+"""All that a user's own selector may rely on. It is a function of a `Traffic` and the budget that gives literals."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Segment:
 
 
 class Traffic(Protocol):
-    """What a selector is given."""
+    """The mined part of the traffic, as a selector is given it."""
 
     def stretches(self) -> Iterator[Segment]:
         """Yield each distinct segment of the prompts."""

@@ -9,66 +9,83 @@ from vocabsmith.traffic.mining.secrets import secret_spans
 
 MAX_LITERAL_BYTES = 255
 
+_STAND_IN_TEXT = "Question"  # What the user says in the prompts that a screen is given.
+
 
 class Screen:
-    """The rules that need no traffic."""
+    """The rules for a literal that depend only on the tokenizer and its chat template, and not on the traffic."""
 
     def __init__(self, base: JsonTokenizer, prompts: Iterable[str]) -> None:
-        """`prompts` end as a prompt does when the model is about to write."""
+        """Refuse a base that cannot be patched. `prompts` end as a prompt does when the model is about to write."""
+        _check_patchable(base)
         self.base = base
-        self._added = [token.content for token in base.backend.get_added_tokens_decoder().values()]
-        self._specials = [
-            token.content
-            for token in base.backend.get_added_tokens_decoder().values()
-            if token.special and token.normalized
-        ]
-        # No literal reaches back past an added token, so only what follows the last one matters.
-        self._endings = {
-            min((prompt.rpartition(token)[2] for token in [*self._added, "Question"]), key=len) for prompt in prompts
-        } - {""}
-        self._check_base()
+        added_tokens = base.backend.get_added_tokens_decoder().values()
+        self._added_tokens = [token.content for token in added_tokens]
+        # Other special tokens are cut out of the text before any literal is matched.
+        self._normalized_specials = [token.content for token in added_tokens if token.special and token.normalized]
+        self._prompt_endings = {self._ending_of(prompt) for prompt in prompts} - {""}
 
     def objection(self, literal: str) -> str | None:
-        """Return why a literal cannot be added, or None."""
-        base, data = self.base, literal.encode(errors="ignore")
+        """Return why a literal cannot be added, in words that go on from "it", or None if it can."""
+        data = literal.encode(errors="ignore")
         if self.crosses_the_prompt(literal):
             return "could cross the end of the generation prompt"
         if not literal or len(data) > MAX_LITERAL_BYTES:
             return f"is empty or longer than {MAX_LITERAL_BYTES} bytes"
         if data.decode() != literal or "\ufffd" in literal:
             return "holds part of a character"
-        if any(token in literal for token in self._added) or any(
-            _runs_into(literal, token) for token in self._specials
-        ):
+        if self._breaks_an_added_token(literal):
             return "would break up an added token"
-        if next(secret_spans(data), None):
+        if next(secret_spans(data), None) is not None:
             return "looks like a secret or an address"
-        (ids,) = base.ids([literal])
-        if len(ids) < 2 or base.backend.token_to_id(literal) is not None:
+        (ids,) = self.base.ids([literal])
+        if len(ids) < 2 or self.base.backend.token_to_id(literal) is not None:
             return "is a token already"
-        normalizer, after_a_letter = base.backend.normalizer, f"a{literal}"
-        changed = normalizer and normalizer.normalize_str(literal) != literal
-        if changed or base.decode(base.ids([after_a_letter])) != [after_a_letter]:
+        if not self._is_kept_as_it_is(literal):
             return "is not text that the tokenizer keeps"
         return None
 
     def crosses_the_prompt(self, literal: str) -> bool:
-        """Whether some reply would put it across that point, so that training and serving saw different tokens."""
-        return any(_runs_into(ending, literal) or ending in literal[:-1] for ending in self._endings)
+        """Whether some reply would put a literal across the prompt's end. Training and serving would then differ.
 
-    def _check_base(self) -> None:
-        text, literal = "One twoqz xj, threeqz xj.", "qz xj"
-        trial = patched(self.base, [literal], "a trial")
-        (ids,) = trial.ids([text])
-        if trial.backend.token_to_id(literal) not in ids or trial.decode([ids]) != self.base.decode(
-            self.base.ids([text])
-        ):
-            raise VocabsmithError(
-                f"{self.base.name}: puts a space around each added token, so a patch would change the text. "
-                "Give a tokenizer that does not, such as a byte-level one without a prefix space."
-            )
+        A ChatML prompt ends in "assistant\\n", which "\\nimport" crosses if the reply starts with "import".
+        """
+        return any(_runs_into(ending, literal) or ending in literal[:-1] for ending in self._prompt_endings)
+
+    def _ending_of(self, prompt: str) -> str:
+        """Return what follows a prompt's last added token, which no literal reaches back past, or the user's text."""
+        endings = [prompt.rpartition(border)[2] for border in [*self._added_tokens, _STAND_IN_TEXT]]
+        return min(endings, key=len)
+
+    def _breaks_an_added_token(self, literal: str) -> bool:
+        """Whether a literal holds an added token, or could take the first characters of a special one."""
+        if any(token in literal for token in self._added_tokens):
+            return True
+        return any(_runs_into(literal, token) for token in self._normalized_specials)
+
+    def _is_kept_as_it_is(self, literal: str) -> bool:
+        """Whether the base neither normalizes a literal nor loses some of it."""
+        normalizer = self.base.backend.normalizer
+        if normalizer is not None and normalizer.normalize_str(literal) != literal:
+            return False
+        after_a_letter = f"a{literal}"  # Some tokenizers drop a space at the start of a text.
+        return self.base.decode(self.base.ids([after_a_letter])) == [after_a_letter]
+
+
+def _check_patchable(base: JsonTokenizer) -> None:
+    """Try a patch of one literal, and refuse a tokenizer that does not use it, or that then decodes otherwise."""
+    text = "One twoqz xj, threeqz xj."
+    literal = "qz xj"
+    trial = patched(base, [literal], "a trial")
+    (ids,) = trial.ids([text])
+    if trial.backend.token_to_id(literal) not in ids or trial.decode([ids]) != base.decode(base.ids([text])):
+        raise VocabsmithError(
+            f"{base.name}: puts a space around each added token, so a patch would change the text. "
+            "Give a tokenizer that does not, such as a byte-level one without a prefix space."
+        )
 
 
 def _runs_into(first: str, second: str) -> bool:
-    """Whether the end of one string can be the start of another that then goes on."""
-    return any(first.endswith(second[:length]) for length in range(1, min(len(first) + 1, len(second))))
+    """Whether the end of one string can be the start of another that then goes on, as "abc" runs into "bcd"."""
+    longest = min(len(first), len(second) - 1)
+    return any(first.endswith(second[:length]) for length in range(1, longest + 1))

@@ -3,50 +3,85 @@
 import re
 from collections.abc import Iterator
 
-_KNOWN = re.compile(
-    rb"(?:sk|pk|rk)[-_](?=[\w-]*\d)[\w-]{16,}|sk-[\w-]{20,}|(?:gh[pousr]_|github_pat_|glpat-|hf_|npm_|pypi-|xox[a-z]-)(?=[\w-]*[\dA-Z])[\w-]{16,}"
-    rb"|A[KS]IA[A-Z0-9]{12,}|AIza[\w-]{20,}|eyJ[\w-]{8,}\.[\w.-]{8,}"
-    rb"|-----BEGIN [A-Z ]*PRIVATE KEY-----[\w\s+/=:,\\]*"
-)
-# In text that has been put in lower case. The last group that matched is the secret.
-_VALUE = rb"""([^\s"'\\,;&<>()\[\]]{3,200})"""
-_QUOTED = rb"""\\?["']([^"'\\\n]{3,200})"""
-_ASSIGNED = rb"""\w{0,12}\\?["']?[ \t]{0,3}(?:[:=>]|is )[ \t]{0,3}"""
-_NAMED = re.compile(
+Span = tuple[int, int]  # A start and a stop, in bytes.
+
+# Keys that are known by how they start.
+_PREFIXED_KEY = re.compile(
     b"|".join(
         [
-            rb"(?:pass(?:w(?:or)?d|phrase)|_pass\b|pwd|secret|api[_-]?key|credentials?|cookie)%b(?:%b|%b)"
-            % (_ASSIGNED, _QUOTED, _VALUE),
-            # These are common words in code, so here a bare value must have a digit.
-            rb"(?:token|key|session|authorization)%b(?:%b|(?=[\w.+/=-]{0,64}\d)([\w.+/=-]{8,}))"
-            % (_ASSIGNED, rb"""\\?["']([^\s"'\\]{6,})"""),
-            rb"--(?:password|token|secret|api-key) ['\"]?" + _VALUE,
-            rb"(?:mysql|mariadb|sshpass)[^\n]{0,80}? -p ?['\"]?" + _VALUE,
-            rb" (?:-u|--user) ?['\"]?[\w.@-]{1,64}:" + _VALUE,
-            rb"(?:bearer|basic) ((?=[\w.+/=-]{0,64}\d)[\w.+/=-]{12,})",
-            rb"://[^\s/:@]{0,64}:([^\s/@]{1,128})@",
+            rb"(?:sk|pk|rk)[-_](?=[\w-]*\d)[\w-]{16,}",  # Stripe and others.
+            rb"sk-[\w-]{20,}",  # OpenAI, Anthropic.
+            rb"(?:gh[pousr]_|github_pat_|glpat-|hf_|npm_|pypi-|xox[a-z]-)(?=[\w-]*[\dA-Z])[\w-]{16,}",
+            rb"A[KS]IA[A-Z0-9]{12,}",  # AWS.
+            rb"AIza[\w-]{20,}",  # Google.
+            rb"eyJ[\w-]{8,}\.[\w.-]{8,}",  # A JSON Web Token.
+            rb"-----BEGIN [A-Z ]*PRIVATE KEY-----[\w\s+/=:,\\]*",
         ]
     )
 )
-_NUMBERS = re.compile(rb"\d\d\d(?:\d(?:[ -]\d{4}){3}|-\d\d-\d{4})(?!\d)")  # Payment cards, US social security.
-_DOMAIN = re.compile(rb"(?:@|%40)[\w\x80-\xff-]+(?:\.[\w\x80-\xff-]+)*\.[A-Za-z]{2,}")
+
+# Secrets that are known by what stands before them, in text that has been put in lower case. The last group that
+# matched is the secret. A quotation mark may have a backslash in front, as it does inside JSON.
+_BARE_VALUE = rb"""([^\s"'\\,;&<>()\[\]]{3,200})"""
+_QUOTED_VALUE = rb"""\\?["']([^"'\\\n]{3,200})"""
+_QUOTED_WORD = rb"""\\?["']([^\s"'\\]{6,})"""
+_WORD_WITH_DIGIT = rb"(?=[\w.+/=-]{0,64}\d)([\w.+/=-]{8,})"
+_ASSIGNMENT = rb"""\w{0,12}\\?["']?[ \t]{0,3}(?:[:=>]|is )[ \t]{0,3}"""  # The rest of the name, and ":" or the like.
+_SECRET_NAME = rb"(?:pass(?:w(?:or)?d|phrase)|_pass\b|pwd|secret|api[_-]?key|credentials?|cookie)"
+_COMMON_NAME = rb"(?:token|key|session|authorization)"  # Common in code, so here a bare value must have a digit.
+_NAMED_SECRET = re.compile(
+    b"|".join(
+        [
+            _SECRET_NAME + _ASSIGNMENT + b"(?:" + _QUOTED_VALUE + b"|" + _BARE_VALUE + b")",
+            _COMMON_NAME + _ASSIGNMENT + b"(?:" + _QUOTED_WORD + b"|" + _WORD_WITH_DIGIT + b")",
+            rb"--(?:password|token|secret|api-key) ['\"]?" + _BARE_VALUE,
+            rb"(?:mysql|mariadb|sshpass)[^\n]{0,80}? -p ?['\"]?" + _BARE_VALUE,
+            rb" (?:-u|--user) ?['\"]?[\w.@-]{1,64}:" + _BARE_VALUE,  # curl -u name:password
+            rb"(?:bearer|basic) ((?=[\w.+/=-]{0,64}\d)[\w.+/=-]{12,})",
+            rb"://[^\s/:@]{0,64}:([^\s/@]{1,128})@",  # redis://name:password@host
+        ]
+    )
+)
+
+_PERSONAL_NUMBER = re.compile(rb"\d\d\d(?:\d(?:[ -]\d{4}){3}|-\d\d-\d{4})(?!\d)")  # Payment cards, US social security.
+
+_AT_DOMAIN = re.compile(rb"(?:@|%40)[\w\x80-\xff-]+(?:\.[\w\x80-\xff-]+)*\.[A-Za-z]{2,}")
 _MAILBOX = re.compile(rb"[\w\x80-\xff.%+-]+\Z")
+_LONGEST_MAILBOX = 64
+
 _LONG_RUN = re.compile(rb"[A-Za-z0-9+]{20,}")
-_KINDS_OF_CHARACTER = re.compile(rb"[A-Z]?[a-z]+|[A-Z]+|\d+")
+_WORD_OR_NUMBER = re.compile(rb"[A-Z]?[a-z]+|[A-Z]+|\d+")
 
 
-def secret_spans(text: bytes) -> Iterator[tuple[int, int]]:
-    """Yield where keys, passwords, random-looking strings and e-mail addresses stand. Spans may overlap."""
-    for found in _KNOWN.finditer(text):
-        if not text[found.start() - 1 : found.start()].isalpha():
-            yield found.span()
-    for found in _NAMED.finditer(text.lower()):
-        yield found.span(found.lastindex or 0)
-    yield from (found.span() for found in _NUMBERS.finditer(text))
-    for found in _DOMAIN.finditer(text):
-        before = text[max(found.start() - 64, 0) : found.start()]
-        if (mailbox := _MAILBOX.search(before)) and mailbox[0].strip(b"+-"):  # Not a decorator in a diff.
-            yield found.start() - len(mailbox[0]), found.end()
-    for found in _LONG_RUN.finditer(text):
-        if 4 * len(_KINDS_OF_CHARACTER.findall(found[0])) >= len(found[0]) + 4 and re.search(rb"\d", found[0]):
-            yield found.span()
+def secret_spans(text: bytes) -> Iterator[Span]:
+    """Yield where keys, passwords, card numbers, e-mail addresses and random strings stand. Spans may overlap."""
+    for match in _PREFIXED_KEY.finditer(text):
+        byte_before = text[match.start() - 1 : match.start()]
+        if not byte_before.isalpha():  # Not the "sk_" in "task_queue_name_2024_final".
+            yield match.span()
+    for match in _NAMED_SECRET.finditer(text.lower()):
+        yield match.span(match.lastindex or 0)
+    for match in _PERSONAL_NUMBER.finditer(text):
+        yield match.span()
+    yield from _address_spans(text)
+    for match in _LONG_RUN.finditer(text):
+        if _looks_random(match[0]):
+            yield match.span()
+
+
+def _address_spans(text: bytes) -> Iterator[Span]:
+    """Yield where e-mail addresses stand. It is quicker to find the domain first, and then look back."""
+    for domain in _AT_DOMAIN.finditer(text):
+        before = text[max(domain.start() - _LONGEST_MAILBOX, 0) : domain.start()]
+        mailbox = _MAILBOX.search(before)
+        if mailbox and mailbox[0].strip(b"+-"):  # Not a decorator in a diff, such as "+@pytest.mark".
+            yield domain.start() - len(mailbox[0]), domain.end()
+
+
+def _looks_random(run: bytes) -> bool:
+    """Whether a run has a digit, and falls into words and numbers of under four characters on average.
+
+    "x7Kq2mB9" falls into x, 7, Kq, 2, m, B, 9, and "TestModelAdmin2" only into Test, Model, Admin, 2.
+    """
+    parts = _WORD_OR_NUMBER.findall(run)
+    return len(parts) - 1 >= len(run) / 4 and re.search(rb"\d", run) is not None

@@ -1,50 +1,71 @@
-"""A selector is a function of the traffic and the budget that gives literals, the best first."""
+"""A selector is a function of the traffic and the budget that gives literals, the best first.
 
-import functools
+Each of ours is a file with a `select(traffic, settings)`, and a line in `SELECTORS`. The other files serve them:
+`overlap` and `merging` are shared, and `matches`, `cells` and `match_kernel` are the workings of `exact`.
+"""
+
 import importlib
 import os
 import sys
 from collections.abc import Callable, Iterable
 
-from vocabsmith.common.errors import VocabsmithError, check_choice, check_whole
-from vocabsmith.traffic.mining.selectors import exact, merging, overlap
+from vocabsmith.common.errors import VocabsmithError, check_choice
+from vocabsmith.traffic.mining.selectors import (
+    adaptivocab,
+    agentvocab,
+    continued_bpe,
+    exact,
+    frequency,
+    prefill_value,
+    uniform,
+)
+from vocabsmith.traffic.mining.selectors.interface import BuiltInSelector, GradientScorer, SelectorSettings
 from vocabsmith.traffic.mining.traffic import TrafficIndex
 
-Selector = Callable[[TrafficIndex, int], Iterable[str]]
+Selector = Callable[[TrafficIndex, int], Iterable[str]]  # Ours and a user's own, as `mine` calls them.
 
-SELECTORS: dict[str, Callable[..., Iterable[str]]] = {
-    "frequency": overlap.frequency,
-    "adaptivocab": overlap.adaptivocab,
-    "continued-bpe": merging.continued_bpe,
-    "agentvocab": merging.agentvocab,
-    "prefill-value": overlap.prefill_value,
-    "uniform": overlap.uniform,
-    "exact": exact.exact,
+SELECTORS: dict[str, BuiltInSelector] = {
+    "frequency": BuiltInSelector(frequency.select),
+    "adaptivocab": BuiltInSelector(adaptivocab.select, default_max_pieces=3),
+    "continued-bpe": BuiltInSelector(continued_bpe.select),
+    "agentvocab": BuiltInSelector(agentvocab.select),
+    "prefill-value": BuiltInSelector(prefill_value.select),
+    "uniform": BuiltInSelector(uniform.select),
+    "exact": BuiltInSelector(exact.select),
 }
 
 
 def find_selector(
-    selector: str | Selector, max_pieces: int | None, gradients: merging.Scorer | None = None
+    selector: str | Selector, max_pieces: int | None, gradients: GradientScorer | None = None
 ) -> tuple[str, Selector]:
-    """`selector` is one of ours by name, a function, or a function's place as `module:function`."""
-    if max_pieces is not None:
-        check_whole("--max-pieces", max_pieces, 2, 255)
+    """Return a selector's name, and its function of the traffic and the budget.
+
+    `selector` is one of ours by name, a function, or a function's place as `module:function`. Only ours are given
+    `max_pieces` and `gradients`.
+    """
     if callable(selector):
         return getattr(selector, "__name__", type(selector).__name__), selector
-    if isinstance(selector, str) and ":" in selector:
-        return selector, _imported(selector)
+    if ":" in selector:
+        return selector, _import_selector(selector)
     check_choice("--selector", selector, SELECTORS)
-    given = {"max_pieces": max_pieces, "gradients": gradients}
-    return selector, functools.partial(SELECTORS[selector], **{name: one for name, one in given.items() if one})
+    built_in = SELECTORS[selector]
+    most_pieces = built_in.default_max_pieces if max_pieces is None else max_pieces
+
+    def select(traffic: TrafficIndex, budget: int) -> Iterable[str]:
+        return built_in.select(traffic, SelectorSettings(budget=budget, max_pieces=most_pieces, gradients=gradients))
+
+    return selector, select
 
 
-def _imported(place: str) -> Selector:
-    module, _, function = place.partition(":")
-    sys.path.append(os.getcwd())
+def _import_selector(place: str) -> Selector:
+    """Import `module:function`. The module may also lie in the current folder."""
+    module_name, _, function_name = place.partition(":")
+    folder = os.getcwd()
+    sys.path.append(folder)
     try:
-        found: Selector = getattr(importlib.import_module(module), function)
+        selector: Selector = getattr(importlib.import_module(module_name), function_name)
     except (ImportError, AttributeError, ValueError, TypeError) as error:
         raise VocabsmithError(f"--selector {place} cannot be imported ({error}). Give module:function.") from None
     finally:
-        sys.path.remove(os.getcwd())
-    return found
+        sys.path.remove(folder)
+    return selector
