@@ -1,8 +1,6 @@
 """What fertility is counted per: words, or 100 characters where a script does not put spaces between its words."""
 
-import unicodedata
-from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -32,69 +30,54 @@ _UNSPACED = np.ravel(
     ]
 )
 
-
 _LONGEST_WORDS = 25  # On average. DNA and SMILES have no words to count.
-HAN_SCRIPTS = ("Han", "Hiragana", "Katakana")
 
 
 @dataclass
 class Extent:
-    """The size and the script of a text, gathered a piece at a time."""
+    """The size of a text, and whether it has words to count, gathered a batch at a time."""
 
     words: int = 0
     characters: int = 0
     marks: int = 0
-    _letters: Counter[int] = field(default_factory=Counter)  # Marks included.
-    _in_word: bool = False
+    _letters: int = 0  # Marks included.
+    _unspaced_letters: int = 0
+    _in_word: bool = False  # Whether the last batch ended inside a word.
 
     def add(self, batch: Batch) -> None:
+        """Count the next batch, which may go on with the last one's unfinished document."""
         text = (batch.text.replace(END_BYTE, b"\n") + batch.unfinished).decode()
         if not text:
             return
-        self.words += len(text.split()) - (self._in_word and not text[0].isspace())
+        self.words += len(text.split())
+        if self._in_word and not text[0].isspace():  # The first word is the rest of one that has been counted.
+            self.words -= 1
         self._in_word = not text[-1].isspace()
-        self.characters += len(text) - batch.size
+        self.characters += len(text) - batch.size  # Less the end of each document.
+
         counts = np.bincount(code_points(text))
         points = np.flatnonzero(counts)
         classes = class_table()[points]
-        self.marks += int(counts[points[classes & MARK != 0]].sum())
+        marks = points[classes & MARK != 0]
         letters = points[classes & (LETTER | MARK) != 0]
-        self._letters.update(dict(zip(letters.tolist(), counts[letters].tolist(), strict=True)))
+        is_unspaced = np.searchsorted(_UNSPACED, letters, "right") % 2 == 1  # Between a range's start and its stop.
+        self.marks += int(counts[marks].sum())
+        self._letters += int(counts[letters].sum())
+        self._unspaced_letters += int(counts[letters[is_unspaced]].sum())
 
     @property
     def per(self) -> str:
-        unspaced = np.searchsorted(_UNSPACED, list(self._letters), "right") % 2 @ list(self._letters.values())
+        """The unit that suits the text: WORD or HUNDRED_CHARACTERS."""
         # A third, not a half: one Han character is a word's worth of Latin letters.
-        return (
-            HUNDRED_CHARACTERS
-            if 3 * unspaced > self._letters.total() or self.characters > _LONGEST_WORDS * self.words
-            else WORD
-        )
+        if 3 * self._unspaced_letters > self._letters or self.characters > _LONGEST_WORDS * self.words:
+            return HUNDRED_CHARACTERS
+        return WORD
 
     def units(self, per: str) -> float:
+        """Return the size of the text in words, or in hundreds of characters."""
         return self.words if per == WORD else self.characters / 100
-
-    def scripts(self) -> Counter[str]:
-        scripts: Counter[str] = Counter()
-        for point, count in self._letters.items():
-            scripts[script_of(chr(point))] += count
-        return scripts
-
-    @property
-    def script(self) -> str | None:
-        return next((script for script, _ in self.scripts().most_common(1)), None)
-
-    @property
-    def han_share(self) -> float:
-        scripts = self.scripts()
-        return sum(scripts[script] for script in HAN_SCRIPTS) / max(scripts.total(), 1)
 
 
 def per_unit(per: str) -> str:
+    """Return a unit as the words that follow a number of tokens."""
     return "a word" if per == WORD else "per 100 characters"
-
-
-def script_of(letter: str) -> str:
-    """The first word of a letter's Unicode name, which is its script for all but a few."""
-    word = unicodedata.name(letter, "UNKNOWN").replace("-", " ").split()[0].title()
-    return {"Cjk": "Han", "Ideographic": "Han"}.get(word, word)
