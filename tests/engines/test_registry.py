@@ -111,13 +111,14 @@ def test_its_launcher_serves_each_folder_anew_for_each_trial(model, adapted, mon
     assert [arm.mismatches for arm in result.arms] == [0, 0]
 
 
-def test_looking_up_an_engine_imports_nothing_that_only_a_server_needs():
+def test_replay_starts_without_what_only_servers_and_selectors_need():
     program = """
 import sys
 import vocabsmith.api.mining
 from vocabsmith.engines.registry import ENGINES, find_engine
 for name in ENGINES:
     find_engine(name)
-print(sorted({"gguf", "httpx", "torch", "transformers", "vocabsmith.model"} & set(sys.modules)))
+unwanted = {"gguf", "httpx", "torch", "transformers", "vocabsmith.model", "vocabsmith.traffic.mining.selectors"}
+print(sorted(unwanted & set(sys.modules)))
 """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "[]\n"

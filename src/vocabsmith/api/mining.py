@@ -1,6 +1,7 @@
-"""`mine` and `replay`."""
+"""`mine` and `replay`. What only `mine` needs is imported in its functions, so that `replay` starts sooner."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from vocabsmith.api.common import job, save
 from vocabsmith.api.public import public_function
@@ -10,15 +11,15 @@ from vocabsmith.engines.registry import find_engine
 from vocabsmith.tokenizer.loaded import LoadedTokenizer
 from vocabsmith.tokenizer.loading import load_tokenizer, load_tokenizers
 from vocabsmith.traffic.logs.reader import read_trace
-from vocabsmith.traffic.mining.literal_source import LiteralSource
-from vocabsmith.traffic.mining.mine import run_mine
 from vocabsmith.traffic.mining.options import MineOptions, ReplayOptions
 from vocabsmith.traffic.mining.own_selector import Traffic
 from vocabsmith.traffic.mining.replay import run_replay
 from vocabsmith.traffic.mining.result import MineResult, ReplayResult
-from vocabsmith.traffic.mining.selectors import find_selector
 from vocabsmith.traffic.workload.simulator import Simulator
 from vocabsmith.traffic.workload.split import TIME
+
+if TYPE_CHECKING:
+    from vocabsmith.traffic.mining.literal_source import LiteralSource
 
 __all__ = ["MineResult", "ReplayResult", "Traffic", "mine", "replay"]
 
@@ -29,6 +30,8 @@ def mine_command(options: MineOptions) -> MineResult:
     `traces` is paths, or an iterable of records. `selector` is a name (`exact` by default) or your own function of a
     `Traffic` and the budget. `literals`, a list or a file, makes the patch from those instead.
     """
+    from vocabsmith.traffic.mining.mine import run_mine
+
     source, simulator = _set_up_mine(options)
     with job("mine", options.output, options.progress):
         base = load_tokenizer(options.tokenizer)
@@ -45,18 +48,21 @@ def check_mine(options: MineOptions) -> None:
     _set_up_mine(options)
 
 
-def _set_up_mine(options: MineOptions) -> tuple[LiteralSource, Simulator]:
+def _set_up_mine(options: MineOptions) -> tuple["LiteralSource", Simulator]:
     """Look up what the options name: the selector or the list of literals, the engine, and the profile."""
+    from vocabsmith.traffic.mining.literal_source import LiteralSource
+
     if options.model is not None:
         require("--model", *TORCH)
     return LiteralSource.of(options), find_engine(options.engine).simulator(options)
 
 
 def _with_gradients(
-    source: LiteralSource, model: PathLike, base: LoadedTokenizer, *, max_pieces: int | None
-) -> LiteralSource:
+    source: "LiteralSource", model: PathLike, base: LoadedTokenizer, *, max_pieces: int | None
+) -> "LiteralSource":
     """Return the same selector, ranking by a model's gradients."""
     from vocabsmith.model.gradients import Gradients
+    from vocabsmith.traffic.mining.selectors import find_selector
 
     gradients = Gradients(model, base)
     _, selector = find_selector(source.name, max_pieces, gradients.scores)
