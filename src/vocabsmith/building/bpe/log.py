@@ -8,7 +8,7 @@ import numpy as np
 from vocabsmith.native import Array
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class MergeLog:
     """The merges of one run, in order. Merge `i` joins `pairs[i]` into the id `len(base_counts) + i`."""
 

@@ -22,7 +22,7 @@ _LARGEST_SQUARE = 1 << 22  # The most entries in a table of every pair of starti
 _MOST_MERGES_A_CALL = 2000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Words:
     """Pre-tokens as ids, end to end in `symbols`. Word `i` has `lengths[i]` of them, and occurs `counts[i]` times."""
 
@@ -43,7 +43,7 @@ class Words:
         return totals
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Merges:
     """Merges in the order in which they were learned. Merge `i` makes the id `base_size + i`."""
 

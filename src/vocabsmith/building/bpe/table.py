@@ -22,7 +22,7 @@ _AHEAD = 128  # How many slots are fetched side by side.
 _FEWEST_SLOTS = 1 << 12
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class CountTable:
     """Pre-token `i` is `text[borders[i]:borders[i + 1]]`, and occurs `counts[i]` times. The order means nothing."""
 

@@ -33,7 +33,7 @@ class HeldOut:
     base_tokens: int  # With the alphabet alone.
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class TrainingRun:
     """A trained vocabulary, with all else that the result at any of its sizes needs."""
 
