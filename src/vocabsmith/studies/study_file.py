@@ -104,10 +104,11 @@ class StudyTable:
         self._refuse_unknown_keys([*types, *schema.SUBTABLES])
 
         values = {key: self._converted(key, wanted) for key, wanted in types.items() if self.has(key)}
+        options = {}
         with self.checking():
-            options = {
-                name: option.check(values.pop(name)) for name, option in schema.OPTIONS.items() if name in values
-            }
+            for name, option in schema.OPTIONS.items():
+                if name in values:
+                    options[name] = option.check(values.pop(name))
         return schema(options=options, **values)
 
     def finish(self) -> None:

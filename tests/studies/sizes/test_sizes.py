@@ -124,7 +124,7 @@ def test_the_report_says_first_whether_the_seeds_explain_it(tmp_path, scores, fi
         ("rules = []", "tokenizer.max_size = 300", r"\[tokenizer\]: max_size cannot be 300"),
         ("epochs = 0.1", "epochs = 0", r"\[finetune\]: epochs cannot be 0"),
         ("[tasks.mood]", '[tasks.mood]\nbleu_tokenizer = "zh"', "`bleu_tokenizer` is not a setting here"),
-        ("[280, 330]", "[100, 330]", "sizes 100 has no room for the alphabet"),
+        ("[280, 330]", "[100, 330]", "sizes.toml: sizes 100 has no room for the alphabet"),
         ("rules = []", 'rules = ["zipf"]', "rules cannot be 'zipf'"),
         ("width = 32", "width = 30", r"\[model\]: width 30 does not divide"),
         ("width = 32", "widht = 32", "Did you mean `width`?"),

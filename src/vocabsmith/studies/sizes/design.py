@@ -1,18 +1,22 @@
 """Read the file of `study sizes` into its design: all that the study is to do, checked."""
 
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from vocabsmith.building.counting.schemes import choose_scheme
+from vocabsmith.building.training.job import DEFAULT_RANGE, check_size
 from vocabsmith.building.training.options import TrainOptions
 from vocabsmith.common import limits
 from vocabsmith.common.errors import check_whole
+from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.studies.pretraining.recipe_file import RecipeSchema, read_preset, seeds_from, vocab_size_from
 from vocabsmith.studies.pretraining.settings import SPECIAL_TOKENS, Finetuning, Preset, Pretraining, Shape
 from vocabsmith.studies.study_file import Counts, Keywords, OneOrMore, StudyTable, TableSchema, option_keys
 from vocabsmith.studies.tasks.reading import read_task
 from vocabsmith.studies.tasks.task import Task
 from vocabsmith.studies.tasks_file import read_task_table
-from vocabsmith.tokenizer.scheme import make_scheme
+from vocabsmith.tokenizer.scheme import Scheme, make_scheme
 
 PLATEAU = "plateau"
 PAPER = "paper"
@@ -49,6 +53,7 @@ class SizesDesign:
     train: TrainOptions  # Of the one run of `train` that every size is cut from.
     tokenizer_keywords: Keywords  # What [tokenizer] gave of those, which the signature and the step keys record.
     sizes: list[int]  # In rising order.
+    max_size: int  # Where the merge log ends. By default it covers `train`'s usual range, so the picks are a user's.
     rules: list[str]  # The size that each picks is trained too.
     seeds: tuple[int, ...]
     pretrain_each_seed: bool
@@ -81,18 +86,29 @@ def read_sizes_design(study: StudyTable) -> SizesDesign:
             check_whole("max_size", train.max_size, sizes[-1], limits.VOCAB_SIZE)
 
     recipe = read_preset(study, only_causal=False)
+    tasks = _read_tasks(task_tables, recipe)
+    with study.checking():
+        scheme = _scheme_of(train)
+        check_size("sizes", sizes[0], scheme)
     return SizesDesign(
         corpus=corpus,
         train=train,
         tokenizer_keywords=tokenizer.options,
         sizes=sizes,
+        max_size=train.max_size or max(DEFAULT_RANGE[scheme.domain], sizes[-1]),
         rules=rules,
         seeds=seeds,
         pretrain_each_seed=keys.pretrain_each_seed,
         shape=recipe.shape,
         pretraining=recipe.pretraining,
-        tasks=_read_tasks(task_tables, recipe),
+        tasks=tasks,
     )
+
+
+def _scheme_of(train: TrainOptions) -> Scheme:
+    """Return the alphabet and the pattern that `train` will choose, which depend on what the corpus holds."""
+    with closing(Corpus.of(train.corpus, train.read_options())) as corpus:
+        return choose_scheme(corpus, train)
 
 
 def _read_tasks(tables: dict[str, StudyTable], recipe: Preset) -> list[ScheduledTask]:

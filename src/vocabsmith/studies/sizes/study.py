@@ -10,8 +10,6 @@ from functools import partial
 from pathlib import Path
 
 from vocabsmith.building.bpe.sample import Sampler
-from vocabsmith.building.counting.schemes import choose_scheme
-from vocabsmith.building.training.job import DEFAULT_RANGE, check_size
 from vocabsmith.building.training.options import ResizeOptions, TrainOptions
 from vocabsmith.building.training.result import Sizing, TrainResult
 from vocabsmith.building.training.run import load_run
@@ -54,11 +52,6 @@ class SizesStudy:
         self._progress = progress
         self._corpus = fingerprint_of(design.corpus, "corpus")
         self._task_digests = {task.name: task.sha256 for task, _ in design.tasks}
-        with closing(Corpus.of(design.corpus, design.train.read_options())) as corpus:
-            scheme = choose_scheme(corpus, design.train)
-        check_size("sizes", design.sizes[0], scheme)
-        # The merge log covers `train`'s usual range, so that the picks are those that a user would get.
-        self._max_size = design.train.max_size or max(DEFAULT_RANGE[scheme.domain], design.sizes[-1])
 
     def required_modules(self) -> list[str]:
         """Return the optional libraries that `run` will import."""
@@ -79,8 +72,8 @@ class SizesStudy:
             steps += [self._runner.planned(step) for step in self._steps(self._sizes_with(picks))]
         else:
             steps += [self._runner.planned(step) for step in self._steps(self._design.sizes)]
-            most_flops = sum(step.flops for step in self._steps([self._max_size]))
-            cost = f"the same steps at one more size, up to {self._max_size:,}"
+            most_flops = sum(step.flops for step in self._steps([self._design.max_size]))
+            cost = f"the same steps at one more size, up to {self._design.max_size:,}"
             for rule in self._design.rules:
                 steps.append(PlannedStep(f"the {rule} rule's pick", cost, finished=False, flops=most_flops))
         warnings = tuple(f"{task.name}: {line}" for task, _ in self._design.tasks for line in task.warnings)
@@ -154,7 +147,7 @@ class SizesStudy:
         ]
 
     def _merge_log_step(self) -> Step[TrainResult]:
-        options = replace(self._design.train, max_size=self._max_size, progress=self._progress)
+        options = replace(self._design.train, max_size=self._design.max_size, progress=self._progress)
         settings = {
             "format": options.format,
             "unit": options.unit,
@@ -169,7 +162,7 @@ class SizesStudy:
         return Step(
             name="merge_log",
             rests_on=[self._corpus.sha256, settings],
-            cost=f"train to {self._max_size:,} entries",
+            cost=f"train to {self._design.max_size:,} entries",
             run=command_job(self._commands.train, options),
             result_type=TrainResult,
         )
