@@ -22,6 +22,7 @@ DATA = {
     "a.txt": "one two three\nfour five six\n",
     "b.txt": "eins zwei drei\nvier fünf sechs\n",
     "rows.jsonl": '{"body": "one two three"}\n',
+    "profile.json": '{"name": "toy", "request_ms": 1, "token_ms": 0.1, "attention_ms": 0}',
     "task.csv": "text,label\none,0\ntwo,1\nthree,0\nfour,1\n",
 }
 # A count is written as <plain|with a unit>.
@@ -113,7 +114,7 @@ STUDIES = {
         finalists = 1
         variants.short = { spare_replies = true, max_pieces = 3, selector = "exact" }
         [mine]
-        profile = "b.txt"
+        profile = "profile.json"
         cache_outputs = false
         capacity = <500_000|"500k">
         block_size = 32
