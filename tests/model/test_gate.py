@@ -14,7 +14,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 import vocabsmith
 from vocabsmith import VocabsmithError
-from vocabsmith.model.bits import verdict
+from vocabsmith.model.measures.bits import verdict
 
 EMBEDDING = "model.embed_tokens.weight"
 

@@ -10,14 +10,14 @@ from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.options import PathLike
 from vocabsmith.common.printable import count_of
 from vocabsmith.common.results import Fingerprint, sign
-from vocabsmith.model import bits
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.code.answers import answer, pose
 from vocabsmith.model.code.suites import Answer, Tasks, grade
+from vocabsmith.model.measures import bits
+from vocabsmith.model.measures.scoring import Bits
 from vocabsmith.model.network import accelerator, load_network
 from vocabsmith.model.passages import PassageSet
 from vocabsmith.model.result import GateResult, worst
-from vocabsmith.model.scoring import Bits
 from vocabsmith.model.seen import Seen, unrecorded
 from vocabsmith.model.settings import Gating, fitted_window
 from vocabsmith.tokenizer.patch_record import Patch

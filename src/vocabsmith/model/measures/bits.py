@@ -11,9 +11,9 @@ import numpy as np
 
 from vocabsmith.common import progress
 from vocabsmith.metrics.intervals import Interval, ratio_interval
+from vocabsmith.model.measures.scoring import Bits, score
 from vocabsmith.model.passages import Passage, PassageSet
 from vocabsmith.model.result import FAIL, INCONCLUSIVE, PASS, GateCheck, Harm
-from vocabsmith.model.scoring import Bits, score
 from vocabsmith.model.windows import Aligned
 from vocabsmith.tokenizer.patch_record import Patch
 
