@@ -25,8 +25,9 @@ ARMS = {
 
 
 def main(data: Path, arms: list[str]) -> None:
+    """Mine one patch. Then adapt to it in each way, and print the time taken and the change in bits per byte."""
     with lzma.open(data / "traces/mini-swe-agent-swebench.jsonl.xz") as file:
-        records = list(map(json.loads, itertools.islice(file, 200)))
+        records = [json.loads(line) for line in itertools.islice(file, 200)]
     external = [data / "traces/tau-bench-airline.jsonl.xz", data / "traces/native"]
     with tempfile.TemporaryDirectory() as folder:
         patch, adapted = Path(folder, "patch"), Path(folder, "adapted")
@@ -36,11 +37,11 @@ def main(data: Path, arms: list[str]) -> None:
             vocabsmith.adapt(MODEL, adapted, patch=patch, on=records, external=external, progress=False, **ARMS[name])
             seconds = time.monotonic() - started
             checks = vocabsmith.gate(MODEL, adapted, on=records, windows=20, window=192, progress=False).checks
-            shown = (
-                f"{one.measure} {one.change:+.1%} ({one.change_interval[0]:+.1%} to {one.change_interval[1]:+.1%})"
-                for one in checks
-            )
-            print(name, f"{seconds:.0f} s", *shown, sep="  ", flush=True)
+            cells = [name, f"{seconds:.0f} s"]
+            for check in checks:
+                low, high = check.change_interval
+                cells.append(f"{check.measure} {check.change:+.1%} ({low:+.1%} to {high:+.1%})")
+            print("  ".join(cells), flush=True)
 
 
 if __name__ == "__main__":

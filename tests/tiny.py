@@ -35,7 +35,7 @@ def make_model(folder, tokenizer, family="llama", *, spare=0, dtype=torch.float3
         if name.endswith(".bias"):
             torch.nn.init.normal_(parameter, std=0.1)
     if texts:
-        ids = torch.tensor([index for one in tokens.encode_batch(list(texts)) for index in one.ids])
+        ids = torch.tensor([token for encoding in tokens.encode_batch(list(texts)) for token in encoding.ids])
         optimiser = torch.optim.Adam(model.parameters(), 1e-2)
         for _ in range(120):
             batch = ids[torch.randint(len(ids) - 64, (8, 1)) + torch.arange(64)]
@@ -50,14 +50,14 @@ def make_model(folder, tokenizer, family="llama", *, spare=0, dtype=torch.float3
 
 
 def tensors_of(folder):
-    return {name: one for file in folder.glob("*.safetensors") for name, one in load_file(file).items()}
+    return {name: tensor for file in folder.glob("*.safetensors") for name, tensor in load_file(file).items()}
 
 
 def altered(source, folder, change=None, **config):
-    """A copy of a checkpoint, with its tensors or its config changed."""
+    """Copy a checkpoint, with its tensors or its config changed."""
     shutil.copytree(source, folder)
     if change:
-        tensors = {name: one.clone() for name, one in tensors_of(source).items()}
+        tensors = {name: tensor.clone() for name, tensor in tensors_of(source).items()}
         change(tensors)
         save_file(tensors, folder / "model.safetensors", {"format": "pt"})
     (folder / "config.json").write_text(json.dumps(json.loads((source / "config.json").read_text()) | config))

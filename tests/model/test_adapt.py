@@ -49,9 +49,14 @@ def bits_of(tensor):
 def test_only_the_new_rows_change_and_the_checkpoint_is_what_was_trained(
     tmp_path, chat, patch, monkeypatch, family, options, recipe
 ):
-    base, held = make_model(tmp_path / "base", chat, family, **options), []
-    train = training.train_rows
-    monkeypatch.setattr("vocabsmith.model.adapt.train_rows", lambda *given: held.extend(given[:2]) or train(*given))
+    base = make_model(tmp_path / "base", chat, family, **options)
+    used_recipes = []
+
+    def train_rows(used_recipe, *arguments):
+        used_recipes.append(used_recipe)
+        return training.train_rows(used_recipe, *arguments)
+
+    monkeypatch.setattr("vocabsmith.model.adapt.train_rows", train_rows)
     result = adapt(base, tmp_path / "out", patch, recipe=recipe)
 
     before, after, new = tensors_of(base), tensors_of(tmp_path / "out"), [row.id for row in result.rows]
@@ -65,7 +70,7 @@ def test_only_the_new_rows_change_and_the_checkpoint_is_what_was_trained(
 
     ids = AutoTokenizer.from_pretrained(tmp_path / "out")(TEXTS[3], add_special_tokens=False).input_ids
     assert ids == load(patch).encode(TEXTS[3]).ids and set(ids) & set(new)
-    hooked, rows = held
+    hooked, rows = used_recipes[0].network, used_recipes[0].rows
     trained = hooked(torch.tensor(rows.columns(np.array([ids])))).logits[
         ..., rows.columns(np.arange(result.vocab_size))
     ]
@@ -77,8 +82,8 @@ def test_only_the_new_rows_change_and_the_checkpoint_is_what_was_trained(
 def test_the_output_fit_scales_and_caps_logits_as_the_model_does(tmp_path, chat, patch, family):
     loaded = network(make_model(tmp_path / "base", chat, family))
     rows = NewRows(loaded, Patch.open(load_tokenizer(chat), load_tokenizer(patch)), "mean")
-    fit, logits = OutputFit(loaded, rows), loaded(torch.tensor([[5, 6, 7]])).logits[0, :, rows.old :]
-    assert torch.allclose(fit.logits(rows.states[0]), logits, atol=1e-5)
+    fit, logits = OutputFit(loaded, rows), loaded(torch.tensor([[5, 6, 7]])).logits[0, :, rows.base_size :]
+    assert torch.allclose(fit.logits(rows.head_states[0]), logits, atol=1e-5)
 
 
 def test_starts_have_the_published_weights():
@@ -100,8 +105,9 @@ def test_training_mends_the_harm_of_the_start(tmp_path, model, patch, recipe):
 def test_distillation_has_nothing_to_teach_a_twin_of_an_old_token(chat, model):
     """Given the row of the one piece that it stands for, a token is read as that piece is."""
     base = load_tokenizer(chat)
-    change, loaded = Patch(base, base, {500: [300]}), network(model)
-    recipe = recipes.Distill(loaded, NewRows(loaded, change, "mean"), [10])
+    patch = Patch(base, base, {500: [300]})
+    loaded = network(model)
+    recipe = recipes.Distill(loaded, NewRows(loaded, patch, "mean"), [10])
     borders = np.arange(5)
     twin = Aligned("abcd", np.array([20, 300, 21, 22]), np.array([20, 500, 21, 22]), borders, borders, borders)
     other = Aligned("abcd", np.array([20, 301, 21, 22]), np.array([20, 500, 21, 22]), borders, borders, borders)
@@ -116,7 +122,7 @@ def test_the_mix_is_kept_every_token_is_seen_and_the_split_holds(tmp_path, model
         json.loads((patch / "result.json").read_text())["split"],
         json.loads((tmp_path / "out/seen.json").read_text()),
     )
-    assert [(one.name, one.windows) for one in result.data] == [("agent", 12), ("prose", 36)]
+    assert [(data.name, data.windows) for data in result.data] == [("agent", 12), ("prose", 36)]
     assert (result.data[0].texts, result.data[0].held_out) == (len(split["mined"]), len(split["held_out"]))
     assert result.data[1].held_out == (result.data[1].texts + result.data[1].held_out) // 5
     assert not set(seen["trained"]) & set(seen["held_out"]) and set(seen["trained"]) & set(split["mined"])
@@ -166,8 +172,8 @@ def test_two_processes_train_the_rows_that_one_does(tmp_path, model, patch):
     )
     assert done.returncode == 0, done.stderr.decode()
     assert json.loads(done.stdout)["steps"] == 3
-    one, two = (tensors_of(tmp_path / name)["model.embed_tokens.weight"] for name in ("one", "two"))
-    assert torch.allclose(one, two, atol=1e-3 if torch.cuda.is_available() else 1e-5)
+    alone, shared = (tensors_of(tmp_path / name)["model.embed_tokens.weight"] for name in ("one", "two"))
+    assert torch.allclose(alone, shared, atol=1e-3 if torch.cuda.is_available() else 1e-5)
 
 
 def test_a_model_type_that_overrides_the_tokenizer_is_named(tmp_path, chat, patch):
@@ -180,7 +186,9 @@ def test_an_extended_tokenizer_is_adapted_and_gated_on_plain_text(tmp_path, chat
     text = write_lines(tmp_path / "new.txt", prose(300, seed=4))
     extended = vocabsmith.extend(text, tmp_path / "mended", tokenizer=chat, repair_marks=True, report=False, **how)
     result = adapt(model, tmp_path / "out", tmp_path / "mended", on=text, steps=10)
-    assert [(row.id, row.pieces) for row in result.rows] == sorted((one.id, one.pieces) for one in extended.tokens)
+    assert [(row.id, row.pieces) for row in result.rows] == sorted(
+        (token.id, token.pieces) for token in extended.tokens
+    )
     assert result.vocab_size == 500 + how.get("add", 0)
     judged = vocabsmith.gate(model, tmp_path / "out", on=text, window=64)
     assert judged.checks[0].texts == result.data[0].held_out
@@ -189,15 +197,15 @@ def test_an_extended_tokenizer_is_adapted_and_gated_on_plain_text(tmp_path, chat
 
 
 @given(text=awkward_text.filter(bool))
-def test_both_spellings_of_a_segment_are_the_same_text(chat, text):
+def test_both_spellings_of_a_span_are_the_same_text(chat, text):
     base = load_tokenizer(chat)
-    change = Patch.open(base, patched(base, ["'s ", "ने中", "  \r", "😀a", "34"], "patched"))
-    aligned = Aligned.of(text, change)
+    patch = Patch.open(base, patched(base, ["'s ", "ने中", "  \r", "😀a", "34"], "patched"))
+    aligned = Aligned.of(text, patch)
     windows = [aligned.cut(*tile) for tile in aligned.tiles(3)]
-    parts = [text[one.characters[0] : one.characters[-1]] for one in windows]
-    assert base.decode([one.old.tolist() for one in windows]) == parts
-    assert change.patched.decode([one.new.tolist() for one in windows]) == parts
-    assert sum(one.text_bytes for one in windows) == len(text.encode())
+    parts = [text[window.character_borders[0] : window.character_borders[-1]] for window in windows]
+    assert base.decode([window.base_ids.tolist() for window in windows]) == parts
+    assert patch.patched.decode([window.patched_ids.tolist() for window in windows]) == parts
+    assert sum(window.text_bytes for window in windows) == len(text.encode())
 
 
 def test_bad_input_is_refused_in_our_own_words(tmp_path, chat, model, patch, adapted):
@@ -212,8 +220,8 @@ def test_bad_input_is_refused_in_our_own_words(tmp_path, chat, model, patch, ada
         "holds no model.safetensors": (empty, patch, {}),
         "does not load as a causal": (cut, patch, {}),
         "has no weights for": (altered(model, tmp_path / "deep", num_hidden_layers=3), patch, {}),
-        "--recipe cannot be": (model, patch, {"recipe": "lora"}),
-        "--target-share cannot be": (model, patch, {"target_share": 25}),
+        "^recipe cannot be": (model, patch, {"recipe": "lora"}),
+        "^target_share cannot be": (model, patch, {"target_share": 25}),
         "no such file": (model, patch, {"on": tmp_path / "none.jsonl"}),
     }
     for message, (base, patched_folder, options) in cases.items():

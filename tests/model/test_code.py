@@ -64,7 +64,7 @@ def test_regressions_are_listed_and_gated_on_the_bases_score(monkeypatch):
     tasks = Tasks("humaneval", list(map(task, range(22))), "", ())
 
     def answered(wrong):
-        return [Answer(ALMOST if at in wrong else RIGHT, [1, 500], False) for at in range(22)]
+        return [Answer(ALMOST if number in wrong else RIGHT, [1, 500], False) for number in range(22)]
 
     suite = grade(tasks, answered({0, 1}), answered({1, 2, 3}), [500], 0.05)
     assert (suite.base_passed, suite.adapted_passed, suite.verdict) == (20, 19, "pass")
@@ -78,8 +78,9 @@ def test_answers_in_a_batch_are_those_of_a_greedy_loop(model):
     tasks = Tasks("humaneval", [task(0), task(1, "def double(x):\n" + "    # tests\n" * 9)], "", ())
     loaded, tokenizer, base = network(model), load(model), Checkpoint.of(model)
     loaded.generation_config.repetition_penalty = 9.0
-    for one, answer in zip(tasks.items, answers.answer(loaded, base, answers.pose(tasks, base, None), 12), strict=True):
-        asked = answers._ASK.format(task=one["prompt"].strip())
+    generated = answers.generate_answers(loaded, base, answers.pose_questions(tasks, base, None), 12)
+    for item, answer in zip(tasks.items, generated, strict=True):
+        asked = answers._INSTRUCTION.format(task=item["prompt"].strip())
         ids = tokenizer.encode(f"<|im_start|>user\n{asked}<|im_end|>\n<|im_start|>assistant\n```python").ids
         for _ in answer.ids:
             ids.append(int(loaded(torch.tensor([ids])).logits[0, -1].argmax()))
@@ -90,7 +91,7 @@ def test_the_gate_runs_a_seeded_sample_of_a_file(tmp_path, model, adapted):
     file = write_lines(tmp_path / "tasks.jsonl", (json.dumps(task(number)) for number in range(9)))
     result = vocabsmith.gate(model, adapted, tmp_path / "out", code=file, run_code=True, code_tasks=2, max_new_tokens=5)
     assert (result.verdict, result.suites[0].base_passed, len(result.suites[0].tasks)) == ("inconclusive", 0, 2)
-    samples = [[one["task_id"] for one in read_suites([str(file)], True, 2, seed)[0].items] for seed in (0, 1)]
+    samples = [[item["task_id"] for item in read_suites([str(file)], True, 2, seed)[0].items] for seed in (0, 1)]
     assert samples[0] == list(result.suites[0].tasks) != samples[1]
 
 
@@ -111,15 +112,16 @@ def test_a_bad_task_is_named(tmp_path, line, message):
 )
 def test_reference_solutions_fare_as_under_evalplus(file, count, expected):
     (tasks,) = read_suites([str(shared(f"evalplus/{file}.jsonl.gz"))], True, None, 0)
-    chosen = [one for one in tasks.items if one["task_id"] in expected]
-    found = {
-        one["task_id"]: sandbox.passes(tasks.suite, one, [one["prompt"] + one["canonical_solution"]])[0]
-        for one in chosen
+    chosen = [item for item in tasks.items if item["task_id"] in expected]
+    passed = {
+        item["task_id"]: sandbox.passes(tasks.suite, item, [item["prompt"] + item["canonical_solution"]])[0]
+        for item in chosen
     }
-    assert (len(tasks.items), found) == (count, expected)
+    assert (len(tasks.items), passed) == (count, expected)
 
 
 def test_a_task_whose_tests_break_leaves_the_suite_inconclusive():
     tasks = Tasks("humaneval", [task(0), {**task(1), "canonical_solution": "    raise KeyError"}], "", ())
-    suite = grade(tasks, *[[Answer(RIGHT, [], False)] * 2] * 2, [], 0.05)
+    right = [Answer(RIGHT, [], cut_short=False)] * 2
+    suite = grade(tasks, base=right, adapted=right, new_ids=[], margin=0.05)
     assert (suite.base_passed, suite.ungraded, suite.verdict) == (1, {"HumanEval/1": "KeyError"}, "inconclusive")

@@ -1,7 +1,10 @@
 import json
 import math
 import shutil
+import subprocess
+import sys
 import threading
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -14,7 +17,10 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 import vocabsmith
 from vocabsmith import VocabsmithError
-from vocabsmith.model.measures.bits import verdict
+from vocabsmith.model.measures import MEASURES
+from vocabsmith.model.measures.measurement import verdict
+from vocabsmith.model.measures.whole import WholeTexts
+from vocabsmith.model.windows import Aligned
 
 EMBEDDING = "model.embed_tokens.weight"
 
@@ -25,16 +31,16 @@ def gate(model, adapted, **options):
 
 def test_a_uniform_model_over_bytes_scores_eight(tmp_path):
     tokenizer = Tokenizer(
-        models.BPE({one: at for at, one in enumerate(sorted(pre_tokenizers.ByteLevel.alphabet()))}, [])
+        models.BPE({byte: token_id for token_id, byte in enumerate(sorted(pre_tokenizers.ByteLevel.alphabet()))}, [])
     )
     tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
     tokenizer.save(str(tmp_path / "tokenizer.json"))
     uniform = altered(
-        make_model(tmp_path / "random", tmp_path), tmp_path / "uniform", lambda all: all[EMBEDDING].zero_()
+        make_model(tmp_path / "random", tmp_path), tmp_path / "uniform", lambda tensors: tensors[EMBEDDING].zero_()
     )
     lines = prose(20)
     result = gate(uniform, uniform, on=lines, external=[AGENT], windows=1000, window=256)
-    assert [one.base_bits_per_byte for one in result.checks] == pytest.approx([8.0] * 4, abs=1e-5)
+    assert [check.base_bits_per_byte for check in result.checks] == pytest.approx([8.0] * 4, abs=1e-5)
     # Short lines are joined into one text, with a line end between them.
     assert result.checks[0].bytes == sum(len(line.encode()) + 1 for line in lines) - result.checks[0].texts
 
@@ -42,21 +48,21 @@ def test_a_uniform_model_over_bytes_scores_eight(tmp_path):
 def test_a_model_against_itself_differs_by_exactly_nothing(model):
     result = gate(model, model, external={"prose": prose(40)})
     assert result.verdict == "pass" and not result.harm
-    assert [(one.change, one.change_interval) for one in result.checks] == [(0, (0, 0))] * 4
+    assert [(check.change, check.change_interval) for check in result.checks] == [(0, (0, 0))] * 4
 
 
 def test_both_measures_equal_those_of_a_plain_loop(model, adapted):
     texts = [message["content"] for message in read_records(AGENT)[-1]["messages"]]
     old, new, bos_prefix = load(model), load(adapted), load(model).encode("\n").ids
     whole = gate(model, adapted, on=texts, window=1024).checks[0]
-    for folder, tokenizer, found in (
+    for folder, tokenizer, measured in (
         (model, old, whole.base_bits_per_byte),
         (adapted, new, whole.adapted_bits_per_byte),
     ):
         batches = [torch.tensor([bos_prefix + tokenizer.encode(text).ids]) for text in texts]
         loaded = network(folder)
         nats = sum(loaded(ids, labels=ids).loss.item() * (ids.shape[1] - 1) for ids in batches)
-        assert found == pytest.approx(nats / math.log(2) / sum(len(text.encode()) for text in texts), rel=1e-5)
+        assert measured == pytest.approx(nats / math.log(2) / sum(len(text.encode()) for text in texts), rel=1e-5)
 
     chat = [{"role": "user", "content": texts[3]}, {"role": "assistant", "content": texts[2]}]
     prompt, reply = f"<|im_start|>user\n{texts[3]}<|im_end|>\n<|im_start|>assistant\n", f"{texts[2]}<|im_end|>\n"
@@ -117,14 +123,14 @@ def test_lines_that_were_trained_on_are_known_in_another_file(tmp_path, model, p
 def test_bad_input_is_refused_in_our_own_words(tmp_path, model, patch, adapted):
     unresized = altered(model, tmp_path / "unresized")
     (unresized / "tokenizer.json").write_bytes((patch / "tokenizer.json").read_bytes())
-    broken = altered(adapted, tmp_path / "broken", lambda all: all[EMBEDDING][500].fill_(math.nan))
+    broken = altered(adapted, tmp_path / "broken", lambda tensors: tensors[EMBEDDING][500].fill_(math.nan))
     cases = {
         "makes one from a patch": (patch, {}),
         "only 500 rows": (unresized, {}),
         "not numbers": (broken, {}),
         "nothing to judge on": (adapted, {"on": None}),
-        "--margin cannot be 5": (adapted, {"margin": 5}),
-        "Pass --run-code": (adapted, {"code": ["humaneval"]}),
+        "^margin cannot be 5": (adapted, {"margin": 5}),
+        "Pass run_code=True": (adapted, {"code": ["humaneval"]}),
     }
     for message, (other, options) in cases.items():
         with pytest.raises(VocabsmithError, match=message):
@@ -157,3 +163,66 @@ def test_a_link_is_read_and_its_query_is_not_kept(tmp_path, model):
         result = gate(model, model, on=tmp_path / "text.txt", external=[link])
         server.shutdown()
     assert result.checks[0].bytes == result.checks[2].bytes and "sesame" not in result.to_json()
+
+
+def test_a_text_is_aligned_once_for_all_the_measures(model, adapted, monkeypatch):
+    aligned_texts = []
+    align = Aligned.of
+
+    def recording(text, patch):
+        aligned_texts.append(text)
+        return align(text, patch)
+
+    monkeypatch.setattr(Aligned, "of", recording)
+    result = gate(model, adapted)
+    assert len(aligned_texts) == len(set(aligned_texts)) == result.checks[0].texts
+
+
+def test_a_further_measure_is_checked_warned_of_and_shown(tmp_path, model, adapted, monkeypatch):
+    class Strict(WholeTexts):
+        name = "strict"
+
+        def check(self):
+            return replace(super().check(), verdict="fail")
+
+        def reads_a_new_token(self):
+            return False
+
+    monkeypatch.setattr("vocabsmith.model.gate.MEASURES", (*MEASURES, Strict))
+    result = gate(model, adapted, output=tmp_path / "out", margin=1, windows=4)
+    assert [(check.measure, check.verdict) for check in result.checks] == [
+        ("whole", "pass"),
+        ("continuation", "pass"),
+        ("strict", "fail"),
+    ]
+    assert result.verdict == "fail" and "no new token was read in the strict check" in result.warnings[-1]
+    assert "in the strict check, where" in (tmp_path / "out/report.html").read_text()
+
+
+WITHOUT_OTHER_LIBRARIES = """
+import sys
+
+sys.modules.update(dict.fromkeys(["sacrebleu", "sklearn", "scipy", "gguf"]))  # So they can be neither found nor loaded.
+
+from vocabsmith.cli import main
+
+model, patch, traces, folder = sys.argv[1:]
+for arguments in (
+    ["adapt", model, "--patch", patch, "--steps", "1", "-o", f"{folder}/adapted"],
+    ["gate", model, f"{folder}/adapted", "--windows", "2", "--window", "32", "-o", f"{folder}/gate"],
+    ["adapt", model, "--patch", patch, "--gguf", "-o", f"{folder}/gguf"],
+):
+    sys.argv = ["vocabsmith", *arguments, "--on", traces]
+    try:
+        main()
+    except SystemExit:
+        pass
+"""
+
+
+def test_adapt_and_gate_need_none_of_the_libraries_of_other_commands(tmp_path, model, patch):
+    command = [sys.executable, "-c", WITHOUT_OTHER_LIBRARIES, model, patch, AGENT, tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (tmp_path / "adapted/report.html").exists() and (tmp_path / "gate/report.html").exists(), done.stderr
+    assert "tiny has 12 new tokens" in done.stdout and "against tiny" in done.stdout
+    assert "--gguf needs gguf" in done.stderr and "Traceback" not in done.stderr

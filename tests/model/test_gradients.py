@@ -26,13 +26,11 @@ def test_a_score_is_the_two_norms_worked_out_one_window_at_a_time(model):
 
 def test_gradients_choose_the_content_fifth_alone(model, monkeypatch):
     def literals(**options):
-        return [
-            one.literal
-            for one in vocabsmith.mine(AGENT, tokenizer=model, selector="agentvocab", budget=20, **options).literals
-        ]
+        result = vocabsmith.mine(AGENT, tokenizer=model, selector="agentvocab", budget=20, **options)
+        return [row.literal for row in result.literals]
 
     plain, ranked = literals(), literals(model=model)
     assert plain[:16] == ranked[:16] and len(ranked) == 20
     scores = Gradients.scores
-    monkeypatch.setattr(Gradients, "scores", lambda *given: [-one for one in scores(*given)])
+    monkeypatch.setattr(Gradients, "scores", lambda *arguments: [-score for score in scores(*arguments)])
     assert not set(literals(model=model)[16:]) & set(ranked[16:])

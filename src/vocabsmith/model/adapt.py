@@ -1,106 +1,142 @@
 """`adapt`: teach a frozen model the rows of its new tokens."""
 
-import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.common.output import FileContent
+from vocabsmith.common.output import FileContent, resume_file
 from vocabsmith.common.printable import count_of
-from vocabsmith.common.results import Fingerprint, sign
-from vocabsmith.model import seen as record
+from vocabsmith.common.results import Fingerprint, Signature, sign
 from vocabsmith.model import writing
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.network import accelerator, load_network, quiet
-from vocabsmith.model.passages import PassageSet
+from vocabsmith.model.options import AdaptOptions
+from vocabsmith.model.passages import Passage, PassageSet
 from vocabsmith.model.plan import make_plan
+from vocabsmith.model.recipes import RECIPES
 from vocabsmith.model.result import AdaptResult, NewRow, TrainingData
 from vocabsmith.model.rows import NewRows
-from vocabsmith.model.settings import Adapting, fitted_window
-from vocabsmith.model.training import train_rows
+from vocabsmith.model.seen import SEEN_FILE, Seen
+from vocabsmith.model.training import ResumeFile, train_rows
 from vocabsmith.tokenizer.auto import disagreements, load_auto
 from vocabsmith.tokenizer.patch_record import Patch
 
+_SIGNED_OPTIONS = (
+    "recipe",
+    "start",
+    "steps",
+    "batch_size",
+    "window",
+    "learning_rate",
+    "target_share",
+    "holdout",
+    "seed",
+)
+_SAMPLE_PASSAGES, _SAMPLE_CHARACTERS = 20, 4000  # What `AutoTokenizer` is tried on, in each set.
+
 
 def run_adapt(
-    base: Checkpoint, patch: Patch, data: Sequence[PassageSet], seen: record.Seen, settings: Adapting, resume: Path
+    base: Checkpoint, patch: Patch, data: Sequence[PassageSet], seen: Seen, options: AdaptOptions
 ) -> tuple[AdaptResult, dict[str, FileContent] | None]:
-    """`data` is the target and then the external sets. Of several processes, only the first is given the files."""
+    """Train the new rows, and return the result with the checkpoint's files.
+
+    `data` is the target and then the external sets. What is used of it is added to `seen`. Of several processes, only
+    the first is given the files.
+    """
     if not patch.ids:
         raise VocabsmithError(f"{patch.patched.name}: has no token that {base.name} lacks. Give --patch a patch.")
-    inputs = [base.fingerprint("model"), Fingerprint(patch.patched.name, "patch", patch.patched.sha256)]
-    reread = [warning for passages in data for warning in seen.reading_warnings(passages.files, passages.items)]
-    sets = [seen.for_training(one, settings.holdout) for one in data]
-    signature = sign(
-        {**asdict(settings), "texts": [one.rendering for one in data], "held_out": len(seen.held_out)},
-        [*inputs, *(Fingerprint(one.name, one.role, one.sha256) for one in data)],
+    warnings = [warning for passages in data for warning in passages.warnings]
+    for passages in data:
+        warnings += seen.reading_warnings(passages.files, passages.items)
+    training_sets = [seen.split_for_training(passages, options.holdout) for passages in data]
+    signature = _sign(base, patch, data, seen, options)
+
+    processes = accelerator()
+    network = load_network(base, processes.device)
+    row_tensors = writing.find_row_tensors(base, network)
+    rows = NewRows(network, patch, options.start)
+    plan = make_plan(training_sets, patch, base, options)
+    recipe = RECIPES[options.recipe](network, rows, base.bos_prefix)
+    resume = ResumeFile(resume_file(options.output), signature.id)
+    losses = train_rows(recipe, plan.windows, options, processes, resume)
+    for passages, excerpts in zip(data, plan.excerpts, strict=True):
+        seen.record_training(passages, excerpts)
+
+    new_rows = tuple(
+        NewRow(id=token_id, text=patch.text(token_id), pieces=tuple(pieces), trained=int(plan.times_trained[token_id]))
+        for token_id, pieces in patch.pieces.items()
     )
-    machine = accelerator()
-    network = load_network(base, machine.device)
-    names, rows = writing.stored_names(base, network), NewRows(network, patch, settings.start)
-    others = len(sets) - 1
-    plan = make_plan(
-        sets,
-        [settings.target_share, *[(1 - settings.target_share) / others] * others] if others else [1.0],
-        patch,
-        count=settings.steps * settings.batch_size,
-        tokens=fitted_window(settings.window, base),
-        most=fitted_window(sys.maxsize, base),
-        seeking=settings.recipe == "distill",
-        seed=settings.seed,
-    )
-    losses = train_rows(network, rows, base.bos_prefix, plan.windows, settings, machine, (resume, signature.id))
-    seen.trained |= plan.documents
-    light = writing.light_files(base, patch, writing.size_after(patch, rows))
-    listed = tuple(
-        NewRow(index, patch.text(index), tuple(pieces), int(plan.seen[index])) for index, pieces in patch.pieces.items()
-    )
-    samples = [*(row.text for row in listed), *(one.text[-4000:] for texts in sets for one in texts[:20])]
+    small_files = writing.tokenizer_and_config_files(base, patch, rows.vocab_size)
+    warnings += _training_warnings(new_rows, options, has_external=len(data) > 1)
+    warnings += _auto_tokenizer_warnings(small_files, base, patch, _sample_texts(new_rows, training_sets))
     result = AdaptResult(
         kind="adapt",
-        warnings=(
-            *(warning for one in data for warning in one.warnings),
-            *reread,
-            *_warnings(listed, settings, others),
-            *_overridden(light, base, patch, samples),
-        ),
+        warnings=tuple(warnings),
         signature=signature,
         model=base.name,
         patch=patch.patched.name,
-        recipe=settings.recipe,
-        start=settings.start,
-        steps=settings.steps,
-        tokens=int(plan.seen.sum()),
+        recipe=options.recipe,
+        start=options.start,
+        steps=options.steps,
+        tokens=int(plan.times_trained.sum()),
         tied=rows.tied,
-        trained_parameters=sum(one.numel() for one in rows.parameters()),
-        base_size=rows.old,
-        vocab_size=writing.size_after(patch, rows),
+        trained_parameters=sum(parameter.numel() for parameter in rows.parameters()),
+        base_size=rows.base_size,
+        vocab_size=rows.vocab_size,
         data=tuple(
-            TrainingData(one.name, one.role, len(kept), len(one.items) - len(kept), windows)
-            for one, kept, windows in zip(data, sets, plan.by_set, strict=True)
+            _describe_set(passages, kept, windows=len(excerpts))
+            for passages, kept, excerpts in zip(data, training_sets, plan.excerpts, strict=True)
         ),
         files=tuple(file for passages in data for file in passages.files),
-        rows=listed,
+        rows=new_rows,
         losses=tuple(round(loss, 5) for loss in losses),
     )
-    files = {**light, **writing.weight_files(base, patch, rows, names), record.FILE: seen.to_json()}
-    return result, files if machine.is_main_process else None
+    if not processes.is_main_process:
+        return result, None
+    return result, {**small_files, **writing.weight_files(base, patch, rows, row_tensors), SEEN_FILE: seen.to_json()}
 
 
-def _warnings(rows: Sequence[NewRow], settings: Adapting, external: int) -> Iterator[str]:
-    if not external:
+def _sign(base: Checkpoint, patch: Patch, data: Sequence[PassageSet], seen: Seen, options: AdaptOptions) -> Signature:
+    """Return the signature of a run whose data has been split."""
+    settings = {name: getattr(options, name) for name in _SIGNED_OPTIONS}
+    settings["texts"] = [passages.rendering for passages in data]
+    settings["held_out"] = len(seen.held_out)
+    inputs = [base.fingerprint("model"), Fingerprint(patch.patched.name, "patch", patch.patched.sha256)]
+    inputs += [passages.fingerprint() for passages in data]
+    return sign(settings, inputs)
+
+
+def _describe_set(passages: PassageSet, kept: Sequence[Passage], *, windows: int) -> TrainingData:
+    held_out = len(passages.items) - len(kept)
+    return TrainingData(name=passages.name, role=passages.role, texts=len(kept), held_out=held_out, windows=windows)
+
+
+def _training_warnings(rows: Sequence[NewRow], options: AdaptOptions, *, has_external: bool) -> Iterator[str]:
+    """Warn if the rows saw nothing but the target, or if some were never trained."""
+    if not has_external:
         yield "Without --external the rows learn from the target alone, and may misfire on other text."
-    if unseen := [row for row in rows if not row.trained]:
+    untrained = [row for row in rows if not row.trained]
+    if untrained:
+        remedy = "more --steps" if options.recipe == "distill" else "more --steps or --recipe distill"
         yield (
-            f"{count_of(len(unseen), 'new token')} of {len(rows):,}, such as {unseen[0].text[:40]!r}, stood in no "
-            f"training window. Give more --steps{' or --recipe distill' * (settings.recipe != 'distill')}, "
-            "or data that holds them."
+            f"{count_of(len(untrained), 'new token')} of {len(rows):,}, such as {untrained[0].text[:40]!r}, stood in "
+            f"no training window. Give {remedy}, or data that holds them."
         )
 
 
-def _overridden(files: Mapping[str, bytes], base: Checkpoint, patch: Patch, samples: list[str]) -> Iterator[str]:
+def _sample_texts(rows: Sequence[NewRow], training_sets: Sequence[Sequence[Passage]]) -> list[str]:
+    """Return each new token's text, and the ends of each set's first passages."""
+    texts = [row.text for row in rows]
+    for passages in training_sets:
+        texts += [passage.text[-_SAMPLE_CHARACTERS:] for passage in passages[:_SAMPLE_PASSAGES]]
+    return texts
+
+
+def _auto_tokenizer_warnings(
+    files: Mapping[str, bytes], base: Checkpoint, patch: Patch, texts: list[str]
+) -> Iterator[str]:
+    """Warn if `AutoTokenizer`, given these files, encodes or decodes otherwise than their `tokenizer.json`."""
     with tempfile.TemporaryDirectory() as folder, quiet():
         for name, content in files.items():
             Path(folder, name).write_bytes(content)
@@ -108,12 +144,13 @@ def _overridden(files: Mapping[str, bytes], base: Checkpoint, patch: Patch, samp
     if isinstance(auto, str):
         yield f"AutoTokenizer cannot load the checkpoint ({auto}). Load its tokenizer.json with `tokenizers`."
         return
-    ids = patch.patched.ids(samples)
-    differing = disagreements(auto, samples, ids)
-    garbled = sum(map(str.__ne__, auto.backend_tokenizer.decode_batch(ids, False), patch.patched.decode(ids)))
-    if differing or garbled:
+    ids = patch.patched.ids(texts)
+    encoded_otherwise = len(disagreements(auto, texts, ids))
+    auto_texts = auto.backend_tokenizer.decode_batch(ids, skip_special_tokens=False)
+    decoded_otherwise = sum(theirs != ours for theirs, ours in zip(auto_texts, patch.patched.decode(ids), strict=True))
+    if encoded_otherwise or decoded_otherwise:
         yield (
             f"For the model type {base.config.get('model_type')}, AutoTokenizer overrides tokenizer.json: of "
-            f"{len(samples):,} texts it gives other ids to {len(differing):,} and decodes {garbled:,} otherwise. "
-            "Load it with PreTrainedTokenizerFast.from_pretrained, or send token ids."
+            f"{len(texts):,} texts it gives other ids to {encoded_otherwise:,} and decodes {decoded_otherwise:,} "
+            "otherwise. Load it with PreTrainedTokenizerFast.from_pretrained, or send token ids."
         )

@@ -18,10 +18,13 @@ from vocabsmith.tokenizer.config import chat_templates, special_tokens
 from vocabsmith.tokenizer.loaded import JsonTokenizer
 from vocabsmith.tokenizer.loading import load_tokenizer, read_config, read_json
 
-_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
+_WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
+_CONTEXT_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len")
+_SHORTEST_WINDOW = 4
 
 
 def load_json_tokenizer(place: PathLike) -> JsonTokenizer:
+    """Load a tokenizer, and refuse one that has no `tokenizer.json`."""
     tokenizer = load_tokenizer(place)
     if not isinstance(tokenizer, JsonTokenizer):
         raise VocabsmithError(f"{tokenizer.name}: has no tokenizer.json. Save one with transformers' save_pretrained.")
@@ -30,31 +33,35 @@ def load_json_tokenizer(place: PathLike) -> JsonTokenizer:
 
 @dataclass
 class Checkpoint:
-    place: str
+    """A model's tokenizer and config. Its weights are fetched only when they are asked for."""
+
+    place: str  # The folder or hub id that the user gave.
     tokenizer: JsonTokenizer
     folder: Path
-    config: dict[str, Any]
+    config: dict[str, Any]  # The content of `config.json`.
 
     @classmethod
     def of(cls, place: PathLike) -> "Checkpoint":
+        """Open a folder or a hub id."""
         tokenizer = load_json_tokenizer(place)
         if tokenizer.folder is None or not (tokenizer.folder / "config.json").is_file():
             raise VocabsmithError(
                 f"{tokenizer.name}: has no config.json, so it is no model. Give a Hugging Face checkpoint. "
                 "`vocabsmith adapt` makes one from a patch."
             )
-        return cls(os.fsdecode(place), tokenizer, tokenizer.folder, read_json(tokenizer.folder / "config.json"))
+        config = read_json(tokenizer.folder / "config.json")
+        return cls(place=os.fsdecode(place), tokenizer=tokenizer, folder=tokenizer.folder, config=config)
 
     @classmethod
     def pair(cls, base: PathLike, adapted: Sequence[PathLike]) -> list["Checkpoint"]:
-        """A base and the models to compare with it, under names that differ."""
+        """Open a base and then the models to compare with it. Those that share a name go by their whole paths."""
         if not adapted:
             raise VocabsmithError("there is no adapted model to compare. Give one.")
-        models = list(map(cls.of, [base, *adapted]))
-        names = [one.name for one in models]
-        for one in models:
-            if names.count(one.name) > 1:
-                one.tokenizer.name = public_name(one.place)
+        models = [cls.of(place) for place in (base, *adapted)]
+        names = [model.name for model in models]
+        for model in models:
+            if names.count(model.name) > 1:
+                model.tokenizer.name = public_name(model.place)
         return models
 
     @property
@@ -63,59 +70,91 @@ class Checkpoint:
 
     @property
     def _text_config(self) -> dict[str, Any]:
+        """The config of the language model, which a model that also sees images holds inside its own."""
         return self.config.get("text_config") or self.config
 
     @property
     def context(self) -> int | None:
-        """The most positions that the model has."""
-        found = (self._text_config.get(key) for key in ("max_position_embeddings", "n_positions", "max_seq_len"))
-        return next((one for one in found if isinstance(one, int) and one > 0), None)
+        """The most tokens that the model can read at a time, if its config says."""
+        for key in _CONTEXT_KEYS:
+            positions = self._text_config.get(key)
+            if isinstance(positions, int) and positions > 0:
+                return positions
+        return None
+
+    def fit_window(self, tokens: int) -> int:
+        """Return `tokens`, or as many as the model can read after its BOS prefix if that is fewer."""
+        if self.context is not None:
+            tokens = min(tokens, self.context - len(self.bos_prefix))
+        if tokens < _SHORTEST_WINDOW:
+            raise VocabsmithError(f"{self.name}: reads only {self.context} tokens at a time. Give a longer model.")
+        return tokens
 
     @property
     def rowless_tokens(self) -> dict[int, str]:
-        """Special tokens beyond the matrices. A text-only model may keep those of its kin that see images."""
+        """Special tokens beyond the matrices, by id. A text-only model may keep those of its kin that see images."""
         rows = self._text_config.get("vocab_size") or math.inf
         added = self.tokenizer.backend.get_added_tokens_decoder()
-        return {index: token.content for index, token in added.items() if token.special and index >= rows}
+        return {token_id: token.content for token_id, token in added.items() if token.special and token_id >= rows}
 
     @functools.cached_property
     def bos_prefix(self) -> list[int]:
-        """What stands before a window: the start token if the model expects one, or else a line end."""
+        """The ids that stand before a window: the BOS token if the model expects one, or else a line end."""
+        bos_id = self._expected_bos_id()
+        if bos_id is not None:
+            return [bos_id]
+        (line_end,) = self.tokenizer.ids(["\n"])
+        return line_end[-1:] or [0]
+
+    def _expected_bos_id(self) -> int | None:
+        """Return the id of the BOS token, if the config, the post-processor or a chat template puts it in front."""
         config = read_config(self.tokenizer)
-        start = special_tokens(config).get("bos_token", "")
-        added = (self.tokenizer.spec.get("post_processor"), *chat_templates(config).values())
-        expected = config.get("add_bos_token") or repr(start) in repr(added[0]) or "bos_token" in repr(added[1:])
-        index = self.tokenizer.backend.token_to_id(start) if start and expected else None
-        return [index] if index is not None else self.tokenizer.ids(["\n"])[0][-1:] or [0]
+        bos_token = special_tokens(config).get("bos_token")
+        if not bos_token:
+            return None
+        in_post_processor = repr(bos_token) in repr(self.tokenizer.spec.get("post_processor"))
+        in_template = any("bos_token" in template for template in chat_templates(config).values())
+        if not (config.get("add_bos_token") or in_post_processor or in_template):
+            return None
+        bos_id: int | None = self.tokenizer.backend.token_to_id(bos_token)
+        return bos_id
 
     @functools.cached_property
     def weight_files(self) -> list[Path]:
-        self.find("generation_config.json")
-        for name in _WEIGHTS:
-            if single := self.find(name):
-                return [single]
+        """The one file of weights, or each shard. They are fetched if the model is on the hub."""
+        self.find("generation_config.json")  # transformers looks for it beside the weights.
+        for name in _WEIGHT_FILES:
+            if single_file := self.find(name):
+                return [single_file]
             if index := self.find(f"{name}.index.json"):
-                return [self._shard(index, one) for one in sorted(set(read_json(index).get("weight_map", {}).values()))]
-        raise VocabsmithError(f"{self.name}: holds no {_WEIGHTS[0]}. Give a checkpoint with its weights.")
+                shard_names = set(read_json(index).get("weight_map", {}).values())
+                return [self._find_shard(index, shard_name) for shard_name in sorted(shard_names)]
+        raise VocabsmithError(f"{self.name}: holds no {_WEIGHT_FILES[0]}. Give a checkpoint with its weights.")
+
+    def _find_shard(self, index: Path, name: str) -> Path:
+        """Return a shard that an index lists. A name that leads out of the folder is refused."""
+        path = self.find(name) if os.path.basename(name) == name else None
+        if path is None:
+            raise VocabsmithError(f"{index}: lists {name}, which is not beside it. Fetch the model again.")
+        return path
+
+    def find(self, name: str) -> Path | None:
+        """Return the path of one of the checkpoint's files, if it has it. The file is fetched if it is on the hub."""
+        path = self.folder / name
+        is_local = os.path.exists(os.path.expanduser(self.place))
+        if not is_local and not path.is_file():
+            hub.fetch_beside(self.place, self.folder, name)
+        return path if path.is_file() else None
 
     def fingerprint(self, role: str) -> Fingerprint:
+        """Return the model as an input of a signature, with one hash of its tokenizer, weights and configs."""
         return Fingerprint(self.name, role, self._sha256)
 
     @functools.cached_property
     def _sha256(self) -> str:
-        digests = [self.tokenizer.sha256, repr(read_config(self.tokenizer))]
-        for path in filter(None, (*self.weight_files, *map(self.find, ("config.json", "generation_config.json")))):
-            with open(path, "rb") as file:
-                digests.append(hashlib.file_digest(file, "sha256").hexdigest())
-        return hashlib.sha256("".join(digests).encode()).hexdigest()
-
-    def _shard(self, index: Path, name: str) -> Path:
-        if os.path.basename(name) != name or not (found := self.find(name)):
-            raise VocabsmithError(f"{index}: lists {name}, which is not beside it. Fetch the model again.")
-        return found
-
-    def find(self, name: str) -> Path | None:
-        """A file of the checkpoint, which is fetched if it is on the hub."""
-        if not (self.folder / name).is_file() and not os.path.exists(os.path.expanduser(self.place)):
-            hub.fetch_beside(self.place, self.folder, name)
-        return self.folder / name if (self.folder / name).is_file() else None
+        parts = [self.tokenizer.sha256, repr(read_config(self.tokenizer))]
+        for path in (*self.weight_files, self.find("config.json"), self.find("generation_config.json")):
+            if path is not None:
+                with open(path, "rb") as file:
+                    parts.append(hashlib.file_digest(file, "sha256").hexdigest())
+        return hashlib.sha256("".join(parts).encode()).hexdigest()

@@ -1,6 +1,5 @@
 """Read the `on` and `external` data of `adapt` and `gate`, so that both see the same texts in the same file."""
 
-import contextlib
 import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -8,16 +7,15 @@ from typing import Any
 
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.options import PathLike, listed
-from vocabsmith.inputs.batch import whole_documents
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.inputs.formats import split_name
 from vocabsmith.inputs.options import CorpusLike, ReadOptions
-from vocabsmith.inputs.reader import plain_text_unit
 from vocabsmith.inputs.reading import LOG, FileReading, file_hashes
-from vocabsmith.inputs.sources import Source, as_places, find_sources, public_name
+from vocabsmith.inputs.sources import as_places, find_sources, public_name
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.options import ModelDataOptions
-from vocabsmith.model.passages import PassageSet, digest_of, passages_of_corpus, passages_of_trace
+from vocabsmith.model.passages import EXTERNAL, TARGET, PassageSet, passages_of_corpus, passages_of_trace
+from vocabsmith.model.recognition import recognise_files
 from vocabsmith.model.seen import Seen
 from vocabsmith.traffic.logs.options import TraceOptions
 from vocabsmith.traffic.logs.reader import is_trace, read_trace
@@ -31,13 +29,13 @@ def read_data(target: CorpusLike | None, options: ModelDataOptions, model: Check
     """
     reader = _DataReader(model, options.chat_template, seen)
     read_options = replace(options.read_options(), measuring=True)
-    sets = [] if target is None else [reader.read(target, "target", read_options)]
+    sets = [] if target is None else [reader.read(target, TARGET, read_options)]
     if isinstance(options.external, Mapping):
         for name, data in options.external.items():
-            sets.append(replace(reader.read(data, "external", read_options.lent()), name=name))
+            sets.append(replace(reader.read(data, EXTERNAL, read_options.lent()), name=name))
     else:
         for place in listed(options.external):
-            passages = reader.read(place, "external", read_options.lent())
+            passages = reader.read(place, EXTERNAL, read_options.lent())
             if any(passages.name == other.name for other in sets):
                 passages.name = public_name(place)
             sets.append(passages)
@@ -51,7 +49,9 @@ class _DataReader:
     """Reads one set of data, which may be a log or plain text, as passages."""
 
     def __init__(self, model: Checkpoint, chat_template: PathLike | None, seen: Seen) -> None:
-        self._model, self._chat_template, self._seen = model, chat_template, seen
+        self._model = model
+        self._chat_template = chat_template
+        self._seen = seen
 
     def read(self, data: CorpusLike, role: str, options: ReadOptions) -> PassageSet:
         places = as_places(data)
@@ -68,11 +68,12 @@ class _DataReader:
         return passages_of_corpus(Corpus.of(items, options), role)
 
     def _read_files(self, places: list[PathLike], role: str, options: ReadOptions) -> PassageSet:
+        """Read files, each as it was read before if `seen` knows it. A set of one file is named after that file."""
         if "-" in places:
             raise VocabsmithError("a model's data cannot come from standard input. Give a file.")
         sources = find_sources(places, [])
         hashes = file_hashes(sources)
-        self._recover_readings(sources, hashes, options)
+        recognise_files(sources, hashes, options, self._seen)
         earlier = {
             name: self._seen.readings[sha256] for name, sha256 in hashes.items() if sha256 in self._seen.readings
         }
@@ -101,24 +102,6 @@ class _DataReader:
         log_options = TraceOptions(encoding=options.encoding, skip_bad=options.skip_bad)
         trace = read_trace(traces, log_options, earlier=self._seen.readings)
         return passages_of_trace(trace, role, ChatTokenizer(self._model.tokenizer, self._chat_template, trace))
-
-    def _recover_readings(self, sources: list[Source], hashes: Mapping[str, str], options: ReadOptions) -> None:
-        """Add to `seen` the readings that a record from before `patch.json` leaves out.
-
-        Such a record knows a file like `train.ne` as one document, where we would read its lines. So read it whole,
-        and see whether the record has it.
-        """
-        seen, whole = self._seen, replace(options, measuring=False)
-        ambiguous = [source for source in sources if plain_text_unit(source, whole) != plain_text_unit(source, options)]
-        if not ambiguous or any(source.size is None for source in sources) or not seen.may_lack_readings(hashes):
-            return
-        corpus, digests = Corpus.of_sources("", sources, whole), set[str]()
-        with contextlib.suppress(VocabsmithError):  # What cannot be read this way now was not read this way then.
-            digests.update(map(digest_of, whole_documents(corpus.batches("Reading"))))
-        if corpus.account.sha256 in seen.corpora:
-            seen.corpora.update(hashes.values())
-        if digests & (seen.trained | seen.training | seen.held_out):
-            seen.readings |= {hashes[name]: reading for name, reading in corpus.account.readings.items()}
 
 
 def _may_be_a_log(options: ReadOptions) -> bool:

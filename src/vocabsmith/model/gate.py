@@ -2,106 +2,147 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
-
-import numpy as np
+from dataclasses import replace
 
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.common.options import PathLike
 from vocabsmith.common.printable import count_of
-from vocabsmith.common.results import Fingerprint, sign
+from vocabsmith.common.results import Fingerprint, Signature, sign
 from vocabsmith.model.checkpoint import Checkpoint
-from vocabsmith.model.code.answers import answer, pose
+from vocabsmith.model.code.answers import Questions, generate_answers, pose_questions
 from vocabsmith.model.code.suites import Answer, Tasks, grade
-from vocabsmith.model.measures import bits
-from vocabsmith.model.measures.scoring import Bits
+from vocabsmith.model.measures import MEASURES
+from vocabsmith.model.measures.measurement import GateTexts, Measurement, NotFinite
+from vocabsmith.model.measures.whole import WholeTexts, rank_harm
 from vocabsmith.model.network import accelerator, load_network
-from vocabsmith.model.passages import PassageSet
-from vocabsmith.model.result import GateResult, worst
+from vocabsmith.model.options import GateOptions
+from vocabsmith.model.passages import TARGET, PassageSet
+from vocabsmith.model.result import GateResult, Suite, worst
 from vocabsmith.model.seen import Seen, unrecorded
-from vocabsmith.model.settings import Gating, fitted_window
 from vocabsmith.tokenizer.patch_record import Patch
 
-_NAMED, _FEW_TEXTS = 20, 10
+_SIGNED_OPTIONS = ("margin", "windows", "window", "code_tasks", "max_new_tokens", "seed")
+_HARMFUL_TOKENS_LISTED = 20
+_FEWEST_TEXTS = 10  # For an interval that can be trusted.
 
 
 def run_gate(
     base: Checkpoint,
     adapted: Checkpoint,
+    *,
     data: Sequence[PassageSet],
-    seen: Seen,
     code: Sequence[Tasks],
-    template: PathLike | None,
-    settings: Gating,
+    seen: Seen,
+    options: GateOptions,
 ) -> GateResult:
+    """Apply every measure to every set of `data`, grade both models on the `code` suites, and give the verdict."""
     patch = Patch.open(base.tokenizer, adapted.tokenizer)
-    questions = [pose(one, base, template) for one in code]
-    tokens = min(fitted_window(settings.window, one) for one in (base, adapted))
-    inputs = [
-        base.fingerprint("model"),
-        adapted.fingerprint("adapted"),
-        *(Fingerprint(one.name, one.role, one.sha256) for one in data),
-        *(Fingerprint(one.name, "code", one.sha256) for one in code),
-    ]
-    samples = [
-        bits.draw(replace(one, items=seen.unused(one.items)), measure, patch, settings.windows, tokens, settings.seed)
-        for one in data
-        for measure in (bits.WHOLE, bits.CONTINUATION)
-    ]
-    if empty := next((one for one in samples if not one.probes), None):
-        raise VocabsmithError(f"{empty.passages.name}: has no text that both models can score. Give longer texts.")
+    questions = [pose_questions(tasks, base, options.chat_template) for tasks in code]
+    window = min(base.fit_window(options.window), adapted.fit_window(options.window))
+    signature = _sign([base, adapted], data, code, questions, options)
 
-    def run(model: Checkpoint, is_adapted: bool) -> tuple[list[list[Bits]], list[list[Answer]]]:
-        network = load_network(model, accelerator().device)  # One model is in memory at a time.
-        scores = [bits.measure(network, base.bos_prefix, one, patch, adapted=is_adapted) for one in samples]
-        if not all(np.isfinite(one.plain).all() for some in scores for one in some):
-            raise VocabsmithError(f"{model.name}: gives probabilities that are not numbers. Check its weights.")
-        return scores, [answer(network, model, one, settings.max_new_tokens) for one in questions]
+    measurements_by_set = []
+    for passages in data:
+        unused = replace(passages, items=seen.unused(passages.items))
+        texts = GateTexts(passages=unused, patch=patch, bos_prefix=base.bos_prefix, window=window)
+        measurements_by_set.append([measure(texts, options) for measure in MEASURES])
+    measurements = [measurement for of_set in measurements_by_set for measurement in of_set]
 
-    (new, new_answers), (old, old_answers) = run(adapted, True), run(base, False)
-    scored = list(zip(samples, old, new, strict=True))
-    checks = tuple(bits.check(*one, settings.margin, settings.seed) for one in scored)
-    suites = tuple(grade(*one, patch.ids, settings.margin) for one in zip(code, old_answers, new_answers, strict=True))
-    whole = [
-        one
-        for sample, *both in scored
-        if sample.measure == bits.WHOLE
-        for one in zip(sample.probes, *both, strict=True)
-    ]
-    asked = hashlib.sha256(repr(questions).encode()).hexdigest()[:16] if code else None
+    adapted_answers = _run_model(adapted, measurements, questions, options, is_adapted=True)
+    base_answers = _run_model(base, measurements, questions, options, is_adapted=False)
+    checks = tuple(measurement.check() for measurement in measurements)
+    suites = tuple(
+        grade(tasks, base=before, adapted=after, new_ids=patch.ids, margin=options.margin)
+        for tasks, before, after in zip(code, base_answers, adapted_answers, strict=True)
+    )
+    harm = rank_harm([measurement for measurement in measurements if isinstance(measurement, WholeTexts)], patch)
+
+    warnings: list[str] = []
+    if data:
+        warnings += unrecorded(base, [adapted])
+        if all(passages.role == TARGET for passages in data):
+            warnings.append("Without --external only the target was judged. Harm to other traffic would not show.")
+    for of_set in measurements_by_set:
+        warnings += _set_warnings(of_set, seen)
     return GateResult(
         kind="gate",
-        warnings=(
-            *unrecorded(base, [adapted] * bool(data)),
-            *dict.fromkeys(_warnings(samples, seen, patch)),
-            *(warning for one in code for warning in one.warnings),
-            *(f"{name} was not graded: {why}." for one in suites for name, why in one.ungraded.items()),
-        ),
-        signature=sign({**asdict(settings), "texts": [one.rendering for one in data], "prompts": asked}, inputs),
-        verdict=worst([*(one.verdict for one in checks), *(one.verdict for one in suites)]),
+        warnings=(*dict.fromkeys(warnings), *_code_warnings(code, suites)),
+        signature=signature,
+        verdict=worst([check.verdict for check in checks] + [suite.verdict for suite in suites]),
         model=base.name,
         adapted=adapted.name,
-        margin=settings.margin,
+        margin=options.margin,
         files=tuple(file for passages in data for file in passages.files),
         checks=checks,
-        harm=tuple(bits.harm(whole, patch)[:_NAMED]),
+        harm=tuple(harm[:_HARMFUL_TOKENS_LISTED]),
         suites=suites,
     )
 
 
-def _warnings(samples: Sequence[bits.ProbeSet], seen: Seen, patch: Patch) -> Iterator[str]:
-    if samples and all(one.passages.role == "target" for one in samples):
-        yield "Without --external only the target was judged. Harm to other traffic would not show."
-    for sample in samples:
-        name, judged = sample.passages.name, sample.judged
-        yield from sample.passages.warnings
-        if sample.unequal:
-            yield f"{name}: {count_of(sample.unequal, 'window')} left out, where only one tokenizer loses text."
-        if sample.measure == bits.WHOLE:
-            yield from seen.warnings(sample.passages, judged)
-        if len(judged) < _FEW_TEXTS:
-            few = count_of(len(judged), "text")
-            yield f"{name}: only {few} judged, which is too few for an interval to be trusted."
-        met = any(np.isin((probe.prompt or probe.window).new, patch.ids).any() for probe in sample.probes)
-        if patch.ids and not met and sample.passages.role == "target":
-            yield f"{name}: no new token was read in the {sample.measure} check. Give --on the patch's own traffic."
+def _sign(
+    models: Sequence[Checkpoint],
+    data: Sequence[PassageSet],
+    code: Sequence[Tasks],
+    questions: Sequence[Questions],
+    options: GateOptions,
+) -> Signature:
+    """Return the signature of a gate on these models, the base first."""
+    settings = {name: getattr(options, name) for name in _SIGNED_OPTIONS}
+    settings["texts"] = [passages.rendering for passages in data]
+    settings["prompts"] = hashlib.sha256(repr(questions).encode()).hexdigest()[:16] if questions else None
+    base, adapted = models
+    inputs = [base.fingerprint("model"), adapted.fingerprint("adapted")]
+    inputs += [passages.fingerprint() for passages in data]
+    inputs += [Fingerprint(tasks.name, "code", tasks.sha256) for tasks in code]
+    return sign(settings, inputs)
+
+
+def _run_model(
+    model: Checkpoint,
+    measurements: Sequence[Measurement],
+    questions: Sequence[Questions],
+    options: GateOptions,
+    *,
+    is_adapted: bool,
+) -> list[list[Answer]]:
+    """Load a model, run it through each measurement, and return its answers to each suite. Then it is let go."""
+    network = load_network(model, accelerator().device)
+    try:
+        for measurement in measurements:
+            measurement.run(network, adapted=is_adapted)
+    except NotFinite:
+        raise VocabsmithError(f"{model.name}: gives probabilities that are not numbers. Check its weights.") from None
+    return [generate_answers(network, model, suite, options.max_new_tokens) for suite in questions]
+
+
+def _set_warnings(measurements: Sequence[Measurement], seen: Seen) -> Iterator[str]:
+    """Warn of whatever makes the checks on one set show less than they seem to."""
+    passages = measurements[0].texts.passages
+    patch = measurements[0].texts.patch
+    # Measures need not draw the same texts, and one that was trained on flatters the model in any of them.
+    judged_ids = {id(passage) for measurement in measurements for passage in measurement.judged()}
+    judged = [passage for passage in passages.items if id(passage) in judged_ids]
+
+    yield from passages.warnings
+    for measurement in measurements:
+        yield from measurement.warnings
+        if measurement is measurements[0]:
+            yield from seen.leak_warnings(passages, judged)
+        text_count = len(measurement.judged())
+        if text_count < _FEWEST_TEXTS:
+            yield (
+                f"{passages.name}: only {count_of(text_count, 'text')} judged, which is too few for an interval to be "
+                "trusted."
+            )
+        if patch.ids and passages.role == TARGET and not measurement.reads_a_new_token():
+            yield (
+                f"{passages.name}: no new token was read in the {measurement.name} check. "
+                "Give --on the patch's own traffic."
+            )
+
+
+def _code_warnings(code: Sequence[Tasks], suites: Sequence[Suite]) -> Iterator[str]:
+    for tasks in code:
+        yield from tasks.warnings
+    for suite in suites:
+        for task_id, reason in suite.ungraded.items():
+            yield f"{task_id} was not graded: {reason}."

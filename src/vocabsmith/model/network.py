@@ -12,8 +12,13 @@ from vocabsmith.common import distributed
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.model.checkpoint import Checkpoint
 
+PADDING = -100  # Fills up a batch's shorter sequences. torch's losses pass over this target.
+
+_LARGEST_LOOKAHEAD = 0.02  # The share of the logits' range by which rounding may make two equal predictions differ.
+
 
 def accelerator() -> Any:
+    """Return accelerate's `Accelerator`, which knows the device and the other processes, once all have come here."""
     from accelerate import Accelerator
 
     distributed.wait()
@@ -22,22 +27,26 @@ def accelerator() -> Any:
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """transformers draws bars and gives advice of its own, which would mix with our output."""
+    """Silence the progress bars and the advice of transformers, which would mix with our output."""
     from transformers.utils import logging
 
-    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    level = logging.get_verbosity()
+    had_bars = logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
         yield
     finally:
         logging.set_verbosity(level)
-        if bars:
+        if had_bars:
             logging.enable_progress_bar()
 
 
 def load_network(checkpoint: Checkpoint, device: torch.device) -> Any:
-    """Frozen, with dropout off. A GPU keeps the stored precision; most CPUs are far faster in float32."""
+    """Load a causal model onto a device, frozen and with dropout off.
+
+    A GPU keeps the stored precision. Most CPUs are far faster in float32.
+    """
     from transformers import AutoModelForCausalLM
 
     folder = checkpoint.weight_files[0].parent
@@ -45,7 +54,7 @@ def load_network(checkpoint: Checkpoint, device: torch.device) -> Any:
         raise VocabsmithError(f"{checkpoint.name}: is quantized. Give the checkpoint that it was quantized from.")
     try:
         with quiet():
-            network, found = AutoModelForCausalLM.from_pretrained(
+            network, loading_info = AutoModelForCausalLM.from_pretrained(
                 folder,
                 dtype=torch.float32 if device.type == "cpu" else "auto",
                 local_files_only=True,
@@ -57,35 +66,46 @@ def load_network(checkpoint: Checkpoint, device: torch.device) -> Any:
         raise VocabsmithError(
             f"{checkpoint.name}: does not load as a causal language model ({reason}). Give one that transformers has."
         ) from None
-    if missing := sorted(found["missing_keys"]):
+    if missing := sorted(loading_info["missing_keys"]):
         raise VocabsmithError(f"{checkpoint.name}: has no weights for {missing[0]}. Give a whole causal model.")
-    rows = network.get_input_embeddings().weight.shape[0]
-    needed = max(set(checkpoint.tokenizer.backend.get_vocab().values()) - checkpoint.rowless_tokens.keys())
-    if needed >= rows:
-        raise VocabsmithError(
-            f"{checkpoint.name}: its tokenizer has id {needed:,}, and its weights only {rows:,} rows. "
-            "Put the model's own tokenizer back, and give the other to `vocabsmith adapt` as --patch."
-        )
+    _check_enough_rows(network, checkpoint)
     network = network.to(device).eval().requires_grad_(False)
     _check_causal(network, checkpoint)
     return network
 
 
+def _check_enough_rows(network: Any, checkpoint: Checkpoint) -> None:
+    """Refuse a model whose tokenizer has been swapped for a larger one."""
+    rows = len(network.get_input_embeddings().weight)
+    ids = set(checkpoint.tokenizer.backend.get_vocab().values())
+    highest_id = max(ids - checkpoint.rowless_tokens.keys())
+    if highest_id >= rows:
+        raise VocabsmithError(
+            f"{checkpoint.name}: its tokenizer has id {highest_id:,}, and its weights only {rows:,} rows. "
+            "Put the model's own tokenizer back, and give the other to `vocabsmith adapt` as --patch."
+        )
+
+
 def _check_causal(network: Any, checkpoint: Checkpoint) -> None:
-    """An encoder loads under the same class, and would score a text by reading the answers."""
-    ids = torch.tensor([[1, 2, 3], [1, 4, 5]], device=network.device)
-    one, other = network(input_ids=ids, use_cache=False).logits[:, 0].float()
-    if (one - other).abs().max() > 0.02 * (one.max() - one.min()):
+    """Refuse a model whose first prediction depends on later tokens.
+
+    An encoder loads under the same class as a decoder, and would score a text by reading the answers.
+    """
+    same_first_token = torch.tensor([[1, 2, 3], [1, 4, 5]], device=network.device)
+    logits, other_logits = network(input_ids=same_first_token, use_cache=False).logits[:, 0].float()
+    if (logits - other_logits).abs().max() > _LARGEST_LOOKAHEAD * (logits.max() - logits.min()):
         raise VocabsmithError(f"{checkpoint.name}: looks at later tokens, so it is not causal. Give a decoder.")
 
 
 def read_tensors(path: Path) -> dict[str, torch.Tensor]:
+    """Return the tensors of one weight file by name, in a form that safetensors can write again."""
     from safetensors import SafetensorError
     from safetensors.torch import load_file
 
     try:
         if path.suffix == ".safetensors":
             return load_file(os.fspath(path))
-        return {name: one.clone().contiguous() for name, one in torch.load(path, "cpu", weights_only=True).items()}
+        tensors = torch.load(path, "cpu", weights_only=True)
+        return {name: tensor.clone().contiguous() for name, tensor in tensors.items()}  # Tied ones share memory.
     except (SafetensorError, RuntimeError) as error:
         raise VocabsmithError(f"{path}: cannot be read ({error}). Fetch it again.") from None

@@ -27,6 +27,8 @@ class ModelDataOptions(CorpusOptions):
 
 @dataclass(frozen=True)
 class AdaptOptions(ModelDataOptions, ReportOptions):
+    """The options of `adapt`."""
+
     model: Annotated[PathLike, Argument(Text("MODEL"))]
     output: Annotated[PathLike, Option(Text("DIR"), "The folder to write.", flags="-o --output")]
     _: KW_ONLY
@@ -56,6 +58,8 @@ class AdaptOptions(ModelDataOptions, ReportOptions):
 
 @dataclass(frozen=True)
 class GateOptions(ModelDataOptions, ReportOptions):
+    """The options of `gate`."""
+
     model: Annotated[PathLike, Argument(Text("MODEL"))]
     adapted: Annotated[PathLike, Argument(Text("ADAPTED"))]
     output: ReportFolder = None

@@ -1,8 +1,8 @@
 """Fit the new output rows to the model's last hidden states.
 
 With the model frozen, whether a new token comes next is a logistic regression on the last state, against the sum of
-the old logits. That costs a thousandth of a pass through the model. So the states that distillation has computed are
-kept, and each step fits the rows to many of them, where a batch alone would hold no example of most tokens.
+the base's logits. That costs a thousandth of a pass through the model. So the states that distillation has computed
+are kept, and each step fits the rows to many of them, where a batch alone would hold no example of most tokens.
 """
 
 import math
@@ -16,76 +16,105 @@ from torch.nn import functional
 from vocabsmith.model.rows import NewRows
 from vocabsmith.native import Array
 
-_KEPT_NUMBERS = 1 << 27
-_ROUNDS, _SAMPLE, _MOST_LOGITS = 8, 2048, 1 << 22
-_LOGIT_STEP, _EPSILON = 0.05, 1e-4
+NO_LABEL = -1  # In place of the next token's column, at a position that is not to be an example.
+
+_KEPT_NUMBERS = 1 << 27  # In all the kept states. Beyond it, the oldest batches go.
+_ROUNDS = 8  # Steps of the fit for each step of training. Each draws a sample:
+_SAMPLED_BATCHES = 64  # from this many batches,
+_SMALLEST_SAMPLE, _LARGEST_SAMPLE = 256, 2048  # of so many examples,
+_MOST_LOGITS = 1 << 22  # and the fewer the more new rows there are.
+_LOGIT_STEP = 0.05  # The learning rate, over the usual length of a state.
+_SLOWEST_PACE = 0.25
+_EPSILON = 1e-4
 
 
-class Positions(NamedTuple):
-    states: Tensor
-    old: Tensor  # The log of the summed exponentials of the old logits.
-    labels: Tensor  # 0 where an old token follows, or else 1 + the new one's row.
+class FitExamples(NamedTuple):
+    """Some positions in a text, each with what came next."""
+
+    states: Tensor  # The last hidden states.
+    base_logit: Tensor  # The log of the summed exponentials of the base's logits: all old tokens as one class.
+    labels: Tensor  # 0 where an old token follows, or else 1 + the number of the new one's row.
 
 
 class OutputFit:
+    """The regression, with its examples and its own optimiser."""
+
     def __init__(self, network: Any, rows: NewRows) -> None:
-        self._rows, self._kept = rows, list[Positions]()
-        self._optimiser = torch.optim.Adam([one for one in (rows.outputs, rows.bias) if one is not None], eps=_EPSILON)
+        self._rows = rows
+        self._batches: list[FitExamples] = []
+        parameters = [rows.outputs] if rows.bias is None else [rows.outputs, rows.bias]
+        self._optimiser = torch.optim.Adam(parameters, eps=_EPSILON)
         # Some models scale their logits after the head, and some cap them.
         self._cap = getattr(network.config.get_text_config(), "final_logit_softcapping", None)
-        with torch.no_grad():
-            final = network(input_ids=torch.tensor([[1, 2]], device=network.device), use_cache=False).logits[0, -1]
-            head = network.get_output_embeddings()
-            raw, final = (
-                functional.linear(rows.states, head.weight, head.bias)[0, -1].float(),
-                final[: rows.old].float(),
-            )
-            small = raw.abs() <= raw.abs().median()
-            final = torch.atanh(final / self._cap) * self._cap if self._cap else final
-            self._scale = float(final[small].norm() / raw[small].norm().clamp(min=1e-12)) or 1.0
+        self._scale = self._measure_scale(network)
 
-    def positions(self, states: Tensor, logits: Tensor, following: Array) -> Positions:
-        """`following` is the next token's column, or -1 for a position that is not wanted."""
-        labels = torch.tensor(following)
-        states, logits, labels = states[0][labels >= 0], logits[labels >= 0], labels[labels >= 0]
-        if self._rows.retired:
-            logits = logits.index_fill(-1, torch.tensor(self._rows.retired, device=logits.device), -math.inf)
-        old = logits.float().logsumexp(-1)
-        return Positions(states.bfloat16().cpu(), old.cpu(), (labels - self._rows.old + 1).clamp(min=0))
+    @torch.no_grad()
+    def _measure_scale(self, network: Any) -> float:
+        """Return the ratio of the model's logits to its head's. It is taken on the small ones, which no cap blurs."""
+        output = network(input_ids=torch.tensor([[1, 2]], device=network.device), use_cache=False)
+        final = output.logits[0, -1, : self._rows.base_size].float()
+        if self._cap:
+            final = torch.atanh(final / self._cap) * self._cap
+        head = network.get_output_embeddings()
+        raw = functional.linear(self._rows.head_states, head.weight, head.bias)[0, -1].float()
+        is_small = raw.abs() <= raw.abs().median()
+        return float(final[is_small].norm() / raw[is_small].norm().clamp(min=1e-12)) or 1.0
+
+    def examples(self, states: Tensor, base_logits: Tensor, next_columns: Array) -> FitExamples:
+        """Return an example for each position that has a label, in a form that is small to keep."""
+        columns = torch.tensor(next_columns)
+        has_label = columns != NO_LABEL
+        return FitExamples(
+            states=states[has_label].bfloat16().cpu(),
+            base_logit=self._rows.mask_reused(base_logits[has_label]).float().logsumexp(-1).cpu(),
+            labels=(columns[has_label] - self._rows.base_size + 1).clamp(min=0),
+        )
 
     def logits(self, states: Tensor) -> Tensor:
-        new = functional.linear(states.float(), self._rows.outputs, self._rows.bias) * self._scale
-        return torch.tanh(new / self._cap) * self._cap if self._cap else new
+        """Return the logits that the model would give the new tokens after these states."""
+        logits = functional.linear(states.float(), self._rows.outputs, self._rows.bias) * self._scale
+        if self._cap:
+            logits = torch.tanh(logits / self._cap) * self._cap
+        return logits
 
-    def learn(self, met: Sequence[Positions], step: int, pace: float) -> None:
-        rows = self._rows
-        self._kept += [one for one in met if len(one.labels)]
-        while len(self._kept) > 1 and sum(one.states.numel() for one in self._kept) > _KEPT_NUMBERS:
-            del self._kept[0]
-        if not self._kept:
+    def learn(self, batches: Sequence[FitExamples], step: int, pace: float) -> None:
+        """Keep a step's examples, and fit the rows for a few rounds to samples of all that are kept."""
+        self._batches += [batch for batch in batches if len(batch.labels)]
+        while len(self._batches) > 1 and sum(batch.states.numel() for batch in self._batches) > _KEPT_NUMBERS:
+            del self._batches[0]
+        if not self._batches:
             return
-        chance, size = torch.Generator().manual_seed(step), min(_SAMPLE, max(_MOST_LOGITS // len(rows.outputs), 256))
+        generator = torch.Generator().manual_seed(step)
+        size = min(_LARGEST_SAMPLE, max(_MOST_LOGITS // len(self._rows.outputs), _SMALLEST_SAMPLE))
         for _ in range(_ROUNDS):
-            states, old, labels = (one.to(rows.outputs.device) for one in self._sample(size, chance))
-            new = self.logits(states)
+            sample = self._sample(size, generator)
+            logits = torch.cat([sample.base_logit[:, None], self.logits(sample.states)], 1)
             self._optimiser.zero_grad()
-            functional.cross_entropy(torch.cat([old[:, None], new], 1), labels).backward()  # type: ignore[no-untyped-call]
-            length = float(states.float().norm(dim=1).mean()) * self._scale
-            self._optimiser.param_groups[0]["lr"] = _LOGIT_STEP / max(length, 1.0) * max(pace, 0.25)
+            functional.cross_entropy(logits, sample.labels).backward()  # type: ignore[no-untyped-call]
+            state_length = float(sample.states.float().norm(dim=1).mean()) * self._scale
+            self._optimiser.param_groups[0]["lr"] = _LOGIT_STEP / max(state_length, 1.0) * max(pace, _SLOWEST_PACE)
             self._optimiser.step()
 
-    def _sample(self, size: int, chance: torch.Generator) -> Positions:
-        batches = [self._kept[at] for at in torch.randperm(len(self._kept), generator=chance)[:64].tolist()]
-        share = min(size / sum(len(one.labels) for one in batches), 1)
-        picks = [
-            torch.randperm(len(one.labels), generator=chance)[: math.ceil(share * len(one.labels))] for one in batches
-        ]
-        parts = ([field[picked] for field in one] for one, picked in zip(batches, picks, strict=True))
-        return Positions(*(torch.cat(column) for column in zip(*parts, strict=True)))
+    def _sample(self, size: int, generator: torch.Generator) -> FitExamples:
+        """Return about `size` examples on the rows' device: the same share of each of some random batches."""
+        numbers = torch.randperm(len(self._batches), generator=generator)[:_SAMPLED_BATCHES].tolist()
+        batches = [self._batches[number] for number in numbers]
+        share = min(size / sum(len(batch.labels) for batch in batches), 1)
+        parts = []
+        for batch in batches:
+            picked = torch.randperm(len(batch.labels), generator=generator)[: math.ceil(share * len(batch.labels))]
+            parts.append(FitExamples(batch.states[picked], batch.base_logit[picked], batch.labels[picked]))
+        device = self._rows.outputs.device
+        return FitExamples(
+            states=torch.cat([part.states for part in parts]).to(device),
+            base_logit=torch.cat([part.base_logit for part in parts]).to(device),
+            labels=torch.cat([part.labels for part in parts]).to(device),
+        )
 
     def state(self) -> dict[str, Any]:
-        return {"kept": list(map(tuple, self._kept)), "adam": self._optimiser.state_dict()}
+        """Return the examples and the optimiser's state. They are plain tuples, which load without our classes."""
+        return {"kept": [tuple(batch) for batch in self._batches], "adam": self._optimiser.state_dict()}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._kept = [Positions(*one) for one in state["kept"]]
+        self._batches = [FitExamples(*batch) for batch in state["kept"]]
         self._optimiser.load_state_dict(state["adam"])

@@ -1,4 +1,4 @@
-"""A DATA argument, traces or plain text, as passages for a model to read."""
+"""Turn a log or a corpus into passages: the texts that a model is trained and judged on."""
 
 import bisect
 import hashlib
@@ -6,120 +6,216 @@ import heapq
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.printable import byte_size
+from vocabsmith.common.results import Fingerprint
 from vocabsmith.inputs.batch import whole_documents
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.inputs.reading import FileReading
+from vocabsmith.native.utf8 import END_BYTE
 from vocabsmith.traffic.logs.model import Conversation
 from vocabsmith.traffic.logs.reader import Trace
 from vocabsmith.traffic.workload.setting import ChatTokenizer
 from vocabsmith.traffic.workload.template import TemplateFailure
 
-KEPT_BYTES = 1 << 26
-_PASSAGE_BYTES, _FEWEST_PASSAGES = 2048, 64
+TARGET, EXTERNAL = "target", "external"  # A set's role: it came from --on, or from --external.
+
+KEPT_BYTES = 1 << 26  # Of a larger corpus, a sample of this size is used.
+DIGEST_LENGTH = 16
+_PASSAGE_BYTES = 2048
+_FEWEST_PASSAGES = 64  # A small corpus gets shorter passages, so that it has about this many.
+
+
+def digest_of(data: bytes) -> str:
+    """Return the short hash by which `seen.json` knows a text."""
+    return hashlib.sha256(data).hexdigest()[:DIGEST_LENGTH]
+
+
+class PassageDocument(NamedTuple):
+    """One of the documents that were joined into a passage."""
+
+    start: int  # In characters.
+    digest: str
 
 
 @dataclass(frozen=True)
 class Passage:
-    """A conversation, or some documents in a row. It is the unit of splits and of intervals."""
+    """A conversation, or some documents in a row with line ends between. It is the unit of splits and of intervals."""
 
     text: str
     digest: str
-    documents: Sequence[tuple[int, str]]  # Where each one starts, and its digest.
+    documents: Sequence[PassageDocument]  # A conversation is one document.
     conversation: Conversation | None = None
 
-    def digests_between(self, start: int, stop: int) -> list[str]:
-        first = bisect.bisect_right(self.documents, start, key=lambda document: document[0]) - 1
-        return [digest for at, digest in self.documents[max(first, 0) :] if at < stop]
+
+@dataclass(frozen=True)
+class Excerpt:
+    """The characters of a passage from `start` up to `stop`."""
+
+    passage: Passage
+    start: int
+    stop: int
+
+    def document_digests(self) -> list[str]:
+        """Return the digest of each document that the excerpt reaches into."""
+        documents = self.passage.documents
+        first = bisect.bisect_right(documents, self.start, key=lambda document: document.start) - 1
+        return [document.digest for document in documents[max(first, 0) :] if document.start < self.stop]
 
 
-@dataclass
+class AsOneFile(NamedTuple):
+    """What another command would have recorded, had it read a corpus's lines as one whole file."""
+
+    digest: str  # Of the document.
+    sha256: str  # Of the corpus.
+
+
+@dataclass(kw_only=True)
 class PassageSet:
+    """The passages of `--on`, or of one `--external`."""
+
     name: str
-    role: str  # "target" or "external".
-    sha256: str
+    role: str  # TARGET or EXTERNAL.
+    sha256: str  # Of all that was read.
     items: list[Passage]
-    warnings: list[str] = field(default_factory=list)
-    chat: ChatTokenizer | None = None
+    warnings: list[str]
     files: list[FileReading] = field(default_factory=list)
+    chat: ChatTokenizer | None = None  # Of a log.
+    as_one_file: AsOneFile | None = None  # Of a corpus.
 
     @property
     def rendering(self) -> str:
+        """How records became text, for a signature: the chat template's hash, or "plain"."""
         return self.chat.digest if self.chat else "plain"
 
-    def replies(self, passage: Passage) -> list[tuple[int, int]]:
-        """The characters that the model wrote."""
-        if not (self.chat and passage.conversation):
+    def fingerprint(self) -> Fingerprint:
+        return Fingerprint(self.name, self.role, self.sha256)
+
+    def reply_ranges(self, passage: Passage) -> list[tuple[int, int]]:
+        """Return the characters at which each reply starts and stops in a passage. Plain text has none."""
+        if self.chat is None or passage.conversation is None:
             return []
-        spans = []
+        ranges = []
         for request in passage.conversation.requests:
             try:
-                prompt, reply = self.chat.renderer.render(request), self.chat.renderer.reply(request)
+                prompt = self.chat.renderer.render(request)
+                reply = self.chat.renderer.reply(request)
             except TemplateFailure:
                 continue
             if reply and passage.text.startswith(prompt):
-                spans.append((len(prompt), len(prompt) + len(reply)))
-        return spans
+                ranges.append((len(prompt), len(prompt) + len(reply)))
+        return ranges
 
 
 def passages_of_trace(trace: Trace, role: str, chat: ChatTokenizer) -> PassageSet:
+    """Make a passage of each conversation: its longest request and the reply, as the chat template writes them."""
     if trace.hashes_only:
         raise VocabsmithError(f"{trace.name}: has hashes and no text, so a model cannot read it. Give conversations.")
     items = []
     for conversation in trace.conversations:
-        last = conversation.longest
+        request = conversation.longest
         try:
-            text = chat.renderer.render(last) + chat.renderer.reply(last)
+            text = chat.renderer.render(request) + chat.renderer.reply(request)
         except TemplateFailure as failure:
-            trace.ledger.bad(last.place, f"the chat template fails on it ({failure})", "Give another --chat-template")
+            problem = f"the chat template fails on it ({failure})"
+            trace.ledger.bad(request.place, problem, "Give another --chat-template")
             continue
-        items.append(Passage(text, conversation.digest, [(0, conversation.digest)], conversation))
+        documents = [PassageDocument(0, conversation.digest)]
+        items.append(Passage(text=text, digest=conversation.digest, documents=documents, conversation=conversation))
     if not items:
         raise VocabsmithError(f"{trace.name}: no conversation could be rendered. Give another --chat-template.")
-    return PassageSet(trace.name, role, trace.sha256, items, trace.warnings(), chat, trace.files)
+    return PassageSet(
+        name=trace.name,
+        role=role,
+        sha256=trace.sha256,
+        items=items,
+        warnings=trace.warnings(),
+        files=trace.files,
+        chat=chat,
+    )
 
 
 def passages_of_corpus(corpus: Corpus, role: str) -> PassageSet:
-    """Of a large corpus, keep the passages with the lowest digests. That is a fair sample, and the same each time."""
-    documents = whole_documents(corpus.batches("Reading"))
-    opening, size = [], 0
-    while size < _PASSAGE_BYTES * _FEWEST_PASSAGES and (document := next(documents, None)) is not None:
-        opening.append(document)
-        size += len(document)
-    kept: list[tuple[int, int, list[bytes]]] = []
-    held, sampled = 0, False
-    least = min(_PASSAGE_BYTES, size // _FEWEST_PASSAGES)
-    for number, group in enumerate(_grouped(itertools.chain(opening, documents), least)):
-        heapq.heappush(kept, (-int(digest_of(b"\n".join(group)), 16), number, group))
-        held += sum(map(len, group))
-        while held > KEPT_BYTES and len(kept) > 1:
-            held, sampled = held - sum(map(len, heapq.heappop(kept)[2])), True
-    items = [_joined(group) for *_, group in sorted(kept, key=lambda entry: entry[1])]
-    sample = [f"Of {corpus.name}, a sample of {byte_size(held)} was used."] * sampled
-    return PassageSet(corpus.name, role, corpus.account.sha256, items, [*corpus.warnings(), *sample])
+    """Join a corpus's short documents into passages. Of a large corpus, keep a sample."""
+    sample = _GroupSample()
+    one_file_hash = hashlib.sha256()
+    for group in _group_documents(whole_documents(corpus.batches("Reading"))):
+        text = b"\n".join(group)
+        sample.add(group, digest_of(text))
+        one_file_hash.update(text)
+        one_file_hash.update(b"\n")
+    one_file_digest = one_file_hash.hexdigest()[:DIGEST_LENGTH]
+    one_file_hash.update(END_BYTE)  # As in the hash of any corpus, after each document.
+
+    warnings = corpus.warnings()
+    if sample.is_partial:
+        warnings.append(f"Of {corpus.name}, a sample of {byte_size(sample.size)} was used.")
+    return PassageSet(
+        name=corpus.name,
+        role=role,
+        sha256=corpus.account.sha256,
+        items=[_join(group) for group in sample.in_order()],
+        warnings=warnings,
+        as_one_file=AsOneFile(digest=one_file_digest, sha256=one_file_hash.hexdigest()),
+    )
 
 
-def _grouped(documents: Iterable[bytes], least: int) -> Iterator[list[bytes]]:
-    group, size = [], 0
+class _GroupSample:
+    """Keeps the groups with the lowest digests, up to KEPT_BYTES. That is a fair sample, and the same each time."""
+
+    def __init__(self) -> None:
+        self.size = 0  # In bytes.
+        self.is_partial = False
+        self._numbers = itertools.count()
+        self._groups: dict[int, list[bytes]] = {}  # By number, in the order of the corpus.
+        self._highest_first: list[tuple[int, int]] = []  # A heap of each group's negated digest and its number.
+
+    def add(self, group: list[bytes], digest: str) -> None:
+        number = next(self._numbers)
+        self._groups[number] = group
+        self.size += sum(map(len, group))
+        heapq.heappush(self._highest_first, (-int(digest, 16), number))
+        while self.size > KEPT_BYTES and len(self._groups) > 1:
+            _, highest = heapq.heappop(self._highest_first)
+            self.size -= sum(map(len, self._groups.pop(highest)))
+            self.is_partial = True
+
+    def in_order(self) -> Iterable[list[bytes]]:
+        return self._groups.values()
+
+
+def _group_documents(documents: Iterator[bytes]) -> Iterator[list[bytes]]:
+    """Yield runs of documents, each just long enough to be a passage. The last may be shorter."""
+    opening = []
+    opening_bytes = 0
     for document in documents:
+        opening.append(document)
+        opening_bytes += len(document)
+        if opening_bytes >= _PASSAGE_BYTES * _FEWEST_PASSAGES:
+            break
+    least_bytes = min(_PASSAGE_BYTES, opening_bytes // _FEWEST_PASSAGES)
+
+    group = []
+    group_bytes = 0
+    for document in itertools.chain(opening, documents):
         group.append(document)
-        size += len(document)
-        if size >= least:
+        group_bytes += len(document)
+        if group_bytes >= least_bytes:
             yield group
-            group, size = [], 0
+            group = []
+            group_bytes = 0
     if group:
         yield group
 
 
-def _joined(group: list[bytes]) -> Passage:
-    texts = [document.decode() for document in group]
-    starts = itertools.accumulate((len(text) + 1 for text in texts), initial=0)
-    return Passage(
-        "\n".join(texts), digest_of(b"\n".join(group)), list(zip(starts, map(digest_of, group), strict=False))
-    )
-
-
-def digest_of(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:16]
+def _join(group: list[bytes]) -> Passage:
+    """Return the passage that is these documents with line ends between them."""
+    documents = []
+    start = 0
+    for document in group:
+        documents.append(PassageDocument(start, digest_of(document)))
+        start += len(document.decode()) + 1
+    text = b"\n".join(group)
+    return Passage(text=text.decode(), digest=digest_of(text), documents=documents)

@@ -12,11 +12,14 @@ VERDICTS = (PASS, INCONCLUSIVE, FAIL)  # The best first.
 
 
 def worst(verdicts: Iterable[str]) -> str:
+    """Return the worst of some verdicts."""
     return max(verdicts, key=VERDICTS.index)
 
 
 @dataclass(frozen=True)
 class NewRow:
+    """A token whose rows `adapt` trained."""
+
     id: int
     text: str
     pieces: tuple[int, ...]
@@ -25,9 +28,11 @@ class NewRow:
 
 @dataclass(frozen=True)
 class TrainingData:
+    """How one set of data was used."""
+
     name: str
-    role: str
-    texts: int
+    role: str  # "target" or "external".
+    texts: int  # Those that windows could be drawn from.
     held_out: int
     windows: int
 
@@ -84,6 +89,8 @@ class Harm:
 
 @dataclass(frozen=True)
 class Suite:
+    """Both models' scores on one suite of code tasks."""
+
     name: str
     tasks: tuple[str, ...]
     base_passed: int

@@ -1,5 +1,6 @@
 """The new rows, held beside a frozen model so that gradients and optimiser state are for them alone."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -14,90 +15,130 @@ from vocabsmith.tokenizer.patch_record import Patch
 
 
 def starting_rows(matrix: Tensor, pieces: Sequence[Sequence[int]], start: str, *, output: bool = False) -> Tensor:
-    """The mean of each token's pieces, or AdaptiVocab's weights (Nakash et al.), which double from piece to piece.
+    """Return a first row for each new token: a weighted mean of the rows of its pieces in `matrix`.
 
-    A model reads on from a token's last piece, and predicts its first, so those weigh the most.
+    With the `start` "mean", the weights are equal. With "exponential" they are AdaptiVocab's (Nakash et al.), which
+    double from piece to piece. A model reads on from a token's last piece, and predicts its first, so three pieces
+    weigh 1 2 4 in an input row and 4 2 1 in an `output` row. A token with no pieces gets the mean of all rows.
     """
     rows = []
     for ids in pieces:
         parts = (matrix[list(ids)] if ids else matrix).float()
-        powers = torch.arange(len(parts), device=parts.device) * (start == "exponential" and bool(ids))
-        rows.append(torch.softmax(powers * (-1 if output else 1) * np.log(2), 0).float() @ parts)
+        if start == "exponential" and ids:
+            doublings = torch.arange(len(parts), device=parts.device)
+        else:
+            doublings = torch.zeros(len(parts), device=parts.device)
+        if output:
+            doublings = -doublings
+        weights = torch.softmax(doublings * np.log(2), 0).float()
+        rows.append(weights @ parts)
     return torch.stack(rows)
 
 
 class NewRows(nn.Module):
-    """Hooks give the model one more input id and one more logit for each new token, after its own `old` ones.
+    """The input rows, output rows and output biases of a patch's tokens.
 
-    The model's own rows are untouched, replaced ones too. So given the old spelling, it is still the base model.
+    Hooks give the model one more input and one more logit for each new token, after its own `base_size`. That number
+    is the token's *column*, which need not be its id. The model's own rows are untouched, replaced ones too. So given
+    the base's spelling, it is still the base model.
     """
 
     def __init__(self, network: Any, patch: Patch, start: str) -> None:
         super().__init__()
-        embedding, head = network.get_input_embeddings(), network.get_output_embeddings()
-        self.old, pieces = int(embedding.weight.shape[0]), list(patch.pieces.values())
-        tables = [one for one in network.modules() if isinstance(one, nn.Embedding) and len(one.weight) == self.old]
-        if not isinstance(head, nn.Linear) or len(head.weight) != self.old or len(tables) > 1 + _has_positions(network):
+        if not _has_one_table_each_way(network):
             raise VocabsmithError(
                 f"{patch.base.name}: does not have one table of input rows and one of output rows. Give another model."
             )
+        embedding = network.get_input_embeddings()
+        head = network.get_output_embeddings()
+        self.base_size = len(embedding.weight)
+        self.vocab_size = max(self.base_size, max(patch.ids) + 1)  # Spare rows are used first, and none is dropped.
         self.tied = head.weight is embedding.weight
-        self.inputs = nn.Parameter(starting_rows(embedding.weight, pieces, start))
-        self.outputs = (
-            self.inputs if self.tied else nn.Parameter(starting_rows(head.weight, pieces, start, output=True))
-        )
-        self.bias = None if head.bias is None else nn.Parameter(starting_rows(head.bias, pieces, start, output=True))
-        self.states = torch.empty(0)  # What the head was last given.
-        self._wanted: tuple[Array, Array] | None = None
 
-        self._columns = np.arange(max(self.old, max(patch.ids) + 1))
-        self._columns[patch.ids] = self.old + np.arange(len(pieces))
-        self.retired = [index for index in patch.ids if index < self.old]  # Spare or replaced.
-        probe = embedding.weight[:256].float().norm(dim=1).argmax()
-        self._scale = float(embedding(probe[None]).float().norm() / embedding.weight[probe].float().norm())  # Gemma's.
-        self._slots = torch.empty(0)
-        embedding.register_forward_pre_hook(self._hide_new_ids)
-        embedding.register_forward_hook(self._read)
-        head.register_forward_pre_hook(self._select)
-        head.register_forward_hook(self._write)
+        pieces = list(patch.pieces.values())
+        self.inputs = nn.Parameter(starting_rows(embedding.weight, pieces, start))
+        self.outputs = self.inputs
+        if not self.tied:
+            self.outputs = nn.Parameter(starting_rows(head.weight, pieces, start, output=True))
+        self.bias = None
+        if head.bias is not None:
+            self.bias = nn.Parameter(starting_rows(head.bias, pieces, start, output=True))
+        self.head_states = torch.empty(0)  # The hidden states that the head was last given.
+
+        self._column_of_id = np.arange(self.vocab_size)
+        self._column_of_id[patch.ids] = self.base_size + np.arange(len(pieces))
+        self._reused_ids = [token_id for token_id in patch.ids if token_id < self.base_size]  # Spare or replaced.
+        self._input_scale = _input_scale(embedding)
+        self._row_numbers = torch.empty(0)  # For each token being read: its new row, or a negative number.
+        self._selected: tuple[Array, Array] | None = None
+        embedding.register_forward_pre_hook(self._hide_new_columns)
+        embedding.register_forward_hook(self._insert_input_rows)
+        head.register_forward_pre_hook(self._select_states)
+        head.register_forward_hook(self._append_logits)
 
     def columns(self, ids: Array) -> Array:
-        """Number the patched tokenizer's ids as the hooks do."""
-        numbered: Array = self._columns[ids]
-        return numbered
+        """Return the columns of the patched tokenizer's ids, which is what the hooked model reads and predicts."""
+        columns: Array = self._column_of_id[ids]
+        return columns
+
+    def mask_reused(self, logits: Tensor) -> Tensor:
+        """Return the logits with those of the base's rows ruled out that new rows will overwrite."""
+        if not self._reused_ids:
+            return logits
+        return logits.index_fill(-1, torch.tensor(self._reused_ids, device=logits.device), -math.inf)
 
     @contextmanager
-    def old_logits_at(self, sequences: Array, positions: Array) -> Iterator[None]:
-        """Inside, the model gives only its own logits, and only at these places, as if they were one sequence."""
-        self._wanted = sequences, positions
+    def base_logits_at(self, sequences: Array, positions: Array) -> Iterator[None]:
+        """Make the model give only its own logits, and only at these places, as if they were one sequence."""
+        self._selected = sequences, positions
         try:
             yield
         finally:
-            self._wanted = None
+            self._selected = None
 
-    def _hide_new_ids(self, _: nn.Module, arguments: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-        self._slots = arguments[0] - self.old
-        return (arguments[0].clamp(max=self.old - 1), *arguments[1:])
+    def _hide_new_columns(self, _embedding: nn.Module, arguments: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        """Before the embedding: note the new columns, and put an id that it has in their place."""
+        columns = arguments[0]
+        self._row_numbers = columns - self.base_size
+        return (columns.clamp(max=self.base_size - 1), *arguments[1:])
 
-    def _read(self, _: nn.Module, __: Any, embedded: Tensor) -> Tensor:
-        new = self._slots >= 0
-        if not new.any():
+    def _insert_input_rows(self, _embedding: nn.Module, _arguments: Any, embedded: Tensor) -> Tensor:
+        """After the embedding: put the new input rows where the new columns stood."""
+        is_new = self._row_numbers >= 0
+        if not is_new.any():
             return embedded
-        rows = nn.functional.embedding(self._slots.clamp(min=0), self.inputs) * self._scale
-        return torch.where(new[..., None], rows.to(embedded.dtype), embedded)
+        rows = nn.functional.embedding(self._row_numbers.clamp(min=0), self.inputs) * self._input_scale
+        return torch.where(is_new[..., None], rows.to(embedded.dtype), embedded)
 
-    def _select(self, _: nn.Module, arguments: tuple[Tensor, ...]) -> tuple[Tensor]:
-        states = arguments[0] if self._wanted is None else arguments[0][self._wanted][None]
-        self.states = states.detach()
+    def _select_states(self, _head: nn.Module, arguments: tuple[Tensor, ...]) -> tuple[Tensor]:
+        """Before the head: keep only the states that `base_logits_at` asks for, and remember them."""
+        states = arguments[0]
+        if self._selected is not None:
+            states = states[self._selected][None]
+        self.head_states = states.detach()
         return (states,)
 
-    def _write(self, _: nn.Module, arguments: tuple[Tensor, ...], logits: Tensor) -> Tensor:
-        if self._wanted is not None:
+    def _append_logits(self, _head: nn.Module, arguments: tuple[Tensor, ...], logits: Tensor) -> Tensor:
+        """After the head: add a logit for each new token, unless `base_logits_at` is in force."""
+        if self._selected is not None:
             return logits
-        new = nn.functional.linear(arguments[0].float(), self.outputs, self.bias)
-        return torch.cat([logits, new.to(logits.dtype)], -1)
+        new_logits = nn.functional.linear(arguments[0].float(), self.outputs, self.bias)
+        return torch.cat([logits, new_logits.to(logits.dtype)], -1)
 
 
-def _has_positions(network: Any) -> bool:
-    """Whether a table of positions happens to be as long as that of tokens."""
-    return bool(getattr(network.config, "max_position_embeddings", 0) == len(network.get_input_embeddings().weight))
+def _has_one_table_each_way(network: Any) -> bool:
+    """Whether a token has just one input row and one output row. Some models have a further table for each layer."""
+    size = len(network.get_input_embeddings().weight)
+    head = network.get_output_embeddings()
+    if not isinstance(head, nn.Linear) or len(head.weight) != size:
+        return False
+    tables = sum(isinstance(module, nn.Embedding) and len(module.weight) == size for module in network.modules())
+    if getattr(network.config, "max_position_embeddings", 0) == size:
+        tables -= 1  # The table of positions happens to be as long as that of tokens.
+    return tables <= 1
+
+
+def _input_scale(embedding: Any) -> float:
+    """Return the factor by which an embedding multiplies its rows, as Gemma's does. It is tried on a long row."""
+    token_id = embedding.weight[:256].float().norm(dim=1).argmax()
+    return float(embedding(token_id[None]).float().norm() / embedding.weight[token_id].float().norm())

@@ -3,7 +3,6 @@
 import pickle
 import time
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,89 +11,125 @@ import torch
 from vocabsmith.common import progress
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.output import write_file
-from vocabsmith.model.recipes import RECIPES, Recipe
-from vocabsmith.model.rows import NewRows
-from vocabsmith.model.settings import Adapting
+from vocabsmith.model.options import AdaptOptions
+from vocabsmith.model.recipes import Recipe
 from vocabsmith.model.windows import Aligned
 
-SAVE_SECONDS, _SAVE_SHARE = 5.0, 0.02  # A large state is saved less often, so that it takes no more of the time.
+SAVE_SECONDS = 5.0
+_SAVE_SHARE = 0.02  # A large state is saved less often, so that saving takes no more than this share of the time.
 
 _LOSS_SCALE = 1 / 512
 _TOKENS_A_PASS = 2048  # A larger batch goes through in parts, which bounds the memory for logits.
 
 
+class ResumeFile:
+    """Holds the state of an unfinished run, for a later run with the same signature."""
+
+    def __init__(self, path: Path, signature_id: str) -> None:
+        self._path = path
+        self._signature_id = signature_id
+        self._next_save = 0.0
+
+    def restore(self, recipe: Recipe, optimiser: torch.optim.Optimizer) -> list[float]:
+        """Put the saved state, if there is one, into the recipe and the optimiser. Return the losses so far."""
+        self._next_save = time.monotonic() + SAVE_SECONDS
+        try:
+            state = torch.load(self._path, "cpu", weights_only=True)
+        except FileNotFoundError:
+            return []
+        except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):
+            state = {}
+        if state.get("id") != self._signature_id:
+            progress.notice("An unfinished run there had other settings or inputs. Starting afresh.")
+            return []
+        recipe.rows.load_state_dict(state["rows"])
+        recipe.restore(state["recipe"])
+        optimiser.load_state_dict(state["adam"])
+        progress.notice(f"Resuming after step {len(state['losses']):,}.")
+        return list(state["losses"])
+
+    def save_if_due(self, recipe: Recipe, optimiser: torch.optim.Optimizer, losses: list[float]) -> None:
+        started = time.monotonic()
+        if started < self._next_save:
+            return
+        state = {
+            "id": self._signature_id,
+            "losses": losses,
+            "rows": recipe.rows.state_dict(),
+            "adam": optimiser.state_dict(),
+            "recipe": recipe.state(),
+        }
+
+        def write(path: Path) -> None:
+            with open(path, "wb") as file:
+                torch.save(state, file)
+
+        write_file(self._path, write)
+        seconds_taken = time.monotonic() - started
+        self._next_save = started + max(SAVE_SECONDS, seconds_taken / _SAVE_SHARE)
+
+
 def train_rows(
-    network: Any,
-    rows: NewRows,
-    bos_prefix: Sequence[int],
-    windows: Sequence[Aligned],
-    settings: Adapting,
-    accelerator: Any,
-    state: tuple[Path, str],
+    recipe: Recipe, windows: Sequence[Aligned], options: AdaptOptions, accelerator: Any, resume: ResumeFile
 ) -> list[float]:
-    """Return each step's loss per token. `state` is the file to resume from, and the signature that it must bear."""
-    # A step is a share of the old rows' usual size, so that one learning rate suits models of any scale.
-    usual = {
-        id(rows.outputs): _root_mean_square(network.get_output_embeddings().weight),
-        id(rows.inputs): _root_mean_square(network.get_input_embeddings().weight),
-    }
-    groups = [{"params": [one], "usual": usual.get(id(one), 1.0)} for one in rows.parameters()]
-    recipe = RECIPES[settings.recipe](network, rows, bos_prefix)
-    optimiser = torch.optim.Adam(groups, betas=(0.8, 0.99), eps=recipe.epsilon)
-    rate = recipe.learning_rate if settings.learning_rate is None else settings.learning_rate
-    losses = _resume(*state, recipe, optimiser)
-    due, at_once = time.monotonic() + SAVE_SECONDS, max(_TOKENS_A_PASS // settings.window, 1)
-    with progress.task("Training", settings.steps - len(losses), "steps") as advance:
-        for step in range(len(losses), settings.steps):
-            batch = windows[step * settings.batch_size :][: settings.batch_size]
-            mine = batch[accelerator.process_index :: accelerator.num_processes]
-            total = torch.zeros((), device=accelerator.device)
-            for parameter in rows.parameters():
-                parameter.grad = torch.zeros_like(parameter)
-            for first in range(0, len(mine), at_once):
-                loss = recipe.loss(mine[first : first + at_once])
-                (loss * _LOSS_SCALE).backward()  # type: ignore[no-untyped-call]
-                total += loss.detach()
-            for parameter in rows.parameters():
-                parameter.grad = accelerator.reduce(parameter.grad, "sum")
-            total = accelerator.reduce(total, "sum")
-            if not total.isfinite():
+    """Train the recipe's rows on the windows, a batch at each step, and return each step's loss per token."""
+    optimiser = _make_optimiser(recipe)
+    learning_rate = recipe.learning_rate if options.learning_rate is None else options.learning_rate
+    windows_a_pass = max(_TOKENS_A_PASS // options.window, 1)
+    losses = resume.restore(recipe, optimiser)
+    with progress.task("Training", options.steps - len(losses), "steps") as advance:
+        for step in range(len(losses), options.steps):
+            batch = windows[step * options.batch_size : (step + 1) * options.batch_size]
+            loss = _compute_gradients(recipe, batch, accelerator, windows_a_pass)
+            if not loss.isfinite():
                 raise VocabsmithError(f"the loss overflowed at step {step + 1:,}. Give a lower --learning-rate.")
-            pace = min(1, 2 * (1 - step / settings.steps))  # Level for half the run, then down towards 0.
+            pace = min(1, 2 * (1 - step / options.steps))  # Level for half the run, then down towards 0.
             for group in optimiser.param_groups:
-                group["lr"] = rate * group["usual"] * pace
+                group["lr"] = learning_rate * group["usual"] * pace
             optimiser.step()
             recipe.after_step(step, pace)
-            losses.append(float(total) / max(sum(len(window.new) for window in batch), 1))
-            if accelerator.is_main_process and (now := time.monotonic()) >= due:
-                kept = {"rows": rows.state_dict(), "adam": optimiser.state_dict(), "recipe": recipe.state()}
-                write_file(state[0], partial(_save, {"id": state[1], "losses": losses, **kept}))
-                due = now + max(SAVE_SECONDS, (time.monotonic() - now) / _SAVE_SHARE)
+
+            token_count = sum(len(window.patched_ids) for window in batch)
+            losses.append(float(loss) / max(token_count, 1))
+            if accelerator.is_main_process:
+                resume.save_if_due(recipe, optimiser, losses)
             advance(1)
     return losses
+
+
+def _make_optimiser(recipe: Recipe) -> torch.optim.Optimizer:
+    """Return Adam, with a group for each of the rows' parameters.
+
+    A group's `usual` is the usual size of a number in the base's rows of that kind. A step is a share of it, so that
+    one learning rate suits models of any scale.
+    """
+    groups = []
+    for parameter in recipe.rows.parameters():
+        if parameter is recipe.rows.inputs:
+            usual = _root_mean_square(recipe.network.get_input_embeddings().weight)
+        elif parameter is recipe.rows.outputs:
+            usual = _root_mean_square(recipe.network.get_output_embeddings().weight)
+        else:  # The bias.
+            usual = 1.0
+        groups.append({"params": [parameter], "usual": usual})
+    return torch.optim.Adam(groups, betas=(0.8, 0.99), eps=recipe.epsilon)
 
 
 def _root_mean_square(matrix: torch.Tensor) -> float:
     return float(torch.linalg.vector_norm(matrix, dtype=torch.float32) / matrix.numel() ** 0.5)
 
 
-def _save(state: dict[str, Any], path: Path) -> None:
-    with open(path, "wb") as file:
-        torch.save(state, file)
-
-
-def _resume(path: Path, signature: str, recipe: Recipe, optimiser: torch.optim.Optimizer) -> list[float]:
-    try:
-        state = torch.load(path, "cpu", weights_only=True)
-    except FileNotFoundError:
-        return []
-    except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):
-        state = {}
-    if state.get("id") != signature:
-        progress.notice("An unfinished run there had other settings or inputs. Starting afresh.")
-        return []
-    recipe.rows.load_state_dict(state["rows"])
-    recipe.restore(state["recipe"])
-    optimiser.load_state_dict(state["adam"])
-    progress.notice(f"Resuming after step {len(state['losses']):,}.")
-    return list(state["losses"])
+def _compute_gradients(recipe: Recipe, batch: Sequence[Aligned], accelerator: Any, windows_a_pass: int) -> torch.Tensor:
+    """Set the rows' gradients for a batch, and return its loss. Each process does a share, and all get the sums."""
+    share = batch[accelerator.process_index :: accelerator.num_processes]
+    for parameter in recipe.rows.parameters():
+        parameter.grad = torch.zeros_like(parameter)
+    share_loss = torch.zeros((), device=accelerator.device)
+    for first in range(0, len(share), windows_a_pass):
+        loss = recipe.loss(share[first : first + windows_a_pass])
+        (loss * _LOSS_SCALE).backward()  # type: ignore[no-untyped-call]
+        share_loss += loss.detach()
+    for parameter in recipe.rows.parameters():
+        parameter.grad = accelerator.reduce(parameter.grad, "sum")
+    batch_loss: torch.Tensor = accelerator.reduce(share_loss, "sum")
+    return batch_loss

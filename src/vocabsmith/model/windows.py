@@ -1,7 +1,8 @@
-"""One text under two tokenizers, cut only where both have a token border."""
+"""One text under a patch's two tokenizers, cut only where both have a token border."""
 
 import itertools
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,62 +13,102 @@ from vocabsmith.tokenizer.patch_record import Patch
 
 @dataclass(frozen=True)
 class Aligned:
-    """A *segment* runs from one shared border to the next. Most are one token that both tokenizers have.
+    """A text, or a window of it, in the base's spelling and in the patched one.
 
-    With `ab` new, `xaby` is `x a b y` and `x ab y`: `old_at` is 0 1 3 4 and `new_at` is 0 1 2 3.
+    A *border* is a place where both spellings start a token. Borders are numbered from 0, and include both ends. A
+    *span* runs from one border to the next, and most spans are one token that both tokenizers have.
+
+    With `ab` new, `xaby` is `x a b y` and `x ab y`. That is three spans: `base_borders` is 0 1 3 4, and
+    `patched_borders` is 0 1 2 3.
     """
 
-    text: str
-    old: Array
-    new: Array
-    old_at: Array  # By border, both ends included: how many old tokens come before it,
-    new_at: Array  # how many new ones,
-    characters: Array  # and how many characters.
+    text: str  # All of it, even in a window.
+    base_ids: Array
+    patched_ids: Array
+    base_borders: Array  # For each border: how many of `base_ids` come before it,
+    patched_borders: Array  # how many of `patched_ids`,
+    character_borders: Array  # and how many characters of `text`.
 
     @classmethod
     def of(cls, text: str, patch: Patch) -> "Aligned":
-        (old, old_starts, old_at), (new, new_starts, new_at) = (
-            _borders(text, tokenizer) for tokenizer in (patch.base, patch.patched)
+        """Encode a text with both tokenizers, and find the borders that they share."""
+        base = _spell(text, patch.base)
+        patched = _spell(text, patch.patched)
+        shared, in_base, in_patched = np.intersect1d(base.characters, patched.characters, return_indices=True)
+        return cls(
+            text=text,
+            base_ids=base.ids,
+            patched_ids=patched.ids,
+            base_borders=base.tokens[in_base],
+            patched_borders=patched.tokens[in_patched],
+            character_borders=shared,
         )
-        characters, in_old, in_new = np.intersect1d(old_starts, new_starts, return_indices=True)
-        return cls(text, old, new, old_at[in_old], new_at[in_new], characters)
 
     @property
-    def segments(self) -> int:
-        return len(self.characters) - 1
+    def span_count(self) -> int:
+        """The number of spans, which is also the number of the last border."""
+        return len(self.character_borders) - 1
 
     @property
     def text_bytes(self) -> int:
-        return len(self.text[self.characters[0] : self.characters[-1]].encode())
+        return len(self.text[self.character_borders[0] : self.character_borders[-1]].encode())
 
     def cut(self, first: int, last: int) -> "Aligned":
-        """The part between two borders."""
-        old_at, new_at = self.old_at[first : last + 1], self.new_at[first : last + 1]
-        old, new = self.old[old_at[0] : old_at[-1]].copy(), self.new[new_at[0] : new_at[-1]].copy()
+        """Return the window between two borders. It is a copy, so it does not keep the whole text's arrays alive."""
+        base_borders = self.base_borders[first : last + 1]
+        patched_borders = self.patched_borders[first : last + 1]
         return Aligned(
-            self.text, old, new, old_at - old_at[0], new_at - new_at[0], self.characters[first : last + 1].copy()
+            text=self.text,
+            base_ids=self.base_ids[base_borders[0] : base_borders[-1]].copy(),
+            patched_ids=self.patched_ids[patched_borders[0] : patched_borders[-1]].copy(),
+            base_borders=base_borders - base_borders[0],
+            patched_borders=patched_borders - patched_borders[0],
+            character_borders=self.character_borders[first : last + 1].copy(),
         )
 
-    def forward(self, border: int, tokens: int) -> int:
-        """The furthest border that is within so many tokens in both spellings. It may be the same one."""
-        return min(int(np.searchsorted(at, at[border] + tokens, "right")) - 1 for at in (self.old_at, self.new_at))
+    def border_after(self, border: int, tokens: int) -> int:
+        """Return the last border that is at most `tokens` after `border` in both spellings. It may be `border`."""
+        return min(
+            int(np.searchsorted(borders, borders[border] + tokens, "right")) - 1
+            for borders in (self.base_borders, self.patched_borders)
+        )
 
-    def back(self, border: int, tokens: int) -> int:
-        return max(int(np.searchsorted(at, at[border] - tokens)) for at in (self.old_at, self.new_at))
+    def border_before(self, border: int, tokens: int) -> int:
+        """Return the first border that is at most `tokens` before `border` in both spellings. It may be `border`."""
+        return max(
+            int(np.searchsorted(borders, borders[border] - tokens))
+            for borders in (self.base_borders, self.patched_borders)
+        )
 
     def tiles(self, tokens: int) -> list[tuple[int, int]]:
-        """Cover the text with windows. A segment that is longer than a window makes one of its own."""
+        """Return the first and last border of each of the windows of `tokens` that cover the text.
+
+        A span that is longer than that makes a window of its own.
+        """
         borders = [0]
-        while borders[-1] < self.segments:
-            borders.append(max(self.forward(borders[-1], tokens), borders[-1] + 1))
+        while borders[-1] < self.span_count:
+            borders.append(max(self.border_after(borders[-1], tokens), borders[-1] + 1))
         return list(itertools.pairwise(borders))
 
 
-def _borders(text: str, tokenizer: JsonTokenizer) -> tuple[Array, Array, Array]:
-    """Return the ids, the characters at which a token starts afresh, and how many tokens come before each."""
+class _Spelling(NamedTuple):
+    """A text under one tokenizer, with the places where it can be cut, both ends included."""
+
+    ids: Array
+    characters: Array  # For each place: how many characters come before it,
+    tokens: Array  # and how many tokens.
+
+
+def _spell(text: str, tokenizer: JsonTokenizer) -> _Spelling:
+    """Encode a text, and find where it can be cut. Two tokens that share a character's bytes cannot be parted."""
     (encoding,) = tokenizer.encodings([text])
-    spans = np.array(encoding.offsets, np.int32).reshape(-1, 2)
-    reached = np.maximum.accumulate(spans[:, 1])
-    clean = np.flatnonzero((spans[1:, 0] >= reached[:-1]) & (spans[1:, 0] > spans[:-1, 0]) & (spans[1:, 0] < len(text)))
-    starts, before = np.r_[0, spans[clean + 1, 0], len(text)], np.r_[0, clean + 1, len(spans)]
-    return np.array(encoding.ids, np.int32), starts, before
+    offsets = np.array(encoding.offsets, np.int32).reshape(-1, 2)
+    starts = offsets[:, 0]
+    reached = np.maximum.accumulate(offsets[:, 1])
+    starts_afresh = (starts[1:] >= reached[:-1]) & (starts[1:] > starts[:-1]) & (starts[1:] < len(text))
+    fresh_tokens = np.flatnonzero(starts_afresh) + 1
+    return _Spelling(
+        ids=np.array(encoding.ids, np.int32),
+        characters=np.r_[0, starts[fresh_tokens], len(text)],
+        tokens=np.r_[0, fresh_tokens, len(offsets)],
+    )

@@ -1,23 +1,26 @@
 """The view of `adapt`."""
 
 import statistics
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from vocabsmith.common.printable import count_of
-from vocabsmith.model.result import AdaptResult
+from vocabsmith.model.result import AdaptResult, NewRow, TrainingData
 from vocabsmith.report.blocks import Chart, Section, Table, View
 from vocabsmith.report.readings import reading_lines
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_LISTED = 1000
+_ROWS_LISTED = 1000
+_LOSS_POINTS = 40  # The steps' losses are averaged into so many points.
 
 
 def view(result: AdaptResult) -> View:
+    """Lay out what was trained, on which data, and how often each row was trained."""
     counts = [row.trained for row in result.rows]
     findings = [
         f"{result.model} has {count_of(len(counts), 'new token')}. Their {result.trained_parameters:,} parameters were "
@@ -26,36 +29,38 @@ def view(result: AdaptResult) -> View:
         f"A row was trained {statistics.median_low(counts):,} times at the median, {min(counts):,} at the least and "
         f"{max(counts):,} at the most. Run `vocabsmith gate` to see whether the model is still good.",
     ]
-    data = Table(
-        ("data", "role", "texts", "held out", "windows"),
-        [(one.name, one.role, f"{one.texts:,}", f"{one.held_out:,}", f"{one.windows:,}") for one in result.data],
-        left=2,
+    chart = Chart("The loss at each step, and how often each row was trained", partial(_draw_training, result))
+    rows_title = "The least trained rows" if len(result.rows) > _ROWS_LISTED else "Every row"
+    return View(
+        title=f"{result.model} with {result.patch}",
+        findings=findings,
+        summary=[_data_table(result.data), *reading_lines(result.files)],
+        sections=[Section("Training", [chart]), Section(rows_title, [_rows_table(result.rows)])],
     )
-    rows = Table(
-        ("id", "pieces", "times trained", "token"),
-        [
-            (str(row.id), str(len(row.pieces)), f"{row.trained:,}", row.text)
-            for row in sorted(result.rows, key=lambda row: row.trained)[:_LISTED]
-        ],
-        left=0,
-        prose=1,
-        verbatim=True,
-    )
-    sections = [
-        Section(
-            "Training", [Chart("The loss at each step, and how often each row was trained", partial(_draw, result))]
-        ),
-        Section("The least trained rows" if len(counts) > _LISTED else "Every row", [rows]),
-    ]
-    return View(f"{result.model} with {result.patch}", findings, [data, *reading_lines(result.files)], sections)
 
 
-def _draw(result: AdaptResult, canvas: "Figure") -> None:
-    left, right = canvas.subplots(1, 2)
+def _data_table(sets: Sequence[TrainingData]) -> Table:
+    cells = [(data.name, data.role, f"{data.texts:,}", f"{data.held_out:,}", f"{data.windows:,}") for data in sets]
+    return Table(("data", "role", "texts", "held out", "windows"), cells, left=2)
+
+
+def _rows_table(rows: Sequence[NewRow]) -> Table:
+    """Return a table of the new rows, the least trained first."""
+    least_trained = sorted(rows, key=lambda row: row.trained)[:_ROWS_LISTED]
+    cells = [(str(row.id), str(len(row.pieces)), f"{row.trained:,}", row.text) for row in least_trained]
+    return Table(("id", "pieces", "times trained", "token"), cells, left=0, prose=1, verbatim=True)
+
+
+def _draw_training(result: AdaptResult, canvas: "Figure") -> None:
+    """Draw the loss by step, and beside it how often each row was trained."""
+    loss_axes, row_axes = canvas.subplots(1, 2)
     if result.losses:
-        parts = np.array_split(np.array(result.losses), min(len(result.losses), 40))
-        left.plot(np.cumsum(list(map(len, parts))), [part.mean() for part in parts], "o-", ms=3)
-    left.set(xlabel="step", ylabel="loss per token")
-    right.plot(np.arange(len(result.rows)) + 1, sorted((row.trained for row in result.rows), reverse=True))
-    right.set(xlabel="new rows, the most trained first", ylabel="times trained", yscale="symlog")
-    right.set_ylim(bottom=0)
+        parts = np.array_split(np.array(result.losses), min(len(result.losses), _LOSS_POINTS))
+        last_steps = np.cumsum([len(part) for part in parts])
+        loss_axes.plot(last_steps, [part.mean() for part in parts], "o-", ms=3)
+    loss_axes.set(xlabel="step", ylabel="loss per token")
+
+    counts = sorted((row.trained for row in result.rows), reverse=True)
+    row_axes.plot(np.arange(len(counts)) + 1, counts)
+    row_axes.set(xlabel="new rows, the most trained first", ylabel="times trained", yscale="symlog")
+    row_axes.set_ylim(bottom=0)

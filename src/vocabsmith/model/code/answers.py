@@ -13,93 +13,157 @@ from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.code.suites import Answer, Tasks
 from vocabsmith.model.network import quiet
 from vocabsmith.tokenizer.config import chat_templates, special_tokens
+from vocabsmith.tokenizer.loaded import JsonTokenizer
 from vocabsmith.tokenizer.loading import read_config, read_text
 from vocabsmith.traffic.workload.template import Template, TemplateFailure
 
-_BATCH = 20
-_ASK = "Write a complete Python program for this task.\n```python\n{task}\n```"
+_BATCH_SIZE = 20
+_INSTRUCTION = "Write a complete Python program for this task.\n```python\n{task}\n```"
 _STOPS: tuple[str, ...] = ("\nif __name__", "\nprint(", "\nassert ", "\n```")
-_BARE_STOPS = {"humaneval": ("\ndef ", "\nclass ", "\nimport ", "\nfrom "), "mbpp": ('\n"""',)}
+# A model with no chat template would go on to the next definition, or to the next task.
+_COMPLETION_STOPS = {"humaneval": ("\ndef ", "\nclass ", "\nimport ", "\nfrom "), "mbpp": ('\n"""',)}
 
 
 class Questions(NamedTuple):
-    """A suite as text. Both models are given the same."""
+    """A suite as text. Both models are given the same. A signature holds the hash of its `repr`, names and all."""
 
     suite: str
     prompts: list[str]
     chat: bool  # The reply is a whole program. Otherwise it goes on from the prompt.
-    stops: tuple[str, ...]
+    stops: tuple[str, ...]  # An answer ends before the first of these.
 
 
-def pose(tasks: Tasks, base: Checkpoint, template_file: PathLike | None) -> Questions:
-    """A chat model is asked, and its reply is begun for it. Any other goes on from the task's own text."""
-    config, texts = read_config(base.tokenizer), [task["prompt"] for task in tasks.items]
+def pose_questions(tasks: Tasks, base: Checkpoint, template_file: PathLike | None) -> Questions:
+    """Write each task as a prompt. A chat model is asked, and its reply is begun for it. Any other gets the task."""
+    config = read_config(base.tokenizer)
     templates = chat_templates(config) if template_file is None else {"default": read_text(Path(template_file))}
-    if "default" not in templates:  # A last line end would cut a token in two, so the model writes that itself.
-        return Questions(tasks.name, [one.rstrip() for one in texts], False, _STOPS + _BARE_STOPS[tasks.suite])
+    if "default" not in templates:
+        # A last line end would cut a token in two, so the model writes that itself.
+        prompts = [task["prompt"].rstrip() for task in tasks.items]
+        return Questions(tasks.name, prompts, chat=False, stops=_STOPS + _COMPLETION_STOPS[tasks.suite])
+
     template = Template(base.name, templates, special_tokens(config))
-    try:
-        asked = [template.render([{"role": "user", "content": _ASK.format(task=one.strip())}], None) for one in texts]
-    except TemplateFailure as failure:
-        raise VocabsmithError(
-            f"{base.name}: its chat template fails on a task ({failure}). Give another --chat-template."
-        ) from None
-    return Questions(tasks.name, [f"{one}```python" for one in asked], True, _STOPS)
+    prompts = []
+    for task in tasks.items:
+        message = {"role": "user", "content": _INSTRUCTION.format(task=task["prompt"].strip())}
+        try:
+            prompts.append(template.render([message], None) + "```python")
+        except TemplateFailure as failure:
+            raise VocabsmithError(
+                f"{base.name}: its chat template fails on a task ({failure}). Give another --chat-template."
+            ) from None
+    return Questions(tasks.name, prompts, chat=True, stops=_STOPS)
 
 
-def answer(network: Any, model: Checkpoint, questions: Questions, most: int) -> list[Answer]:
-    prompts = [model.bos_prefix * (not questions.chat) + ids for ids in model.tokenizer.ids(questions.prompts)]
-    longest = max(map(len, prompts))
-    if model.context is not None and (most := min(most, model.context - longest)) < 1:
+def generate_answers(network: Any, model: Checkpoint, questions: Questions, max_new_tokens: int) -> list[Answer]:
+    """Return a model's program for each question."""
+    prompts = model.tokenizer.ids(questions.prompts)
+    if not questions.chat:  # A chat template writes its own BOS token.
+        prompts = [model.bos_prefix + ids for ids in prompts]
+    longest = max(len(prompt) for prompt in prompts)
+    if model.context is not None:
+        max_new_tokens = min(max_new_tokens, model.context - longest)
+    if max_new_tokens < 1:
         raise VocabsmithError(f"{model.name}: cannot read a task of {longest:,} tokens. Leave out --code.")
+
     answers = []
+    end_ids = _end_ids(network, model.tokenizer)
     with progress.task(f"{model.name} on {questions.suite}", len(prompts), "tasks") as advance:
-        for first in range(0, len(prompts), _BATCH):
-            answers += _generate(network, model, prompts[first : first + _BATCH], questions.stops, most)
-            advance(len(answers) - first)
-    heads = ("" if questions.chat else prompt for prompt in questions.prompts)
-    return [one._replace(code=head + one.code) for head, one in zip(heads, answers, strict=True)]
-
-
-def _generate(
-    network: Any, model: Checkpoint, prompts: Sequence[list[int]], stops: Sequence[str], most: int
-) -> list[Answer]:
-    from transformers import GenerationConfig
-
-    width, ends = max(map(len, prompts)), set(model.tokenizer.special_ids)
-    declared = network.generation_config.eos_token_id
-    ends.update(declared if isinstance(declared, list) else [declared] * (declared is not None))
-    done: dict[int, Answer] = {}
-
-    def finished(ids: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
-        for at, written in enumerate(ids[:, width:].tolist()):
-            if at not in done:
-                ended = written[-1] in ends
-                text = _written(model, prompts[at], written[: len(written) - ended])
-                cut = min((place for stop in stops if (place := text.find(stop)) >= 0), default=None)
-                if ended or cut is not None or len(written) >= most:
-                    done[at] = Answer(text[:cut], written, not ended and cut is None)
-        return torch.tensor([at in done for at in range(len(ids))], device=ids.device)
-
-    ids = torch.tensor([[0] * (width - len(one)) + one for one in prompts], device=network.device)
-    mask = torch.tensor([[0] * (width - len(one)) + [1] * len(one) for one in prompts], device=network.device)
-    stored, network.generation_config = network.generation_config, GenerationConfig()  # It may hold a penalty.
-    try:
-        with quiet():
-            network.generate(
-                ids,
-                attention_mask=mask,
-                do_sample=False,
-                max_new_tokens=most,
-                pad_token_id=0,
-                stopping_criteria=[finished],
+        for first in range(0, len(prompts), _BATCH_SIZE):
+            batch = _AnswerBatch(
+                prompts[first : first + _BATCH_SIZE],
+                model.tokenizer,
+                end_ids=end_ids,
+                stops=questions.stops,
+                max_new_tokens=max_new_tokens,
             )
-    finally:
-        network.generation_config = stored
-    return [done[at] for at in range(len(prompts))]
+            batch_answers = batch.generate(network)
+            answers += batch_answers
+            advance(len(batch_answers))
+    if questions.chat:
+        return answers
+    return [
+        answer._replace(code=prompt + answer.code) for prompt, answer in zip(questions.prompts, answers, strict=True)
+    ]
 
 
-def _written(model: Checkpoint, prompt: list[int], ids: list[int]) -> str:
-    """Decoded after the prompt's last token, since some decoders drop a leading space."""
-    before, after = model.tokenizer.decode([prompt[-1:], prompt[-1:] + ids])
-    return after[len(before) :]
+def _end_ids(network: Any, tokenizer: JsonTokenizer) -> set[int]:
+    """Return the ids that end an answer: every special token, and those that the model names as its EOS."""
+    end_ids = set(tokenizer.special_ids)
+    eos = network.generation_config.eos_token_id
+    if isinstance(eos, list):
+        end_ids.update(eos)
+    elif eos is not None:
+        end_ids.add(eos)
+    return end_ids
+
+
+class _AnswerBatch:
+    """Prompts that are answered together. Each answer is taken as soon as it has ended."""
+
+    def __init__(
+        self,
+        prompts: Sequence[list[int]],
+        tokenizer: JsonTokenizer,
+        *,
+        end_ids: set[int],
+        stops: Sequence[str],
+        max_new_tokens: int,
+    ) -> None:
+        self._prompts = prompts
+        self._tokenizer = tokenizer
+        self._end_ids = end_ids
+        self._stops = stops
+        self._max_new_tokens = max_new_tokens
+        self._width = max(len(prompt) for prompt in prompts)
+        self._answers: dict[int, Answer] = {}  # By the prompt's number.
+
+    def generate(self, network: Any) -> list[Answer]:
+        """Decode greedily, with the prompts padded on the left."""
+        from transformers import GenerationConfig
+
+        ids = torch.zeros((len(self._prompts), self._width), dtype=torch.long, device=network.device)
+        mask = torch.zeros_like(ids)
+        for number, prompt in enumerate(self._prompts):
+            ids[number, self._width - len(prompt) :] = torch.tensor(prompt)
+            mask[number, self._width - len(prompt) :] = 1
+        stored_config = network.generation_config
+        network.generation_config = GenerationConfig()  # The model's own may hold a repetition penalty.
+        try:
+            with quiet():
+                network.generate(
+                    ids,
+                    attention_mask=mask,
+                    do_sample=False,
+                    max_new_tokens=self._max_new_tokens,
+                    pad_token_id=0,
+                    stopping_criteria=[self._take_finished],
+                )
+        finally:
+            network.generation_config = stored_config
+        return [self._answers[number] for number in range(len(self._prompts))]
+
+    def _take_finished(self, ids: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
+        """Keep the answers that have just ended, and return which sequences are done. It is called after each token."""
+        for number, written in enumerate(ids[:, self._width :].tolist()):
+            if number not in self._answers:
+                answer = self._finished_answer(self._prompts[number], written)
+                if answer is not None:
+                    self._answers[number] = answer
+        return torch.tensor([number in self._answers for number in range(len(ids))], device=ids.device)
+
+    def _finished_answer(self, prompt: list[int], written: list[int]) -> Answer | None:
+        """Return the answer if it has reached an end id, a stop string or the limit, and else None."""
+        has_end_id = written[-1] in self._end_ids
+        text = self._decode_after(prompt, written[:-1] if has_end_id else written)
+        stop_places = [text.index(stop) for stop in self._stops if stop in text]
+        if stop_places:
+            return Answer(text[: min(stop_places)], written, cut_short=False)
+        if has_end_id or len(written) >= self._max_new_tokens:
+            return Answer(text, written, cut_short=not has_end_id)
+        return None
+
+    def _decode_after(self, prompt: list[int], ids: list[int]) -> str:
+        """Decode ids after the prompt's last token, since some decoders drop a space at the very start."""
+        before, after = self._tokenizer.decode([prompt[-1:], prompt[-1:] + ids])
+        return after[len(before) :]

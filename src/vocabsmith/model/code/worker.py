@@ -17,30 +17,36 @@ _FILE_BYTES = 1 << 26
 
 
 def passes(suite: str, task: dict[str, Any], answers: list[str]) -> list[bool]:
+    """Return whether each answer passes the task's base tests and then its plus tests, as evalplus judges them."""
     from evalplus.data.mbpp import mbpp_deserialize_inputs
     from evalplus.eval import PASS, untrusted_check
     from evalplus.eval._special_oracle import MBPP_OUTPUT_NOT_NONE_TASKS
     from evalplus.gen.util import trusted_exec
     from evalplus.sanitize import sanitize
 
-    function, reference = task["entry_point"], task["prompt"] + task["canonical_solution"]
-    standing = {answer: answer if _has_a_generator(answer) else sanitize(answer, function) for answer in answers}
-    not_none = suite == "mbpp" and function in MBPP_OUTPUT_NOT_NONE_TASKS
-    for part in ("base_input", "plus_input"):
-        if not standing:
+    function = task["entry_point"]
+    reference = task["prompt"] + task["canonical_solution"]
+    any_output_will_do = suite == "mbpp" and function in MBPP_OUTPUT_NOT_NONE_TASKS
+    # The answers that have not failed yet, each with the code that is run for it. The sanitizer drops every function
+    # that has no `return`, and so would fail a right answer that has a generator.
+    passing = {answer: answer if _has_a_generator(answer) else sanitize(answer, function) for answer in answers}
+    for tests in ("base_input", "plus_input"):
+        if not passing:
             break
-        inputs = mbpp_deserialize_inputs(task["task_id"], task[part]) if suite == "mbpp" else task[part]
-        expected, times = trusted_exec(reference, inputs, function, record_time=True, output_not_none=not_none)
-        standing = {
-            answer: code
-            for answer, code in standing.items()
-            if untrusted_check(suite, code, inputs, function, expected, task["atol"], times, fast_check=True)[0] == PASS
-        }
-    return [answer in standing for answer in answers]
+        inputs = mbpp_deserialize_inputs(task["task_id"], task[tests]) if suite == "mbpp" else task[tests]
+        expected, times = trusted_exec(
+            reference, inputs, function, record_time=True, output_not_none=any_output_will_do
+        )
+        for answer, code in list(passing.items()):
+            status, _ = untrusted_check(
+                suite, code, inputs, function, expected=expected, atol=task["atol"], ref_time=times, fast_check=True
+            )
+            if status != PASS:
+                del passing[answer]
+    return [answer in passing for answer in answers]
 
 
 def _has_a_generator(code: str) -> bool:
-    """evalplus's sanitizer drops every function that has no `return`, and so would fail a right answer that has one."""
     try:
         return any(isinstance(node, ast.Yield | ast.YieldFrom) for node in ast.walk(ast.parse(code)))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
@@ -48,8 +54,9 @@ def _has_a_generator(code: str) -> bool:
 
 
 def main() -> None:
-    for limit, most in ((resource.RLIMIT_FSIZE, _FILE_BYTES), (resource.RLIMIT_CORE, 0)):
-        resource.setrlimit(limit, (most, most))
+    """Set the limits, read the arguments of `passes` as JSON from standard input, and print its result as JSON."""
+    resource.setrlimit(resource.RLIMIT_FSIZE, (_FILE_BYTES, _FILE_BYTES))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.environ["EVALPLUS_MAX_MEMORY_BYTES"] = str(MEMORY_BYTES)
     multiprocessing.set_start_method("fork")  # Some expected values cannot be pickled.
     # evalplus imports this for a benchmark that we do not run, and that takes longer than most tasks do.

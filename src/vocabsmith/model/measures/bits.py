@@ -1,158 +1,136 @@
 """Paired bits per byte: both models score the same bytes, in windows that start and end on shared borders."""
 
-import itertools
 import random
-from collections import defaultdict
+from abc import abstractmethod
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from vocabsmith.common import progress
-from vocabsmith.metrics.intervals import Interval, ratio_interval
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.printable import count_of
+from vocabsmith.metrics.intervals import ratio_interval
+from vocabsmith.model.measures.measurement import GateTexts, Measurement, NotFinite, verdict
 from vocabsmith.model.measures.scoring import Bits, score
-from vocabsmith.model.passages import Passage, PassageSet
-from vocabsmith.model.result import FAIL, INCONCLUSIVE, PASS, GateCheck, Harm
+from vocabsmith.model.options import GateOptions
+from vocabsmith.model.passages import Passage
+from vocabsmith.model.result import PASS, GateCheck
 from vocabsmith.model.windows import Aligned
-from vocabsmith.tokenizer.patch_record import Patch
+from vocabsmith.native import Array
 
-WHOLE, CONTINUATION = "whole", "continuation"
-
-_CONTINUED = 4  # A continuation is one part in so many of its window.
-_READ_ON = 16  # So many segments after a new token count towards its harm.
+_TEXTS_A_WINDOW = 4  # So many texts are tried for each window that is wanted, since some have none to give.
 
 
-class Probe(NamedTuple):
-    text: int
-    window: Aligned  # What is scored,
-    prompt: Aligned | None = None  # and for a continuation, what comes before it.
+@dataclass(frozen=True)
+class Probe:
+    """A window that both models score."""
+
+    passage: int  # Its passage's number in the set.
+    window: Aligned
+    prompt: Aligned | None = None  # What the models read before it.
 
 
-@dataclass
-class ProbeSet:
-    passages: PassageSet
-    measure: str
-    probes: list[Probe]
-    unequal: int  # Windows left out because the tokenizers do not spell the same text there.
+class BitsPerByte(Measurement):
+    """The base of the measures in bits per byte. A subclass says which windows there are, and which bits count."""
 
-    @property
-    def judged(self) -> list[Passage]:
-        return [self.passages.items[at] for at in sorted({probe.text for probe in self.probes})]
+    def __init__(self, texts: GateTexts, options: GateOptions) -> None:
+        super().__init__(texts, options)
+        self.probes = self._draw_probes()
+        if not self.probes:
+            raise VocabsmithError(f"{texts.passages.name}: has no text that both models can score. Give longer texts.")
+        self.base_bits: list[Bits] = []  # For each probe, once that model has been run.
+        self.adapted_bits: list[Bits] = []
 
+    @abstractmethod
+    def _probes_in(self, number: int, chance: random.Random) -> Iterator[Probe]:
+        """Yield the probes of the passage with this number, in a random order."""
 
-def draw(passages: PassageSet, measure: str, patch: Patch, count: int, tokens: int, seed: int) -> ProbeSet:
-    """Take a window from each text in turn, so that the interval rests on as many texts as it can."""
-    chance = random.Random(seed)
-    order = chance.sample(range(len(passages.items)), len(passages.items))
-    maker = _whole if measure == WHOLE else _continuations
-    waiting = [maker(passages, at, patch, tokens, chance) for at in order[: 4 * count]]
-    sample = ProbeSet(passages, measure, [], 0)
-    while waiting and len(sample.probes) < count:
-        source = waiting.pop(0)
-        if (probe := next(source, None)) is None:
-            continue
-        waiting.append(source)
-        if patch.base.decode([probe.window.old.tolist()]) == patch.patched.decode([probe.window.new.tolist()]):
-            sample.probes.append(probe)
-        else:
-            sample.unequal += 1
-    return sample
+    @abstractmethod
+    def _spell(self, probe: Probe, *, adapted: bool) -> tuple[list[int], list[int]]:
+        """Return the ids that one of the models reads after the BOS prefix, and the ids that it then scores."""
 
+    @abstractmethod
+    def _counted_bits(self, bits: Bits) -> Array:
+        """Return the bits of a probe's tokens that the verdict rests on."""
 
-def _whole(passages: PassageSet, at: int, patch: Patch, tokens: int, chance: random.Random) -> Iterator[Probe]:
-    text = Aligned.of(passages.items[at].text, patch)
-    tiles = text.tiles(tokens)
-    for first, last in chance.sample(tiles, len(tiles)):
-        window = text.cut(first, last)
-        if min(len(window.old), len(window.new)) and max(len(window.old), len(window.new)) <= tokens:
-            yield Probe(at, window)
+    def _change_with_new_ids(self) -> float | None:
+        """Return the change had the new ids been left in the softmax, if the measure takes them out."""
+        return None
 
-
-def _continuations(passages: PassageSet, at: int, patch: Patch, tokens: int, chance: random.Random) -> Iterator[Probe]:
-    """In a conversation, the start of a reply. In other text, the end of a window."""
-    text, length = Aligned.of(passages.items[at].text, patch), tokens // _CONTINUED
-    spans = np.searchsorted(text.characters, passages.replies(passages.items[at])).tolist() or [
-        (last - (last - first) // _CONTINUED, last) for first, last in text.tiles(tokens)
-    ]
-    for border, end in chance.sample(spans, len(spans)):
-        window = text.cut(border, min(text.forward(border, length), end))
-        if len(replaced := np.flatnonzero(np.isin(window.old, patch.ids))):  # The adapted model cannot write those.
-            window = window.cut(0, int(np.searchsorted(window.old_at, replaced[0], "right")) - 1)
-        if len(window.old):
-            yield Probe(at, window, text.cut(text.back(border, tokens - length), border))
-
-
-def measure(network: Any, bos_prefix: list[int], sample: ProbeSet, patch: Patch, *, adapted: bool) -> list[Bits]:
-    def spelling(window: Aligned) -> list[int]:
-        return list((window.new if adapted else window.old).tolist())
-
-    found = []
-    label = f"{'Adapted' if adapted else 'Base'} model, {sample.passages.name}, {sample.measure}"
-    with progress.task(label, len(sample.probes), "windows") as advance:
-        for _, window, prompt in sample.probes:
-            if prompt is None:
-                found.append(score(network, bos_prefix, spelling(window), patch.ids))
+    def _draw_probes(self) -> list[Probe]:
+        """Take a probe from each text in turn, so that the interval rests on as many texts as it can."""
+        chance = random.Random(self.options.seed)
+        text_count = len(self.texts.passages.items)
+        numbers = chance.sample(range(text_count), text_count)[: _TEXTS_A_WINDOW * self.options.windows]
+        waiting = deque(self._probes_in(number, chance) for number in numbers)
+        probes: list[Probe] = []
+        left_out = 0
+        while waiting and len(probes) < self.options.windows:
+            probes_of_text = waiting.popleft()
+            probe = next(probes_of_text, None)
+            if probe is None:
+                continue
+            waiting.append(probes_of_text)
+            if self._decodes_alike(probe.window):
+                probes.append(probe)
             else:
-                found.append(score(network, bos_prefix + spelling(prompt), window.old.tolist(), patch.ids))
-            advance(1)
-    return found
+                left_out += 1
+        if left_out:
+            name = self.texts.passages.name
+            self.warnings.append(
+                f"{name}: {count_of(left_out, 'window')} left out, where only one tokenizer loses text."
+            )
+        return probes
 
+    def _decodes_alike(self, window: Aligned) -> bool:
+        patch = self.texts.patch
+        return patch.base.decode([window.base_ids.tolist()]) == patch.patched.decode([window.patched_ids.tolist()])
 
-def check(sample: ProbeSet, base: Sequence[Bits], adapted: Sequence[Bits], margin: float, seed: int) -> GateCheck:
-    texts = np.unique([probe.text for probe in sample.probes], return_inverse=True)[1]
-    old, new = (
-        np.bincount(texts, [(one.plain if sample.measure == WHOLE else one.shared).sum() for one in bits])
-        for bits in (base, adapted)
-    )
-    size = sum(probe.window.text_bytes for probe in sample.probes)
-    interval = ratio_interval(new - old, old, seed)
-    plain = sum(one.plain.sum() for one in adapted) / sum(one.plain.sum() for one in base) - 1
-    return GateCheck(
-        sample.passages.name,
-        sample.passages.role,
-        sample.measure,
-        len(old),
-        len(sample.probes),
-        size,
-        float(old.sum() / size),
-        float(new.sum() / size),
-        float((new - old).sum() / old.sum()),
-        interval,
-        PASS if np.array_equal(old, new) else verdict(interval, margin),
-        float(plain) if sample.measure == CONTINUATION else None,
-    )
+    def judged(self) -> list[Passage]:
+        numbers = {probe.passage for probe in self.probes}
+        return [self.texts.passages.items[number] for number in sorted(numbers)]
 
+    def reads_a_new_token(self) -> bool:
+        read = (probe.prompt or probe.window for probe in self.probes)
+        return any(np.isin(window.patched_ids, self.texts.patch.ids).any() for window in read)
 
-def verdict(interval: Interval | None, margin: float) -> str:
-    if interval is None:
-        return INCONCLUSIVE
-    return PASS if interval[1] <= margin else FAIL if interval[0] > margin else INCONCLUSIVE
+    def run(self, network: Any, *, adapted: bool) -> None:
+        scores = self.adapted_bits if adapted else self.base_bits
+        label = f"{'Adapted' if adapted else 'Base'} model, {self.texts.passages.name}, {self.name}"
+        with progress.task(label, len(self.probes), "windows") as advance:
+            for probe in self.probes:
+                prompt, ids = self._spell(probe, adapted=adapted)
+                bits = score(network, context=self.texts.bos_prefix + prompt, ids=ids, unshared=self.texts.patch.ids)
+                if not np.isfinite(bits.plain).all():
+                    raise NotFinite
+                scores.append(bits)
+                advance(1)
 
+    def check(self) -> GateCheck:
+        base = self._bits_by_text(self.base_bits)
+        adapted = self._bits_by_text(self.adapted_bits)
+        size = sum(probe.window.text_bytes for probe in self.probes)
+        interval = ratio_interval(adapted - base, base, self.options.seed)
+        is_identical = np.array_equal(base, adapted)  # That needs no interval, which one text would not give.
+        return GateCheck(
+            data=self.texts.passages.name,
+            role=self.texts.passages.role,
+            measure=self.name,
+            texts=len(base),
+            windows=len(self.probes),
+            bytes=size,
+            base_bits_per_byte=float(base.sum() / size),
+            adapted_bits_per_byte=float(adapted.sum() / size),
+            change=float((adapted - base).sum() / base.sum()),
+            change_interval=interval,
+            verdict=PASS if is_identical else verdict(interval, self.options.margin),
+            change_with_new_ids=self._change_with_new_ids(),
+        )
 
-def harm(scored: Sequence[tuple[Probe, Bits, Bits]], patch: Patch) -> list[Harm]:
-    """Charge each new token its own segment's extra bits, and those of the segments up to the next new token.
-
-    What a new token takes by being predicted where it does not belong is charged to it, and not to its victim.
-    """
-    totals: dict[int, np.ndarray[Any, Any]] = defaultdict(lambda: np.zeros(4))
-    for (_, window, _), base, adapted in scored:
-        before, after = (np.concatenate([[0], np.cumsum(bits)]) for bits in (base.plain, adapted.shared))
-        extra = np.diff(after[window.new_at] - before[window.old_at])
-        places = np.flatnonzero(np.isin(window.new, patch.ids))
-        segments = np.searchsorted(window.new_at, places, "right") - 1
-        following = dict(itertools.pairwise([*np.unique(segments).tolist(), window.segments]))
-        for place, segment in zip(places.tolist(), segments.tolist(), strict=True):
-            sharing = (segments == segment).sum()
-            reading = extra[segment + 1 : min(following[segment], segment + 1 + _READ_ON)].sum()
-            totals[int(window.new[place])] += (1, extra[segment] / sharing, reading / sharing, 0)
-    for index, taken in zip(
-        patch.ids, np.sum([adapted.taken for *_, adapted in scored], 0) if scored else (), strict=False
-    ):
-        totals[index][3] = taken
-    listed = (Harm(index, patch.text(index), int(count), *map(float, bits)) for index, (count, *bits) in totals.items())
-    return sorted((one for one in listed if _total(one) > 0), key=lambda one: (-_total(one), one.id))
-
-
-def _total(one: Harm) -> float:
-    return one.writing_bits + one.reading_bits + one.misfiring_bits
+    def _bits_by_text(self, scores: Sequence[Bits]) -> Array:
+        """Return one model's total in each text that was judged."""
+        _, text_of_probe = np.unique([probe.passage for probe in self.probes], return_inverse=True)
+        return np.bincount(text_of_probe, weights=[self._counted_bits(bits).sum() for bits in scores])
