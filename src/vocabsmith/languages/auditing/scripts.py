@@ -41,8 +41,11 @@ def joins_any_script(character: str) -> bool:
 
 def scripts_of_letters(text: str) -> set[str]:
     """Return the scripts that the letters of a text belong to."""
-    scripts = {script_of(character) for character in text if character.isalpha()}
-    return {script for script in scripts if script is not None}
+    scripts = set()
+    for character in text:
+        if character.isalpha() and (script := script_of(character)):
+            scripts.add(script)
+    return scripts
 
 
 def standard_name(name: str) -> str:

@@ -1,7 +1,7 @@
 """Add tokens to a vocabulary: missing bytes, then missing characters, then the merges of continued BPE."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -68,7 +68,7 @@ def _add_merges(
     """Go on merging from where the vocabulary's own merges end, and add to it and to `new_tokens` until the ids end."""
     # A symbol is an id, or from `next_id` on the number of a new merge. A merge that we pass over has no token.
     token_of_symbol = {vocabulary.ids[token]: token for token in vocabulary.ordinary}
-    runs = _count_runs(vocabulary, words, script_filter, mergeable_ids=token_of_symbol)
+    runs = _count_runs(vocabulary, words, script_filter, mergeable_ids=set(token_of_symbol))
     byte_lengths = np.ones(vocabulary.next_id, np.int32)
     for token_id in {token_id for run in runs for token_id in run}:
         byte_lengths[token_id] = len(vocabulary.data(token_of_symbol[token_id]))
@@ -96,7 +96,7 @@ def _add_merges(
 
 
 def _count_runs(
-    vocabulary: BpeVocabulary, words: Mapping[str, int], script_filter: ScriptFilter, *, mergeable_ids: Collection[int]
+    vocabulary: BpeVocabulary, words: Mapping[str, int], script_filter: ScriptFilter, *, mergeable_ids: set[int]
 ) -> Counter[tuple[int, ...]]:
     """Cut the words into the vocabulary's ids, and count the runs of ids that new merges may join."""
     model = vocabulary.build_model()

@@ -75,7 +75,7 @@ class ScriptFilter:
         return character in self._allowed
 
     def mergeable_runs(
-        self, word: str, vocabulary: BpeVocabulary, model: Any, mergeable_ids: Collection[int]
+        self, word: str, vocabulary: BpeVocabulary, model: Any, mergeable_ids: set[int]
     ) -> list[tuple[int, ...]]:
         """Cut a word with the BPE `model`, and return each run of two or more ids that new merges may join.
 
@@ -88,13 +88,14 @@ class ScriptFilter:
             return []
         tokens = model.tokenize(word)
         ids = [token.id for token in tokens]
-        is_usable = [token_id in mergeable_ids for token_id in ids]
-        if not self._allowed.issuperset(text.removeprefix(" ")):
-            is_allowed = self._which_tokens_are_allowed(word, tokens, vocabulary)
-            is_usable = [usable and allowed for usable, allowed in zip(is_usable, is_allowed, strict=True)]
-        if all(is_usable):  # Nearly every word.
+        is_all_allowed = self._allowed.issuperset(text.removeprefix(" "))
+        if is_all_allowed and mergeable_ids.issuperset(ids):  # Nearly every word.
             return [tuple(ids)] if len(ids) > 1 else []
 
+        is_usable = [token_id in mergeable_ids for token_id in ids]
+        if not is_all_allowed:
+            is_allowed = self._which_tokens_are_allowed(word, tokens, vocabulary)
+            is_usable = [usable and allowed for usable, allowed in zip(is_usable, is_allowed, strict=True)]
         runs = []
         for usable, group in itertools.groupby(zip(is_usable, ids, strict=True), key=lambda pair: pair[0]):
             run = tuple(token_id for _, token_id in group)
