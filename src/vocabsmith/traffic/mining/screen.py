@@ -6,10 +6,11 @@ from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.tokenizer.loaded import JsonTokenizer
 from vocabsmith.tokenizer.patch import patched
 from vocabsmith.traffic.mining.secrets import secret_spans
+from vocabsmith.traffic.workload.template_traits import QUESTION
 
 MAX_LITERAL_BYTES = 255
 
-_STAND_IN_TEXT = "Question"  # What the user says in the prompts that a screen is given.
+_STAND_IN_TEXT = QUESTION["content"]  # What the user says in the prompts that a screen is given.
 
 
 class Screen:
