@@ -102,10 +102,10 @@ def test_the_record_says_what_comparing_the_tokenizers_would(tmp_path, chat, pat
     for folder in (shutil.copytree(patch, tmp_path / "mined"), tmp_path / "replaced"):
         record = json.loads((folder / "patch.json").read_text())
         assert (record["base_sha256"], record["tokenizer_sha256"]) == (base.sha256, load_tokenizer(folder).sha256)
-        recorded, split = Patch.open(base, load_tokenizer(folder)).pieces, read_origin(folder).split
+        recorded, split = Patch.open(base, load_tokenizer(folder)).pieces, read_origin(load_tokenizer(folder)).split
         as_the_first_release_wrote_it(folder)
         assert recorded and recorded == Patch.open(base, load_tokenizer(folder)).pieces
-        assert split == read_origin(folder).split
+        assert split == read_origin(load_tokenizer(folder)).split
 
 
 def test_no_command_needs_the_report_of_mine(tmp_path, chat, patch):
@@ -118,23 +118,38 @@ def test_a_record_is_not_believed_of_another_tokenizer(tmp_path, chat, patch):
     shutil.copy(patch / "patch.json", tmp_path / "other")
     opened = Patch.open(load_tokenizer(chat), load_tokenizer(tmp_path / "other"))
     assert list(map(opened.text, opened.ids)) == ["qz xj"]
+    assert read_origin(opened.patched).split is None
 
 
-@pytest.mark.parametrize(("change", "message"), [({"format_version": 2}, "newer"), ({"tokens": 3}, "not whole")])
+def test_a_patch_of_a_patch_knows_the_data_of_both(tmp_path, model):
+    path = write_lines(tmp_path / "train.ne", LINES)
+    vocabsmith.extend(path, tmp_path / "extended", tokenizer=model, add=5, report=False)
+    first = vocabsmith.mine(AGENT, tmp_path / "first", tokenizer=tmp_path / "extended", budget=2, report=False)
+    vocabsmith.mine(AGENT, tmp_path / "second", tokenizer=tmp_path / "first", budget=2, holdout=0.5, report=False)
+    assert read_origin(load_tokenizer(tmp_path / "second")).split.held_out == first.split.held_out
+    assert adapt(model, tmp_path / "out", tmp_path / "second", path).data[0].held_out
+    assert mentions(gate(model, tmp_path / "out", path, windows=4), "were learned from train")
+
+
+def test_the_corpus_of_a_trained_base_is_not_the_patchs(patch):
+    assert read_origin(load_tokenizer(patch)).corpora == ()
+
+
+@pytest.mark.parametrize(("change", "message"), [({"format_version": 2}, "newer"), ({"tokens": []}, "not whole")])
 def test_a_record_that_we_cannot_read_is_named(change, message, tmp_path, chat, patch):
     path = shutil.copytree(patch, tmp_path / "patch") / "patch.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | change))
     with pytest.raises(VocabsmithError, match=rf"patch\.json: .*{message}"):
-        read_origin(path.parent)
+        read_origin(load_tokenizer(path.parent))
     assert mentions(vocabsmith.replay(AGENT, tokenizer=chat, patches=path.parent), "It is not known whether")
 
 
 def test_a_stored_record_of_version_1_opens(tmp_path):
     base = chat_tokenizer(tmp_path / "base", vocab_size=259)
     folder = shutil.copytree(ROOT / "tests/stored/patch-1", tmp_path / "patch")
-    converted = read_origin(folder), Patch.open(load_tokenizer(base), load_tokenizer(folder)).pieces
+    converted = read_origin(load_tokenizer(folder)), Patch.open(load_tokenizer(base), load_tokenizer(folder)).pieces
     (folder / "result.json").unlink()
     shutil.copy(ROOT / "tests/stored/patch_record-1.json", folder / "patch.json")
-    assert read_origin(folder).split == converted[0].split
-    assert [reading.format for reading in read_origin(folder).readings.values()] == ["log"]
+    assert read_origin(load_tokenizer(folder)).split == converted[0].split
+    assert [reading.format for reading in read_origin(load_tokenizer(folder)).readings.values()] == ["log"]
     assert Patch.open(load_tokenizer(base), load_tokenizer(folder)).pieces == converted[1]

@@ -15,6 +15,7 @@ from vocabsmith.inputs.reading import FileReading, Reading, changed_readings
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.overlap import earlier_prompt_digests, line_digests, trained_line_digests
 from vocabsmith.model.passages import Excerpt, Passage, PassageSet
+from vocabsmith.tokenizer.loaded import JsonTokenizer
 from vocabsmith.tokenizer.loading import read_json
 from vocabsmith.tokenizer.patch_record import read_origin
 from vocabsmith.traffic.logs.model import Conversation
@@ -51,18 +52,20 @@ class Seen:
         return seen
 
     @classmethod
-    def of_patch(cls, folder: Path | None) -> "Seen":
+    def of_patch(cls, patched: JsonTokenizer) -> "Seen":
         """Return what a patch's tokens were made from. The patch may be the tokenizer of an adapted checkpoint."""
+        folder = patched.folder
         if folder and (folder / SEEN_FILE).is_file():
             return cls._read(folder / SEEN_FILE)
-        origin = read_origin(folder)
+        origin = read_origin(patched)
         if origin.split is None:
             return cls(corpora=set(origin.corpora), origin_unknown=not origin.corpora)
         return cls(
             mined=set(origin.split.mined),
             held_out=set(origin.split.held_out),
             corpora=set(origin.corpora),
-            readings=dict(origin.readings),
+            # `extend` makes no split, so its way of reading a corpus binds no one.
+            readings={sha256: reading for sha256, reading in origin.readings.items() if sha256 not in origin.corpora},
         )
 
     @classmethod
@@ -222,7 +225,7 @@ def _digests_to_hold_out(passages: Sequence[Passage], holdout: float) -> Sequenc
         return ()
 
 
-def unrecorded(base: Checkpoint, models: Sequence[Checkpoint]) -> Iterator[str]:
+def missing_record_warnings(base: Checkpoint, models: Sequence[Checkpoint]) -> Iterator[str]:
     """Warn of each model that has new tokens, and does not say what they were made from."""
     for model in models:
         if model.tokenizer.backend.get_vocab() == base.tokenizer.backend.get_vocab():

@@ -6,8 +6,8 @@ none, from an earlier release or from another tool, is converted here, so that n
 
 import contextlib
 import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ import orjson
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.results import deserialize
 from vocabsmith.inputs.reading import Reading
-from vocabsmith.tokenizer.loaded import SPACE_SIGN, JsonTokenizer
+from vocabsmith.tokenizer.loaded import SPACE_SIGN, JsonTokenizer, LoadedTokenizer
 from vocabsmith.tokenizer.loading import read_json
 from vocabsmith.tokenizer.patch import patch_files
 
@@ -41,6 +41,21 @@ class PatchOrigin:
     split: Split | None = None  # From `mine`.
     corpora: tuple[str, ...] = ()  # From `extend`: the hash of the documents that it learned from, and of each file.
     readings: Mapping[str, Reading] = field(default_factory=dict)  # By the hash of the file.
+
+    def on_top_of(self, earlier: "PatchOrigin") -> "PatchOrigin":
+        """Return the origin of a patch of a patch. A conversation that either one mined is not held out."""
+        split = self.split or earlier.split
+        if self.split and earlier.split:
+            mined = dict.fromkeys((*earlier.split.mined, *self.split.mined))
+            held_out = dict.fromkeys((*earlier.split.held_out, *self.split.held_out))
+            split = replace(
+                self.split, mined=tuple(mined), held_out=tuple(digest for digest in held_out if digest not in mined)
+            )
+        return PatchOrigin(
+            split=split,
+            corpora=tuple(dict.fromkeys((*earlier.corpora, *self.corpora))),
+            readings={**earlier.readings, **self.readings},
+        )
 
 
 @dataclass(frozen=True)
@@ -92,41 +107,76 @@ class Patch:
 def patch_folder_files(
     base: JsonTokenizer, patched: JsonTokenizer, base_config: Mapping[str, Any], origin: PatchOrigin
 ) -> dict[str, bytes]:
-    """Return the files of a patch: the tokenizer, its config, and its record."""
+    """Return the files of a patch: the tokenizer, its config, and its record.
+
+    If the base is itself a patch, the record holds the data of both.
+    """
     files = patch_files(patched, base_config)
     record = PatchRecord(
         base_sha256=base.sha256,
         tokenizer_sha256=hashlib.sha256(files["tokenizer.json"]).hexdigest(),
         tokens=_changed_tokens(base, patched),
-        origin=origin,
+        origin=origin.on_top_of(_origin_of_base(base)),
     )
-    content = {"kind": _KIND, "format_version": _FORMAT_VERSION, **vars(record)}
-    return {**files, RECORD_FILE: orjson.dumps(content, option=orjson.OPT_SORT_KEYS | orjson.OPT_APPEND_NEWLINE)}
+    content = orjson.loads(orjson.dumps({"kind": _KIND, "format_version": _FORMAT_VERSION, **vars(record)}))
+    content["checksum"] = _checksum(content)
+    return {**files, RECORD_FILE: orjson.dumps(content, option=orjson.OPT_APPEND_NEWLINE)}
 
 
-def read_origin(folder: Path | None) -> PatchOrigin:
-    """Return what a patch's folder says of the data that it was made from."""
-    if record := _read_record(folder):
-        return record.origin
-    if folder and (folder / "result.json").is_file():
-        return _origin_in_result(read_json(folder / "result.json"))
+def read_origin(patched: LoadedTokenizer) -> PatchOrigin:
+    """Return what a patch's folder says of the data that it was made from.
+
+    A record whose tokens the tokenizer does not have is another patch's, and says nothing.
+    """
+    if record := _read_record(patched.folder):
+        return record.origin if _has_tokens(patched, record.tokens) else PatchOrigin()
+    return _origin_in_result(_read_result(patched.folder))
+
+
+def _origin_of_base(base: JsonTokenizer) -> PatchOrigin:
+    """Return the origin of a base that is itself a patch. Whatever else its folder holds is no reason to stop."""
+    with contextlib.suppress(VocabsmithError):
+        if _read_record(base.folder) or _read_result(base.folder).get("kind") in ("mine", "extend"):
+            return read_origin(base)
     return PatchOrigin()
 
 
+def _has_tokens(tokenizer: LoadedTokenizer, tokens: Iterable[PatchToken]) -> bool:
+    if not isinstance(tokenizer, JsonTokenizer):
+        return False
+    return all(tokenizer.backend.token_to_id(token.token) == token.id for token in tokens)
+
+
+def _checksum(content: Mapping[str, Any]) -> str:
+    """Return the SHA-256 of a record's other keys. A damaged piece would train the wrong row, and say nothing."""
+    others = {key: value for key, value in content.items() if key != "checksum"}
+    return hashlib.sha256(orjson.dumps(others, option=orjson.OPT_SORT_KEYS)).hexdigest()
+
+
 def _read_record(folder: Path | None) -> PatchRecord | None:
+    """Return a folder's record, or None if it has none. Refuse one that is damaged, or from a later release."""
     if folder is None or not (folder / RECORD_FILE).is_file():
         return None
     path = folder / RECORD_FILE
     stored = read_json(path)
-    if "kind" not in stored and "base_sha256" not in stored:  # Another tool's file of the same name.
+    if stored.get("kind") != _KIND and "checksum" not in stored:  # Another tool's file of the same name.
         return None
     version = stored.get("format_version")
     if isinstance(version, int) and version > _FORMAT_VERSION:
         raise VocabsmithError(f"{path}: has format version {version}, which is newer than we read. Upgrade.")
     try:
+        if stored.get("checksum") != _checksum(stored):
+            raise ValueError("its checksum does not match")
         return deserialize(PatchRecord, stored)
-    except (TypeError, ValueError) as error:
+    except (ValueError, orjson.JSONEncodeError) as error:
         raise VocabsmithError(f"{path}: is not whole ({error}). Copy the folder again, or delete this file.") from None
+
+
+def _read_result(folder: Path | None) -> dict[str, Any]:
+    """Return a folder's `result.json`, which is empty if there is none."""
+    if folder is None or not (folder / "result.json").is_file():
+        return {}
+    return read_json(folder / "result.json")
 
 
 def _origin_in_result(result: Mapping[str, Any]) -> PatchOrigin:
@@ -134,14 +184,15 @@ def _origin_in_result(result: Mapping[str, Any]) -> PatchOrigin:
     split: Split | None = None
     corpora: tuple[str, ...] = ()
     with contextlib.suppress(LookupError, TypeError, ValueError):  # Another tool's result has neither.
-        corpora = tuple(source["sha256"] for source in result["signature"]["inputs"] if source["role"] == "corpus")
+        hashes = [source["sha256"] for source in result["signature"]["inputs"] if source["role"] == "corpus"]
+        corpora = deserialize(tuple[str, ...], hashes)
         split = deserialize(Split, result["split"])
     return PatchOrigin(split=split, corpora=corpora)
 
 
 def _check_made_from(base: JsonTokenizer, patched: JsonTokenizer) -> None:
     """Refuse a tokenizer that moves a token of the base to another id, or that shares hardly any with it."""
-    old_ids, new_ids = base.backend.get_vocab(), patched.backend.get_vocab()
+    old_ids, new_ids = _ids_by_token(base), _ids_by_token(patched)
     shared = old_ids.keys() & new_ids.keys()
     if any(old_ids[token] != new_ids[token] for token in shared) or len(shared) < min(len(old_ids) / 10, 256):
         raise VocabsmithError(
@@ -151,9 +202,18 @@ def _check_made_from(base: JsonTokenizer, patched: JsonTokenizer) -> None:
         raise VocabsmithError(f"{patched.name}: has fewer tokens than {base.name}. Give the base model first.")
 
 
+def _ids_by_token(tokenizer: JsonTokenizer) -> dict[str, int]:
+    """Return the whole vocabulary. For a large one, the stored form is far quicker to come by than the backend's."""
+    stored = tokenizer.spec["model"]["vocab"]
+    if not isinstance(stored, dict):
+        return dict(tokenizer.backend.get_vocab())
+    added = tokenizer.backend.get_added_tokens_decoder()
+    return stored | {token.content: token_id for token_id, token in added.items()}
+
+
 def _changed_tokens(base: JsonTokenizer, patched: JsonTokenizer) -> tuple[PatchToken, ...]:
     """Return the tokens that the base lacks or has at another id, in the order of their ids."""
-    old_ids, new_ids = base.backend.get_vocab(), patched.backend.get_vocab()
+    old_ids, new_ids = _ids_by_token(base), _ids_by_token(patched)
     changed = sorted((token_id, token) for token, token_id in new_ids.items() if old_ids.get(token) != token_id)
     literal_ids = patched.backend.get_added_tokens_decoder()
     return tuple(
