@@ -11,6 +11,7 @@ settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+os.environ.setdefault("VOCABSMITH_STRICT_KERNELS", "1")  # A kernel that does not load is a failure, not a notice.
 os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
 
 

@@ -35,7 +35,7 @@ from vocabsmith.inputs.literals import read_literals
 from vocabsmith.model.code.suites import read_suites
 from vocabsmith.model.seen import Seen
 from vocabsmith.tokenizer.loading import load_tokenizer
-from vocabsmith.tokenizer.patch_record import Patch, read_origin
+from vocabsmith.tokenizer.patch_record import Patch, PatchOrigin, read_origin
 from vocabsmith.traffic.logs.options import TraceOptions
 from vocabsmith.traffic.logs.reader import read_trace
 
@@ -339,20 +339,19 @@ def test_the_record_of_a_patch(tmp_path, chat, patch):
     folder = shutil.copytree(patch, tmp_path / "patch")
     (folder / "result.json").unlink()
     base, patched = load_tokenizer(chat), load_tokenizer(folder)
-    true_pieces = Patch.open(base, patched).pieces
+
+    def read():
+        return Patch.open(base, patched).pieces, read_origin(patched)
+
+    whole = read()
 
     def check(result):
-        """The pieces are the true ones, or just what a record of these two tokenizers says. So is the split."""
-        opened, origin = result
-        stored = stored_json(folder / "patch.json")
-        if opened.pieces != true_pieces:
-            assert (stored["base_sha256"], stored["tokenizer_sha256"]) == (base.sha256, patched.sha256)
-            assert opened.pieces == {token["id"]: token["pieces"] for token in stored["tokens"]}
-        if origin.split:
-            assert list(origin.split.mined) == stored["origin"]["split"]["mined"]
-            assert list(origin.split.held_out) == stored["origin"]["split"]["held_out"]
+        """A record is read whole, or else is so far gone that it is taken for another tool's file."""
+        assert result == whole or (
+            result == (whole[0], PatchOrigin()) and "checksum" not in stored_json(folder / "patch.json")
+        )
 
-    try_them(folder / "patch.json", lambda: (Patch.open(base, patched), read_origin(folder)), check)
+    try_them(folder / "patch.json", read, check)
 
 
 def test_a_merge_log(tmp_path):
@@ -392,7 +391,7 @@ def test_a_file_of_code_tasks(tmp_path):
     def check(suites):
         assert list(suites[0].items) == records_in(path)
 
-    try_them(path, lambda: read_suites([str(path)], True, None, 0), check)
+    try_them(path, lambda: read_suites([str(path)], run_code=True, count=None, seed=0), check)
 
 
 @pytest.mark.parametrize("name", ["seen.json", "patch.json", "config.json", "model.safetensors"])

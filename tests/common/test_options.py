@@ -11,7 +11,7 @@ import vocabsmith
 from vocabsmith import VocabsmithError
 from vocabsmith.building.training.options import TrainOptions
 from vocabsmith.common.option_kinds import ByteSize, Number, Whole
-from vocabsmith.common.options import spell_as_keywords
+from vocabsmith.common.options import option_fields, spell_as_keywords
 from vocabsmith.languages.auditing.options import AuditOptions
 from vocabsmith.traffic.mining.options import MineOptions
 
@@ -82,7 +82,7 @@ def test_an_error_names_the_keyword_in_python_and_the_flag_in_a_shell(tmp_path):
     ],
 )
 def test_only_the_commands_own_flags_are_respelled(options, message, spelled):
-    assert spell_as_keywords(message, options) == spelled
+    assert spell_as_keywords(message, option_fields(options)) == spelled
 
 
 def test_a_public_function_behaves_as_a_plain_one():

@@ -92,7 +92,7 @@ def test_a_server_that_cannot_be_measured_is_refused(model, adapted, server, opt
     ("options", "message"),
     [
         ({"engine": "vllm"}, "does not start vllm"),
-        ({"urls": ["http://127.0.0.1"]}, "one `urls` for each"),
+        ({"urls": ["http://127.0.0.1"]}, "urls must name one server for each"),
         ({"urls": ["a", "b"]}, "urls cannot be"),
     ],
 )

@@ -91,7 +91,10 @@ def test_the_gate_runs_a_seeded_sample_of_a_file(tmp_path, model, adapted):
     file = write_lines(tmp_path / "tasks.jsonl", (json.dumps(task(number)) for number in range(9)))
     result = vocabsmith.gate(model, adapted, tmp_path / "out", code=file, run_code=True, code_tasks=2, max_new_tokens=5)
     assert (result.verdict, result.suites[0].base_passed, len(result.suites[0].tasks)) == ("inconclusive", 0, 2)
-    samples = [[item["task_id"] for item in read_suites([str(file)], True, 2, seed)[0].items] for seed in (0, 1)]
+    samples = [
+        [item["task_id"] for item in read_suites([str(file)], run_code=True, count=2, seed=seed)[0].items]
+        for seed in (0, 1)
+    ]
     assert samples[0] == list(result.suites[0].tasks) != samples[1]
 
 
@@ -100,7 +103,9 @@ def test_the_gate_runs_a_seeded_sample_of_a_file(tmp_path, model, adapted):
 )
 def test_a_bad_task_is_named(tmp_path, line, message):
     with pytest.raises(VocabsmithError, match=message):
-        read_suites([str(write_lines(tmp_path / "tasks.jsonl", [json.dumps(task()), line]))], True, None, 0)
+        read_suites(
+            [str(write_lines(tmp_path / "tasks.jsonl", [json.dumps(task()), line]))], run_code=True, count=None, seed=0
+        )
 
 
 @pytest.mark.parametrize(
@@ -111,7 +116,7 @@ def test_a_bad_task_is_named(tmp_path, line, message):
     ],
 )
 def test_reference_solutions_fare_as_under_evalplus(file, count, expected):
-    (tasks,) = read_suites([str(shared(f"evalplus/{file}.jsonl.gz"))], True, None, 0)
+    (tasks,) = read_suites([str(shared(f"evalplus/{file}.jsonl.gz"))], run_code=True, count=None, seed=0)
     chosen = [item for item in tasks.items if item["task_id"] in expected]
     passed = {
         item["task_id"]: sandbox.passes(tasks.suite, item, [item["prompt"] + item["canonical_solution"]])[0]

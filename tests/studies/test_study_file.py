@@ -22,7 +22,7 @@ from vocabsmith.tokenizer.scheme import make_scheme
 def test_every_key_of_the_example_files_is_valid(tmp_path, monkeypatch, file):
     """Their data is not here, so each path is taken on trust."""
     monkeypatch.setattr(StudyTable, "path", lambda _, name, **__: name if "." in name else str(tmp_path))
-    monkeypatch.setattr("vocabsmith.studies.tasks_file.find_split", lambda _, names: list(names))
+    monkeypatch.setattr("vocabsmith.studies.sizes.tasks_file.find_split", lambda _, names: list(names))
     monkeypatch.setattr("vocabsmith.studies.sizes.design.read_task", lambda files: files)
     monkeypatch.setattr(
         "vocabsmith.studies.sizes.design._scheme_of", lambda train: make_scheme("dna", None, "none", ())

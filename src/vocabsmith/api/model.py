@@ -38,7 +38,7 @@ def adapt_command(options: AdaptOptions) -> AdaptResult:
 
             check_convertible(base)
         seen = Seen.of([base])
-        seen.add(Seen.of_patch(patch.patched.folder))
+        seen.add(Seen.of_patch(patch.patched))
         data = read_data(options.on, options, base, seen)
 
         from vocabsmith.model.adapt import run_adapt
@@ -56,7 +56,7 @@ def gate_command(options: GateOptions) -> GateResult:
     require("`gate`", *TORCH)
     with job("gate", options.output, options.progress):
         code = read_suites(listed(options.code), run_code=options.run_code, count=options.code_tasks, seed=options.seed)
-        base, adapted = Checkpoint.pair(options.model, [options.adapted])
+        base, adapted = Checkpoint.open_all(options.model, [options.adapted])
         seen = Seen.of([base, adapted])
         data = read_data(options.on, options, base, seen)
 

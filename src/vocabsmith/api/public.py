@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.common.options import Options, spell_as_keywords
+from vocabsmith.common.options import Options, option_fields, spell_as_keywords
 
 Fields = ParamSpec("Fields")
 CommandOptions = TypeVar("CommandOptions", bound=Options)
@@ -33,7 +33,7 @@ def public_function(
             return command(options_class(*arguments, **keywords))
         except VocabsmithError as error:
             assert isinstance(options_class, type)
-            error.args = (spell_as_keywords(str(error), options_class),)
+            error.args = (spell_as_keywords(str(error), option_fields(options_class)),)
             raise
 
     function.__name__ = function.__qualname__ = name

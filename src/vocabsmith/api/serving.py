@@ -29,7 +29,7 @@ def abtest_command(options: AbtestOptions) -> AbtestResult:
     """
     servers = _abtest_servers(options)
     with job("abtest", options.output, options.progress):
-        models = Checkpoint.pair(options.model, listed(options.adapted))
+        models = Checkpoint.open_all(options.model, listed(options.adapted))
         servers.check(models)
         trace = read_trace(options.on, options, earlier=Seen.of(models).readings)
         result, failure = run_abtest(trace, models, servers, options)

@@ -16,7 +16,7 @@ from vocabsmith.building.training.outcome import conclude
 from vocabsmith.building.training.result import TrainResult, attach_files
 from vocabsmith.building.training.run import TrainingRun, load_run
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.common.options import PathLike, spell_as_keywords
+from vocabsmith.common.options import PathLike, option_fields, spell_as_keywords
 from vocabsmith.common.output import write_file
 from vocabsmith.common.progress import showing
 from vocabsmith.inputs.sources import find_sources
@@ -93,7 +93,7 @@ class _FilesOfRun:
             with job(result.kind, output, progress=False):
                 save(result, output, self._run.files(result.vocab_size), report=self._report)
         except VocabsmithError as error:
-            error.args = (spell_as_keywords(str(error), TrainOptions),)
+            error.args = (spell_as_keywords(str(error), option_fields(TrainOptions)),)
             raise
 
 

@@ -35,10 +35,6 @@ def check_choice(option: str, value: object, choices: Collection[str]) -> None:
         raise VocabsmithError(f"{option} cannot be {value!r}. Choose one of: {', '.join(choices)}.")
 
 
-def check_seed(seed: object) -> None:
-    check_whole("--seed", seed, 0, 2**63 - 1)
-
-
 def check_whole(option: str, value: object, least: int, most: int | None = None) -> None:
     """Refuse a value that is not an integer from `least` to `most`. A bool is not one."""
     if isinstance(value, bool) or not isinstance(value, int) or value < least or (most is not None and value > most):

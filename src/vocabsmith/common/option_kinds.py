@@ -1,14 +1,14 @@
 """The kinds of value that an option takes.
 
 Each kind checks a value and returns it in its plain Python form. Each also reads the text that a shell gives, so a
-value is written the same way in a command, in Python and in a study file.
+value is written the same way in a command, in Python and in a study file. They are plain classes because every
+command imports them, and a dataclass takes about a millisecond to define.
 """
 
 import math
 import numbers
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 from vocabsmith.common.errors import VocabsmithError, check_choice, check_whole
@@ -30,6 +30,8 @@ LARGEST_INTEGER = 2**63 - 1
 
 
 class Kind(Protocol):
+    """What an option takes."""
+
     @property
     def metavar(self) -> str:
         """What `--help` shows after the flag."""
@@ -38,7 +40,6 @@ class Kind(Protocol):
         """Return the value in its plain form, or raise an error that names `flag`."""
 
 
-@dataclass(frozen=True)
 class Switch:
     """On or off. In a shell it is a flag with no value."""
 
@@ -48,46 +49,40 @@ class Switch:
         return bool(value)
 
 
-@dataclass(frozen=True)
 class Text:
     """A name, a path or other text, which the code that uses it checks."""
 
-    metavar: str
+    def __init__(self, metavar: str) -> None:
+        self.metavar = metavar
 
     def check(self, flag: str, value: Any) -> Any:
         return value
 
 
-@dataclass(frozen=True)
 class Data(Text):
     """An input to read: paths, URLs or `-`. From Python it may be the documents themselves, so it is left as given."""
 
 
-@dataclass(frozen=True)
 class OneOf:
     """One of a few names."""
 
-    names: Collection[str]
-
-    @property
-    def metavar(self) -> str:
-        return "|".join(self.names) if len(self.names) <= 3 else "NAME"
+    def __init__(self, names: Collection[str]) -> None:
+        self.names = names
+        self.metavar = "|".join(names) if len(names) <= 3 else "NAME"
 
     def check(self, flag: str, value: Any) -> str:
         check_choice(flag, value, self.names)
         return str(value)
 
 
-@dataclass(frozen=True)
 class Whole:
     """A whole number in a range. As text it may have a scale: `32k`, `1.5B`, `32,000`."""
 
-    least: int
-    most: int | None = None
+    metavar = "N"
 
-    @property
-    def metavar(self) -> str:
-        return "N"
+    def __init__(self, least: int, most: int | None = None) -> None:
+        self.least = least
+        self.most = most
 
     def check(self, flag: str, value: Any) -> int:
         if isinstance(value, str):
@@ -98,20 +93,17 @@ class Whole:
         return int(value)
 
     def _read(self, flag: str, text: str) -> int:
-        found = re.fullmatch(rf"{_DIGITS} ?(?P<scale>[kmbt]?)", text.strip().lower())
-        number = _scaled(found["digits"], _COUNT_SCALES[found["scale"]]) if found else None
+        match = re.fullmatch(rf"{_DIGITS} ?(?P<scale>[kmbt]?)", text.strip().lower())
+        number = _scaled(match["digits"], _COUNT_SCALES[match["scale"]]) if match else None
         if number is None or number != int(number):
             raise VocabsmithError(f"{flag} cannot be {text!r}. Give a whole number, such as 32000, 32k or 7B.")
         return int(number)
 
 
-@dataclass(frozen=True)
 class WholeOrAuto(Whole):
     """A whole number, or `auto`."""
 
-    @property
-    def metavar(self) -> str:
-        return "auto|N"
+    metavar = "auto|N"
 
     def check(self, flag: str, value: Any) -> Any:
         if isinstance(value, str) and value == "auto":
@@ -119,7 +111,6 @@ class WholeOrAuto(Whole):
         return super().check(flag, value)
 
 
-@dataclass(frozen=True)
 class Amount(Whole):
     """A large whole number, which people also write as a float, such as `7e9`. A fraction is dropped."""
 
@@ -129,37 +120,36 @@ class Amount(Whole):
         return super().check(flag, value)
 
 
-@dataclass(frozen=True)
 class ByteSize(Amount):
     """A number of bytes. As text it may have a unit: `500MB`, `2GiB`."""
 
-    least: int = 1
-    most: int | None = LARGEST_INTEGER
+    metavar = "SIZE"
 
-    @property
-    def metavar(self) -> str:
-        return "SIZE"
+    def __init__(self) -> None:
+        super().__init__(1, LARGEST_INTEGER)
 
     def _read(self, flag: str, text: str) -> int:
-        found = re.fullmatch(rf"{_DIGITS} ?(?P<scale>(?:[kmgt]i?)?)b?", text.strip().lower())
-        if found:
-            size = _scaled(found["digits"], _BYTE_SCALES[found["scale"]])
-            if size == int(size) or found["scale"].endswith("i"):  # 1.1GiB is no whole number of bytes.
+        match = re.fullmatch(rf"{_DIGITS} ?(?P<scale>(?:[kmgt]i?)?)b?", text.strip().lower())
+        if match:
+            size = _scaled(match["digits"], _BYTE_SCALES[match["scale"]])
+            if size == int(size) or match["scale"].endswith("i"):  # 1.1GiB is no whole number of bytes.
                 return int(size)
         raise VocabsmithError(f"{flag} cannot be {text!r}. Give a size, such as 500MB or 2GiB.")
 
 
-@dataclass(frozen=True)
 class Number:
     """A number in a range, whose ends are allowed unless they are marked as open."""
 
-    least: float
-    most: float
-    example: str
-    open_below: bool = False
-    open_above: bool = False
-
     metavar = "X"
+
+    def __init__(
+        self, least: float, most: float, example: str, *, open_below: bool = False, open_above: bool = False
+    ) -> None:
+        self.least = least
+        self.most = most
+        self.example = example
+        self.open_below = open_below
+        self.open_above = open_above
 
     def check(self, flag: str, value: Any) -> float:
         number = _as_number(value)

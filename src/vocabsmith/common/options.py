@@ -13,9 +13,9 @@ file, and the check of its range. `--help` imports every module of options, so t
 import dataclasses
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from vocabsmith.common.option_kinds import LARGEST_INTEGER, Data, Kind, Number, OneOf, Switch, Text, Whole
 
@@ -32,8 +32,7 @@ def listed(places: Places) -> list[str]:
     return list(dict.fromkeys(map(os.fsdecode, places)))
 
 
-@dataclass(frozen=True)
-class Option:
+class Option(NamedTuple):
     """Marks a field as an option of the command line."""
 
     kind: Kind
@@ -43,16 +42,14 @@ class Option:
     required_in_shell: bool | None = None  # If None, it is required where the field has no default.
 
 
-@dataclass(frozen=True)
-class Argument:
+class Argument(NamedTuple):
     """Marks a field as a positional argument of the command line."""
 
     kind: Kind
     repeated: bool = False
 
 
-@dataclass(frozen=True)
-class OptionField:
+class OptionField(NamedTuple):
     """One field of an options class, with its declaration."""
 
     name: str
@@ -114,26 +111,26 @@ _FLAG_IN_MESSAGE = re.compile(
 )
 
 
-def spell_as_keywords(message: str, options_class: type[Options]) -> str:
+def spell_as_keywords(message: str, fields: Mapping[str, OptionField]) -> str:
     """Rewrite the flags in a message as the keywords that a Python caller gives.
 
     Messages are written once, with flags. "Pass --skip-bad or --holdout 0" becomes "Pass skip_bad=True or holdout=0".
-    Flags that are not this command's, such as a server's, stay as they are.
+    Flags that are not among `fields`, such as a server's, stay as they are.
     """
-    field_of_flag = {flag: field for field in option_fields(options_class).values() for flag in field.flags}
+    field_of_flag = {flag: field for field in fields.values() for flag in field.flags}
 
-    def respell(found: re.Match[str]) -> str:
-        field = field_of_flag.get(found["flag"])
+    def respell(match: re.Match[str]) -> str:
+        field = field_of_flag.get(match["flag"])
         if field is None:
-            return found[0]
-        kind, value, rest = field.declaration.kind, found["value"] or "", found["rest"] or ""
+            return match[0]
+        kind, value, rest = field.declaration.kind, match["value"] or "", match["rest"] or ""
         if isinstance(kind, Switch):
             return f"{field.name}={not field.default}{rest}"
         if isinstance(kind, OneOf) and value in kind.names:
             return f'{field.name}="{value}"'
         if isinstance(kind, Whole | Number) and re.fullmatch(r"\d+(\.\d+)?", value):
             return f"{field.name}={value}"
-        if found.start() == 0:
+        if match.start() == 0:
             return f"{field.name}{rest}"
         return f"`{field.name}`{rest}"
 

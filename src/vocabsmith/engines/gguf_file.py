@@ -8,6 +8,7 @@ import gguf
 import numpy as np
 
 from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.threads import GLOBAL_STATE
 from vocabsmith.engines.gguf_vocabulary import add_vocabulary, vocabulary_kind
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.native import Array
@@ -50,10 +51,11 @@ def _unsupported_feature(model: Checkpoint) -> str | None:
 
 def write_gguf(model: Checkpoint, path: Path) -> None:
     """Write the model's shape, tokenizer and weights as one file that llama.cpp loads."""
-    from transformers import AutoConfig
-
     check_convertible(model)
-    config = AutoConfig.from_pretrained(model.folder, local_files_only=True).to_dict()  # With its defaults filled in.
+    with GLOBAL_STATE:
+        from transformers import AutoConfig
+
+        config = AutoConfig.from_pretrained(model.folder, local_files_only=True).to_dict()  # With its defaults.
     as_float16 = sum(file.stat().st_size for file in model.weight_files) > _FULL_PRECISION_BYTES
     writer = gguf.GGUFWriter(path, config["model_type"], use_temp_file=as_float16)
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16 if as_float16 else gguf.LlamaFileType.ALL_F32)

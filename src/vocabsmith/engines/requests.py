@@ -12,13 +12,13 @@ from vocabsmith.common.printable import count_of
 from vocabsmith.engines.engine import Engine
 from vocabsmith.engines.options import AbtestOptions
 from vocabsmith.model.checkpoint import Checkpoint
-from vocabsmith.model.seen import Seen, unrecorded
+from vocabsmith.model.seen import Seen, missing_record_warnings
 from vocabsmith.native import Array
 from vocabsmith.traffic.logs.model import Conversation
 from vocabsmith.traffic.logs.reader import Trace
+from vocabsmith.traffic.workload.chat import ChatTokenizer
 from vocabsmith.traffic.workload.encoded import Encoded
 from vocabsmith.traffic.workload.prompts import Prompts, SentRequest
-from vocabsmith.traffic.workload.setting import ChatTokenizer
 from vocabsmith.traffic.workload.tree import Tree, TreeBuilder
 
 
@@ -143,7 +143,7 @@ def _held_out_warnings(
     warnings = []
     if used := sum(seen.was_used(conversation.digest) for conversation in conversations):
         warnings.append(f"{count_of(used, 'conversation')} of these made the patch, so its saving is not held out.")
-    warnings.extend(unrecorded(models[0], models[1:]))
+    warnings.extend(missing_record_warnings(models[0], models[1:]))
     if seen.readings:  # `trace.files` hashes each file, which is spared if there is nothing to compare with.
         warnings.extend(seen.reading_warnings(trace.files, trace.conversations))
     return warnings

@@ -53,7 +53,7 @@ def find_servers(engine: Engine, urls: Sequence[str], *, model_count: int, timeo
     """Return the servers at these URLs, or with no URLs, those that we would start. Nothing is sent or started."""
     if urls:
         if len(urls) != model_count:
-            raise VocabsmithError(f"give one --url for each model, in the same order: {model_count} here.")
+            raise VocabsmithError(f"--url must name one server for each model, in the same order: {model_count} here.")
         return _RunningServers(engine, urls, timeout)
     if engine.launcher is None:
         raise VocabsmithError(f"vocabsmith does not start {engine.name}. Start it yourself, and give its --url.")

@@ -22,7 +22,7 @@ class Batch(NamedTuple):
     """
 
     text: bytes
-    size: int  # How many ENDs there are.
+    document_count: int  # How many ENDs there are.
     unfinished: bytes = b""
     place: str = ""  # The file and line of the unfinished document.
 
@@ -33,7 +33,7 @@ class Batch(NamedTuple):
     @property
     def document_bytes(self) -> int:
         """The size of the documents, finished or not, without their ENDs."""
-        return len(self.text) - self.size + len(self.unfinished)
+        return len(self.text) - self.document_count + len(self.unfinished)
 
     def documents(self) -> list[bytes]:
         """Return the documents that end here. The first may be only the rest of one from an earlier batch."""
@@ -58,7 +58,7 @@ class Ledger:
         self._counts[noun, what] += number
         self._first_places.setdefault((noun, what), place)
 
-    def bad(self, place: str, problem: str, remedy: str) -> None:
+    def bad_record(self, place: str, problem: str, remedy: str) -> None:
         """Stop at a record that cannot be read, or count it under --skip-bad."""
         if not self.skip_bad:
             raise VocabsmithError(f"{place}: {problem}. {remedy}, or pass --skip-bad.")
@@ -107,8 +107,8 @@ def finished(batches: Iterable[Batch]) -> Iterator[Batch]:
     """Yield the same documents, in batches that leave none unfinished."""
     unfinished: list[bytes] = []
     for batch in batches:
-        if batch.size:
-            yield Batch(b"".join([*unfinished, batch.text]), batch.size)
+        if batch.document_count:
+            yield Batch(b"".join([*unfinished, batch.text]), batch.document_count)
             unfinished = []
         unfinished.append(batch.unfinished)
         if sum(map(len, unfinished)) > limits.RECORD_BYTES:

@@ -38,7 +38,7 @@ class Account:
     def add(self, batch: Batch) -> None:
         self._text_hash.update(batch.text)
         self._text_hash.update(batch.unfinished)
-        self.documents += batch.size
+        self.documents += batch.document_count
         self.bytes += batch.document_bytes
 
 
@@ -146,7 +146,7 @@ class Corpus:
             batch = next(self._first_pass, None)
             if batch is None:
                 break
-            if batch.size or batch.unfinished:
+            if batch.document_count or batch.unfinished:
                 self._opening.append(batch)
 
     def _read_again(self) -> Iterator[Batch]:

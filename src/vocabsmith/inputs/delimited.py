@@ -49,7 +49,7 @@ def read_delimited(text: TextStream, *, tabs: bool) -> Iterator[tuple[int, dict[
             yield number, dict(zip(names, cells, strict=False))
         else:
             problem = f"has {len(cells)} cells where the table has {len(names)}"
-            text.ledger.bad(text.place(number), problem, "Mend the row's separators and quotes")
+            text.ledger.bad_record(text.place(number), problem, "Mend the row's separators and quotes")
 
 
 def _read_header(first_rows: Sequence[NumberedCells], text: TextStream) -> tuple[list[str], int]:
@@ -131,7 +131,7 @@ def _report_broken_row(error: Exception, row_lines: list[int], text: TextStream)
         raise VocabsmithError(
             f"{place}: a quote opens here, and is broken {len(row_lines) - 1:,} lines on. Mend the row."
         ) from None
-    text.ledger.bad(place, f"broken quoting ({error})", "Mend the row")
+    text.ledger.bad_record(place, f"broken quoting ({error})", "Mend the row")
 
 
 def _is_padded(line: str, separator: str) -> bool:

@@ -94,7 +94,7 @@ class FieldPicker:
         if not fields:
             return
         names = self._options.fields
-        if self._options.borrowed:  # Named for another input, so they apply only if this one has them.
+        if self._options.from_other_input:  # Named for another input, so they apply only if this one has them.
             present = {_plain_dotted(route) for route in fields}
             names = tuple(name for name in names if plain_name(name) in present)
         if names:
@@ -156,12 +156,12 @@ class FieldPicker:
         for route in routes:
             values = _follow(record, route)
             if values and values[0] is _MISSING:
-                self._ledger.bad(place, f"has no field {_dotted(route)!r}", "Add it, choose another --field")
+                self._ledger.bad_record(place, f"has no field {_dotted(route)!r}", "Add it, choose another --field")
                 return
             texts += values
         for text in texts:
             if not isinstance(text, str | bytes | None):
-                self._ledger.bad(place, f"holds {type(text).__name__} where text should be", "Mend the record")
+                self._ledger.bad_record(place, f"holds {type(text).__name__} where text should be", "Mend the record")
                 return
         for text in texts:
             yield whole_characters(_as_str(text), self._ledger, place)

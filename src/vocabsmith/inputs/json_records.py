@@ -10,7 +10,7 @@ import orjson
 
 from vocabsmith.common import limits
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.inputs.lines import TextStream, line_ends, numbered_lines, pieces
+from vocabsmith.inputs.lines import TextStream, count_line_ends, numbered_lines, pieces
 from vocabsmith.native.utf8 import valid_length
 
 _SPACE = re.compile(r"\s*")
@@ -28,7 +28,7 @@ def read_json_lines(text: TextStream) -> Iterator[tuple[int, Any]]:
             try:  # Python's parser takes what Python writes and orjson refuses: NaN and half characters.
                 yield number, json.loads(line.decode())
             except (ValueError, RecursionError) as error:
-                text.ledger.bad(text.place(number), _problem(error), "Mend the line")
+                text.ledger.bad_record(text.place(number), _problem(error), "Mend the line")
 
 
 def read_json(text: TextStream) -> Iterator[tuple[int, Any]]:
@@ -167,7 +167,7 @@ class _Cursor:
         """Return the next piece as text, or refuse it with the line of its first invalid byte."""
         valid_bytes = valid_length(piece)
         if valid_bytes < len(piece):
-            place = self._text.place(self._lines_read + line_ends(piece[:valid_bytes]) + 1)
+            place = self._text.place(self._lines_read + count_line_ends(piece[:valid_bytes]) + 1)
             raise VocabsmithError(f"{place}: has bytes that are not valid in the encoding. Pass --encoding.")
-        self._lines_read += line_ends(piece)
+        self._lines_read += count_line_ends(piece)
         return piece.decode()

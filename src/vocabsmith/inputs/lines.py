@@ -26,10 +26,10 @@ class TextStream:
     def undecodable(self, line: int) -> None:
         """Report a line that is not valid UTF-8 as a bad record."""
         remedy = "Name the file's encoding with --encoding (such as cp1252)"
-        self.ledger.bad(self.place(line), "has bytes that are not valid in the encoding", remedy)
+        self.ledger.bad_record(self.place(line), "has bytes that are not valid in the encoding", remedy)
 
 
-def line_ends(data: bytes) -> int:
+def count_line_ends(data: bytes) -> int:
     """Count the line ends. A CRLF is one."""
     count = data.count(b"\n")
     if b"\r" in data:
@@ -94,7 +94,9 @@ def numbered_lines(
     for piece in _whole_lines(text.blocks, longest):
         if piece is None:
             number += 1
-            text.ledger.bad(text.place(number), f"is {limits.over(longest)}", "Give each record a line of its own")
+            text.ledger.bad_record(
+                text.place(number), f"is {limits.over(longest)}", "Give each record a line of its own"
+            )
             continue
         lines = piece.splitlines(keepends=True) if keep_ends else split_lines(piece)
         all_valid = valid_length(piece) == len(piece)

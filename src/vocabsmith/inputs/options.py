@@ -29,19 +29,19 @@ class ReadOptions:
     skip_bad: bool = False
     # A text to measure has a document a line under any suffix but code's and markup's, such as `.de` or `.devtest`.
     measuring: bool = False
-    borrowed: bool = False  # The options were given for another input, and apply only where they fit.
+    from_other_input: bool = False  # The options were given for another input, and apply only where they fit.
     earlier: Mapping[str, "Reading"] = field(default_factory=dict)  # By file name: how another command read it.
 
-    def lent(self) -> "ReadOptions":
+    def for_other_input(self) -> "ReadOptions":
         """Return a corpus's options as they apply to the texts that are read beside it."""
-        return replace(self, format=None, borrowed=True)
+        return replace(self, format=None, from_other_input=True)
 
     def for_file(self, name: str) -> "ReadOptions":
         """Return the options for one file. An earlier reading settles whatever the user did not choose for it."""
         reading = self.earlier.get(name)
         if reading is None:
             return self
-        chosen = ReadOptions() if self.borrowed else self
+        chosen = ReadOptions() if self.from_other_input else self
         return replace(
             self,
             format=chosen.format or reading.format,

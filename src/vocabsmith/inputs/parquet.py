@@ -9,7 +9,7 @@ from vocabsmith.common import limits
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.streams import Content
 
-OUR_KEY = b"vocabsmith"  # In the metadata of a table of counts.
+COUNTS_METADATA_KEY = b"vocabsmith"  # In the metadata of a table of counts.
 _BATCH_ROWS = 512
 _BUFFER_BYTES = 1 << 20
 
@@ -35,7 +35,7 @@ def read_parquet(
             content.advance(int((content.size or 0) * len(batch) / max(metadata.num_rows, 1)))
 
 
-def row_groups(content: Content) -> int:
+def count_row_groups(content: Content) -> int:
     """Return how many row groups a file has."""
     with _opened(content) as file:
         return int(file.num_row_groups)
@@ -78,7 +78,7 @@ def _opened(content: Content) -> Iterator[Any]:
 
 def _refuse_counts(file: Any, name: str) -> None:
     """Refuse a table that `count` wrote, whose pre-tokens would pass for documents."""
-    if OUR_KEY in (file.metadata.metadata or {}):
+    if COUNTS_METADATA_KEY in (file.metadata.metadata or {}):
         raise VocabsmithError(
             f"{name}: is a table of counts, not text. "
             "Only `train` and `count` take one: name its uncompressed file there."

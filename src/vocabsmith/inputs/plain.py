@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from vocabsmith.common import limits
 from vocabsmith.inputs.batch import Batch
 from vocabsmith.inputs.framing import frame_lines
-from vocabsmith.inputs.lines import LINE_END, TextStream, line_ends, pieces, split_lines
+from vocabsmith.inputs.lines import LINE_END, TextStream, count_line_ends, pieces, split_lines
 from vocabsmith.native.utf8 import valid_length
 
 HELD_BYTES = 1 << 22  # A longer document is passed on in parts.
@@ -17,7 +17,7 @@ def read_whole(text: TextStream) -> Iterator[Batch]:
     line = 1
     for piece in pieces(text.blocks):
         yield from document.add(piece, line)
-        line += line_ends(piece)
+        line += count_line_ends(piece)
     yield from document.finish()
 
 
@@ -39,7 +39,7 @@ def read_lines(text: TextStream) -> Iterator[Batch]:
         if framed := frame_lines(piece):
             batch, blank_lines = framed
             text.ledger.blank += blank_lines
-            number += batch.size + blank_lines
+            number += batch.document_count + blank_lines
         else:  # Some line is not valid: find it, the slow way.
             lines = split_lines(piece)
             batch = Batch.of(text.ledger.drop_blank(_valid_lines(text, lines, number)))
@@ -76,7 +76,7 @@ class _LongDocument:
             return
         valid_bytes = valid_length(piece)
         if valid_bytes < len(piece):
-            self._text.undecodable(line + line_ends(piece[:valid_bytes]))
+            self._text.undecodable(line + count_line_ends(piece[:valid_bytes]))
             if self._is_partly_yielded:
                 self._text.ledger.note("long document", "kept only in part", self._text.place(line))
             self._is_broken = True

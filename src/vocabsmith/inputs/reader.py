@@ -55,7 +55,7 @@ def detect_reading(source: Source, content: Content, options: ReadOptions) -> Re
     if file_format == "parquet":
         return Reading(format=file_format)
     named_encoding = options.encoding
-    if options.borrowed and _is_plainly_utf8(content.head):
+    if options.from_other_input and _is_plainly_utf8(content.head):
         named_encoding = None  # It was given for another file.
     return Reading(
         format=file_format,
@@ -96,7 +96,7 @@ def read_source(
 def _pass_over_binary(source: Source, options: ReadOptions, ledger: Ledger) -> None:
     """Note a binary file that a folder holds, such as a picture. Refuse one that was named, or that should be data."""
     should_be_data = source.suffix in FORMAT_OF_SUFFIX and not source.in_source_tree
-    if not source.found or (should_be_data and not options.skip_bad):
+    if not source.is_discovered or (should_be_data and not options.skip_bad):
         raise VocabsmithError(
             f"{source.name}: is binary, not text. Unpack it if it is an archive, or name its --encoding."
         )

@@ -28,7 +28,7 @@ def read_fasta(text: TextStream) -> Iterator[bytes]:
             sequence += line
             _check_length(len(sequence), limits.SEQUENCE_BYTES, text, number)
         elif line:
-            text.ledger.bad(text.place(number), "comes before any '>' header", "Add a header, try --format text")
+            text.ledger.bad_record(text.place(number), "comes before any '>' header", "Add a header, try --format text")
     if sequence is not None:
         yield bytes(sequence.translate(None, _SPACES))
 
@@ -43,7 +43,9 @@ def read_fastq(text: TextStream) -> Iterator[bytes]:
     for number, header in lines:
         if not header.startswith(b"@"):
             if header and not in_bad_record:
-                text.ledger.bad(text.place(number), "should be a FASTQ header, starting with '@'", "Mend the record")
+                text.ledger.bad_record(
+                    text.place(number), "should be a FASTQ header, starting with '@'", "Mend the record"
+                )
                 in_bad_record = True
             continue
         sequence = bytearray()
@@ -63,7 +65,7 @@ def read_fastq(text: TextStream) -> Iterator[bytes]:
         in_bad_record = not has_plus_line or scores != len(sequence)
         if in_bad_record:
             problem = f"the record has {len(sequence):,} bases and {scores:,} quality scores"
-            text.ledger.bad(text.place(number), problem, "Mend the record")
+            text.ledger.bad_record(text.place(number), problem, "Mend the record")
         else:
             yield bytes(sequence)
 
@@ -89,7 +91,7 @@ def read_smiles(text: TextStream) -> Iterator[bytes]:
         if column < len(cells):
             yield cells[column].strip(b'"')
         else:
-            text.ledger.bad(text.place(number), "has no cell under the SMILES header", "Mend the line")
+            text.ledger.bad_record(text.place(number), "has no cell under the SMILES header", "Mend the line")
 
 
 def _smiles_column(line: bytes) -> int | None:

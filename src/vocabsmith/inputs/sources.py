@@ -35,7 +35,7 @@ class Source:
     name: str  # Safe to show and to store: a URL has lost its password and its query.
     open: Callable[[], AbstractContextManager[IO[bytes]]]
     size: int | None  # As stored. None for a stream, which can be read only once.
-    found: bool = False  # It came from a folder or a glob, and was not itself named.
+    is_discovered: bool = False  # It came from a folder or a glob, and was not itself named.
     in_source_tree: bool = False  # It lies among code, and is one plain document whatever its suffix.
 
     @property
@@ -122,7 +122,7 @@ def _local_sources(place: str, notes: list[str]) -> list[Source]:
         if os.path.isdir(place):
             roots = [place]
         elif os.path.exists(place):
-            return [_local_file(place, found=False)]
+            return [_local_file(place, is_discovered=False)]
         elif glob.has_magic(place):
             roots = []
             for match in glob.glob(place, recursive=True):
@@ -134,7 +134,7 @@ def _local_sources(place: str, notes: list[str]) -> list[Source]:
             raise VocabsmithError(f"{public_name(place)}: no such file or folder. Check the path.")
         paths = {os.path.normpath(path) for root in roots for path in _walk(root, left_out)}
         _note_left_out(left_out, notes)
-        return [_local_file(path, found=True) for path in paths]
+        return [_local_file(path, is_discovered=True) for path in paths]
     except OSError as error:
         raise VocabsmithError(f"{error.filename}: {error.strerror}. Check the path and its permissions.") from None
 
@@ -160,11 +160,11 @@ def _walk(path: str, left_out: list[str], ancestors: frozenset[str] = frozenset(
             yield from _walk(child, left_out, ancestors | {real_path})
 
 
-def _local_file(path: str, *, found: bool) -> Source:
+def _local_file(path: str, *, is_discovered: bool) -> Source:
     status = os.stat(path)
     size = status.st_size if stat.S_ISREG(status.st_mode) else None
     absolute = os.path.abspath(path)  # A cluster's worker has another working directory.
-    return Source(public_name(path), lambda: open(absolute, "rb"), size=size, found=found)
+    return Source(public_name(path), lambda: open(absolute, "rb"), size=size, is_discovered=is_discovered)
 
 
 def _remote_sources(url: str, notes: list[str]) -> list[Source]:
@@ -198,7 +198,9 @@ def _remote_sources(url: str, notes: list[str]) -> list[Source]:
             hidden.append(file)
         else:
             file_name = public_name(system.unstrip_protocol(file))
-            sources.append(Source(file_name, partial(system.open, file, "rb"), size=details["size"], found=True))
+            sources.append(
+                Source(file_name, partial(system.open, file, "rb"), size=details["size"], is_discovered=True)
+            )
     _note_left_out(hidden, notes)
     return sources
 

@@ -53,7 +53,7 @@ class Extent:
         if self._in_word and not text[0].isspace():  # The first word is the rest of one that has been counted.
             self.words -= 1
         self._in_word = not text[-1].isspace()
-        self.characters += len(text) - batch.size  # Less the end of each document.
+        self.characters += len(text) - batch.document_count  # Less the end of each document.
 
         counts = np.bincount(code_points(text))
         points = np.flatnonzero(counts)

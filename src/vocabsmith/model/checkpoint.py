@@ -53,7 +53,7 @@ class Checkpoint:
         return cls(place=os.fsdecode(place), tokenizer=tokenizer, folder=tokenizer.folder, config=config)
 
     @classmethod
-    def pair(cls, base: PathLike, adapted: Sequence[PathLike]) -> list["Checkpoint"]:
+    def open_all(cls, base: PathLike, adapted: Sequence[PathLike]) -> list["Checkpoint"]:
         """Open a base and then the models to compare with it. Those that share a name go by their whole paths."""
         if not adapted:
             raise VocabsmithError("there is no adapted model to compare. Give one.")

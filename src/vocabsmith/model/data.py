@@ -19,7 +19,7 @@ from vocabsmith.model.recognition import recognise_files
 from vocabsmith.model.seen import Seen
 from vocabsmith.traffic.logs.options import TraceOptions
 from vocabsmith.traffic.logs.reader import is_trace, read_trace
-from vocabsmith.traffic.workload.setting import ChatTokenizer
+from vocabsmith.traffic.workload.chat import ChatTokenizer
 
 
 def read_data(target: CorpusLike | None, options: ModelDataOptions, model: Checkpoint, seen: Seen) -> list[PassageSet]:
@@ -32,10 +32,10 @@ def read_data(target: CorpusLike | None, options: ModelDataOptions, model: Check
     sets = [] if target is None else [reader.read(target, TARGET, read_options)]
     if isinstance(options.external, Mapping):
         for name, data in options.external.items():
-            sets.append(replace(reader.read(data, EXTERNAL, read_options.lent()), name=name))
+            sets.append(replace(reader.read(data, EXTERNAL, read_options.for_other_input()), name=name))
     else:
         for place in listed(options.external):
-            passages = reader.read(place, EXTERNAL, read_options.lent())
+            passages = reader.read(place, EXTERNAL, read_options.for_other_input())
             if any(passages.name == other.name for other in sets):
                 passages.name = public_name(place)
             sets.append(passages)
@@ -106,4 +106,4 @@ class _DataReader:
 
 def _may_be_a_log(options: ReadOptions) -> bool:
     """Whether the options leave it open. A field or a format that was given for this very data means plain text."""
-    return options.borrowed or not (options.fields or options.format)
+    return options.from_other_input or not (options.fields or options.format)

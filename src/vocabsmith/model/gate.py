@@ -17,7 +17,7 @@ from vocabsmith.model.network import accelerator, load_network
 from vocabsmith.model.options import GateOptions
 from vocabsmith.model.passages import TARGET, PassageSet
 from vocabsmith.model.result import GateResult, Suite, worst
-from vocabsmith.model.seen import Seen, unrecorded
+from vocabsmith.model.seen import Seen, missing_record_warnings
 from vocabsmith.tokenizer.patch_record import Patch
 
 _SIGNED_OPTIONS = ("margin", "windows", "window", "code_tasks", "max_new_tokens", "seed")
@@ -58,7 +58,7 @@ def run_gate(
 
     warnings: list[str] = []
     if data:
-        warnings += unrecorded(base, [adapted])
+        warnings += missing_record_warnings(base, [adapted])
         if all(passages.role == TARGET for passages in data):
             warnings.append("Without --external only the target was judged. Harm to other traffic would not show.")
     for of_set in measurements_by_set:

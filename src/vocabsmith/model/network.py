@@ -9,7 +9,8 @@ from typing import Any
 import torch
 
 from vocabsmith.common import distributed
-from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.errors import VocabsmithError, first_line
+from vocabsmith.common.threads import GLOBAL_STATE
 from vocabsmith.model.checkpoint import Checkpoint
 
 PADDING = -100  # Fills up a batch's shorter sequences. torch's losses pass over this target.
@@ -28,7 +29,8 @@ def accelerator() -> Any:
 @contextmanager
 def quiet() -> Iterator[None]:
     """Silence the progress bars and the advice of transformers, which would mix with our output."""
-    from transformers.utils import logging
+    with GLOBAL_STATE:
+        from transformers.utils import logging
 
     level = logging.get_verbosity()
     had_bars = logging.is_progress_bar_enabled()
@@ -47,13 +49,13 @@ def load_network(checkpoint: Checkpoint, device: torch.device) -> Any:
 
     A GPU keeps the stored precision. Most CPUs are far faster in float32.
     """
-    from transformers import AutoModelForCausalLM
-
     folder = checkpoint.weight_files[0].parent
     if checkpoint.config.get("quantization_config"):
         raise VocabsmithError(f"{checkpoint.name}: is quantized. Give the checkpoint that it was quantized from.")
     try:
-        with quiet():
+        with GLOBAL_STATE, quiet():
+            from transformers import AutoModelForCausalLM
+
             network, loading_info = AutoModelForCausalLM.from_pretrained(
                 folder,
                 dtype=torch.float32 if device.type == "cpu" else "auto",
@@ -62,7 +64,7 @@ def load_network(checkpoint: Checkpoint, device: torch.device) -> Any:
                 output_loading_info=True,
             )
     except Exception as error:  # Every model class has failures of its own.
-        reason = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
+        reason = first_line(error)
         raise VocabsmithError(
             f"{checkpoint.name}: does not load as a causal language model ({reason}). Give one that transformers has."
         ) from None

@@ -17,7 +17,7 @@ from vocabsmith.inputs.reading import FileReading
 from vocabsmith.native.utf8 import END_BYTE
 from vocabsmith.traffic.logs.model import Conversation
 from vocabsmith.traffic.logs.reader import Trace
-from vocabsmith.traffic.workload.setting import ChatTokenizer
+from vocabsmith.traffic.workload.chat import ChatTokenizer
 from vocabsmith.traffic.workload.template import TemplateFailure
 
 TARGET, EXTERNAL = "target", "external"  # A set's role: it came from --on, or from --external.
@@ -120,7 +120,7 @@ def passages_of_trace(trace: Trace, role: str, chat: ChatTokenizer) -> PassageSe
             text = chat.renderer.render(request) + chat.renderer.reply(request)
         except TemplateFailure as failure:
             problem = f"the chat template fails on it ({failure})"
-            trace.ledger.bad(request.place, problem, "Give another --chat-template")
+            trace.ledger.bad_record(request.place, problem, "Give another --chat-template")
             continue
         documents = [PassageDocument(0, conversation.digest)]
         items.append(Passage(text=text, digest=conversation.digest, documents=documents, conversation=conversation))

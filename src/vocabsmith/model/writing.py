@@ -66,7 +66,7 @@ def tokenizer_and_config_files(base: Checkpoint, patch: Patch, vocab_size: int) 
     tokenizer_config = read_config(base.tokenizer) | read_config(patch.patched)
     return {
         "config.json": as_json(config),
-        **patch_folder_files(base.tokenizer, patch.patched, tokenizer_config, read_origin(patch.patched.folder)),
+        **patch_folder_files(base.tokenizer, patch.patched, tokenizer_config, read_origin(patch.patched)),
     }
 
 

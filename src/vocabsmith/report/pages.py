@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from vocabsmith.common.printable import printable
 from vocabsmith.common.results import Result
+from vocabsmith.common.threads import GLOBAL_STATE
 from vocabsmith.report import blocks
 from vocabsmith.report.views import view_of
 
@@ -47,7 +48,7 @@ def render_page(result: Result) -> str:
 def _picture(chart: blocks.Chart) -> str:
     """Draw a chart as SVG, and return it as a data URL. Inside an <img> it can run no script."""
     drawn = io.BytesIO()
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+    with GLOBAL_STATE, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(figsize=(chart.width, chart.height), layout="constrained")
         chart.draw(figure)

@@ -16,7 +16,7 @@ import orjson
 from vocabsmith.building.bpe.count import count_pre_tokens, thread_count
 from vocabsmith.building.bpe.merge import learn_merges, spell_out
 from vocabsmith.building.bpe.sample import Sampler
-from vocabsmith.building.bpe.table import CountTable, added
+from vocabsmith.building.bpe.table import CountTable, sum_tables
 from vocabsmith.building.training.job import check_size
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.printable import byte_size
@@ -109,7 +109,7 @@ def run_mixture(
     with ExitStack() as to_close:
         target = to_close.enter_context(closing(Corpus.of(options.corpus, read_options)))
         base = to_close.enter_context(closing(Corpus.of(options.base, read_options)))
-        evals = open_texts(options.evals, read_options.lent(), target.notes, required=True)
+        evals = open_texts(options.evals, read_options.for_other_input(), target.notes, required=True)
         target_layers, base_layers = _draw_layers(target, base, shares, options, to_close)
         mixes = _describe_mixes(shares, target_layers, base_layers)
 
@@ -212,7 +212,7 @@ def _train_arm(
         return [count_pre_tokens(layer.batches(), scheme, line_ends=True, threads=threads) for layer in layers]
 
     for of_target, of_base in _layers_of_each_mix(count(target_layers), count(base_layers)):
-        words = spell_out(added(of_target + of_base), scheme)
+        words = spell_out(sum_tables(of_target + of_base), scheme)
         limit = options.vocab_size - scheme.base_size
         merges = learn_merges(words, (), base_size=scheme.base_size, limit=limit, max_length=MAX_TOKEN_BYTES)
         yield tokenizer_files(scheme, merges.pairs.tolist())

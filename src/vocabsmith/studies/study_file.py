@@ -11,7 +11,6 @@ are only named, and take their type, default and range from that command's optio
     GateOptions(..., code=code.suites, **code.options)
 """
 
-import dataclasses
 import difflib
 import glob
 import os
@@ -27,8 +26,8 @@ import msgspec
 from vocabsmith.common.errors import VocabsmithError, check_choice
 from vocabsmith.common.option_kinds import ByteSize, Number, Switch, Whole
 from vocabsmith.common.options import OptionField, Options, PathLike, option_fields, spell_as_keywords
-from vocabsmith.inputs.sources import find_sources, is_url
-from vocabsmith.inputs.streams import open_content
+from vocabsmith.inputs.encoding import read_text
+from vocabsmith.inputs.sources import is_url
 
 OptionKeys = dict[str, OptionField]  # Some of a command's options, by name.
 Keywords = dict[str, Any]  # The values that a file gives for such options, ready to pass to the options class.
@@ -110,9 +109,6 @@ class StudyTable:
                 if name in values:
                     options[name] = option.check(values.pop(name))
         return schema(options=options, **values)
-
-    def finish(self) -> None:
-        """Do nothing: `read` has checked every key."""
 
     def subtable(self, key: str) -> "StudyTable":
         """Return the table under `key`, which is empty if the file leaves it out."""
@@ -224,9 +220,7 @@ def spelled_as_keys(keys: OptionKeys) -> Iterator[None]:
     try:
         yield
     except VocabsmithError as error:
-        fields = [(name, Annotated[Any, option.declaration], option.default) for name, option in keys.items()]
-        options_class = dataclasses.make_dataclass("Keys", fields, bases=(Options,), frozen=True, kw_only=True)
-        in_python = spell_as_keywords(str(error), options_class)
+        in_python = spell_as_keywords(str(error), keys)
         error.args = (in_python.replace("=True", "=true").replace("=False", "=false"),)
         raise
 
@@ -238,10 +232,8 @@ def read_study(place: PathLike) -> StudyTable:
         raise VocabsmithError(f"{file}: no such file. Give a study file; examples/studies has some.")
     if file.stat().st_size > _LARGEST_FILE_BYTES:
         raise VocabsmithError(f"{file}: is too large for a study file. Give the TOML file, and name the data in it.")
-    with open_content(find_sources([file], [])[0]) as content:
-        data = b"".join(content.text_blocks(None))
     try:
-        values = tomllib.loads(data.decode().replace("\r\n", "\n").replace("\r", "\n"))
-    except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
-        raise VocabsmithError(f"{file}: is not valid TOML: {error}. Mend it, and save it as UTF-8.") from None
+        values = tomllib.loads(read_text(file))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise VocabsmithError(f"{file}: is not valid TOML: {error}. Mend it.") from None
     return StudyTable(file, "", values)

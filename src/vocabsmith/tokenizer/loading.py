@@ -12,8 +12,7 @@ import orjson
 from vocabsmith.common import limits
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.options import PathLike
-from vocabsmith.inputs.encoding import marked_encoding, to_utf8
-from vocabsmith.inputs.encoding import read_text as read_text
+from vocabsmith.inputs.encoding import marked_encoding, read_text, to_utf8
 from vocabsmith.inputs.formats import split_name
 from vocabsmith.inputs.sources import find_sources, public_name
 from vocabsmith.inputs.streams import open_content

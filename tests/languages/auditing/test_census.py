@@ -41,7 +41,7 @@ def test_known_shares_through_pages_and_rate_limits(models, tmp_path):
         status, out, _ = hub.run("census", "--top", 7, "--json")
     result = json.loads(out)
     assert (status, hub.limit_once) == (0, set())
-    assert hub.refused <= 4  # The hub's own client tries a file once more before it waits.
+    assert hub.refused <= 5  # The hub's client tries a file, and before 2.4 a listing, once more before it waits.
     everyone, affected = result["populations"]
     assert shares(everyone) == [[0.5, 0.25, 0.25], [1 / 3] * 3, [0.8, 0.15, 0.05]]
     assert shares(affected) == [[0.5, 0.5, 0], [0.5, 0.5, 0], [2 / 3, 1 / 3, 0]]

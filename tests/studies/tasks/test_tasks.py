@@ -11,12 +11,12 @@ from support import shared, shared_lines, write_lines
 
 from vocabsmith import VocabsmithError
 from vocabsmith.studies.pretraining.settings import preset
+from vocabsmith.studies.sizes.tasks_file import read_task_table
 from vocabsmith.studies.study_file import StudyTable
 from vocabsmith.studies.tasks.reading import read_task
 from vocabsmith.studies.tasks.scores import chance, score
 from vocabsmith.studies.tasks.splits import scaffolds
 from vocabsmith.studies.tasks.task import Examples, Task
-from vocabsmith.studies.tasks_file import read_task_table
 
 ROWS = [(f"Fähre number {at}, late", at % 2) for at in range(8)]
 
@@ -26,7 +26,6 @@ def task(folder, name="mine", **keys):
     section = StudyTable(folder / "study.toml", name, keys)
     kind = "denoising" if keys.get("type") == "translation" else "masked"
     files, _ = read_task_table(section, name, kind, preset("tiny", kind).finetuning)
-    section.finish()
     return read_task(files)
 
 

@@ -8,7 +8,7 @@ import pytest
 from support import AGENT, read_records, shared, write_lines
 
 from vocabsmith import VocabsmithError
-from vocabsmith.traffic.logs.messages import parsed, text_of
+from vocabsmith.traffic.logs.messages import parse_embedded_json, text_of
 from vocabsmith.traffic.logs.options import TraceOptions
 from vocabsmith.traffic.logs.reader import is_trace, read_trace
 from vocabsmith.traffic.logs.times import time_of
@@ -79,7 +79,8 @@ def read(traces, **options):
 def gist(trace):
     def of(message):
         calls = [
-            (call["function"]["name"], parsed(call["function"]["arguments"])) for call in message.get("tool_calls", ())
+            (call["function"]["name"], parse_embedded_json(call["function"]["arguments"]))
+            for call in message.get("tool_calls", ())
         ]
         return message["role"], text_of(message), calls
 

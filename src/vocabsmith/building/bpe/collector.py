@@ -13,7 +13,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from vocabsmith.building.bpe.table import CountTable, added
+from vocabsmith.building.bpe.table import CountTable, sum_tables
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.native import Array
 
@@ -58,17 +58,17 @@ class Collector:
             if self.room is not None and sum(held.memory for held in self._held) > self.room // _HELD_FRACTION:
                 self._spill()
             elif self._is_worth_summing():
-                self._held = [added(self._held)]
+                self._held = [sum_tables(self._held)]
 
     def parts(self) -> Iterator[CountTable]:
         """Yield the whole sum, in tables that share no pre-token."""
         if self._spill_file is None:
-            yield self._held.pop() if len(self._held) == 1 else added(self._held)
+            yield self._held.pop() if len(self._held) == 1 else sum_tables(self._held)
             return
         self._spill()
         with self._spill_file as file, _disk_errors():
             for offsets in self._offsets_by_part:
-                yield added(_read_spilled(file, offsets))
+                yield sum_tables(_read_spilled(file, offsets))
 
     def finish(self) -> KeptTable:
         """Return the sum as one table: all of it, or under a limit the commonest pre-tokens that fit."""

@@ -211,7 +211,7 @@ def _copy(text: Array, starts: Array, borders: Array, out: Array) -> int:
     return 0
 
 
-def added(tables: Iterable[CountTable]) -> CountTable:
+def sum_tables(tables: Iterable[CountTable]) -> CountTable:
     """Return the sum of some tables."""
     tally = Tally()
     for table in tables:

@@ -66,7 +66,7 @@ def count_documents(
     def counting_documents() -> Iterator[Batch]:
         nonlocal documents
         for batch in strip_sequences(batches, scheme):
-            documents += batch.size
+            documents += batch.document_count
             yield batch
 
     special_tokens = count_into(

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from vocabsmith.building.bpe.collector import Collector
-from vocabsmith.building.bpe.table import CountTable, added
+from vocabsmith.building.bpe.table import CountTable, sum_tables
 from vocabsmith.building.counting.counted import CountingPass, Totals, count_documents
 from vocabsmith.building.counting.shards import Shard, bundle_shards, read_shard, shards_of
 from vocabsmith.common import progress
@@ -129,10 +129,10 @@ def _count(shards: Sequence[Shard], scheme: Scheme, options: ReadOptions, parts:
 
 def _add(*tables: CountTable) -> CountTable:
     """A task: add up tables. Each is an argument of its own, since Ray fetches only those."""
-    return added(tables)
+    return sum_tables(tables)
 
 
 def _add_and_slice(*tables: CountTable) -> list[CountTable]:
     """A task: add up tables, and slice the sum, so that a driver under a memory limit holds little at a time."""
-    table = added(tables)
+    table = sum_tables(tables)
     return [table.take(rows) for rows in np.array_split(np.arange(len(table.counts)), _SLICES_A_PART)]

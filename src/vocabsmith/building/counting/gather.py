@@ -9,7 +9,7 @@ import numpy as np
 
 from vocabsmith.building.bpe.collector import Collector, room_in
 from vocabsmith.building.bpe.count import thread_count
-from vocabsmith.building.bpe.table import CountTable, added
+from vocabsmith.building.bpe.table import CountTable, sum_tables
 from vocabsmith.building.counting.counted import CountedCorpus, CountingPass, Totals, count_documents
 from vocabsmith.building.counting.inputs import InputGroup, Inputs
 from vocabsmith.building.counting.options import CountingOptions
@@ -104,7 +104,7 @@ class _WeightedSum:
             if self._inputs.kept_apart:
                 own_parts.append(weighted)
         if self._inputs.kept_apart:
-            self._input_tables.append(in_order(added(own_parts)))
+            self._input_tables.append(in_order(sum_tables(own_parts)))
         if not rows:
             self._warnings.append(
                 f"The input of weight {group.weight:g} adds no counts: it is empty, or they round to 0."

@@ -122,7 +122,7 @@ def _find_texts_and_tables(
     texts: list[Source] = []
     tables: list[StoredCounts] = []
     for source in find_sources([place], notes):
-        if source.found and os.path.realpath(source.name) == output_path:
+        if source.is_discovered and os.path.realpath(source.name) == output_path:
             continue
         if table := StoredCounts.of(source):
             tables.append(table)

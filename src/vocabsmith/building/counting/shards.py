@@ -12,7 +12,7 @@ from vocabsmith.inputs.fields import SAMPLE_RECORDS, FieldPicker, Route
 from vocabsmith.inputs.json_records import read_json_lines
 from vocabsmith.inputs.lines import TextStream
 from vocabsmith.inputs.options import ReadOptions
-from vocabsmith.inputs.parquet import read_parquet, row_groups
+from vocabsmith.inputs.parquet import count_row_groups, read_parquet
 from vocabsmith.inputs.plain import read_lines
 from vocabsmith.inputs.reader import detect_reading, read_source
 from vocabsmith.inputs.reading import Reading
@@ -45,7 +45,7 @@ def shards_of(source: Source, shard_bytes: int, options: ReadOptions, ledger: Le
         # The picker is shown the first records, so that it chooses the fields.
         picker = FieldPicker(source.name, "line", options, ledger)
         if reading.format == "parquet":
-            groups = row_groups(content)
+            groups = count_row_groups(content)
             next(read_parquet(content, picker.columns), None)
             spans = _spans(groups, step=max(groups * shard_bytes // source.size, 1))
         else:

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
-from vocabsmith.building.bpe.table import PADDING, CountTable, added
+from vocabsmith.building.bpe.table import PADDING, CountTable, sum_tables
 from vocabsmith.building.counting.counted import CountedCorpus, Totals
 from vocabsmith.common.errors import VocabsmithError, check_whole
 from vocabsmith.common.option_kinds import LARGEST_INTEGER
 from vocabsmith.inputs.formats import CODE_SUFFIXES, FORMAT_OF_SUFFIX, PROSE_SUFFIXES
-from vocabsmith.inputs.parquet import OUR_KEY
+from vocabsmith.inputs.parquet import COUNTS_METADATA_KEY
 from vocabsmith.inputs.sources import Source
 from vocabsmith.inputs.streams import open_stored
 from vocabsmith.tokenizer.scheme import Scheme, make_scheme
@@ -50,7 +50,7 @@ def write_counts(counted: CountedCorpus, scheme: Scheme, path: Path) -> None:
     import pyarrow.parquet
 
     metadata = {"kind": _KIND, "format_version": _FORMAT_VERSION, "scheme": asdict(scheme), "totals": counted.totals}
-    rows = _to_arrow(counted.table).replace_schema_metadata({OUR_KEY: orjson.dumps(metadata)})
+    rows = _to_arrow(counted.table).replace_schema_metadata({COUNTS_METADATA_KEY: orjson.dumps(metadata)})
     with open(path, "wb") as file:
         pyarrow.parquet.write_table(
             rows,
@@ -95,12 +95,12 @@ class StoredCounts(NamedTuple):
             for rows in file.iter_batches(_GROUP_ROWS, columns=["pre_token", "count"], use_threads=False):
                 table = _from_arrow(rows)
                 _check_rows(table, self.scheme)
-                yield added([table])  # An edited one may have a pre-token twice.
+                yield sum_tables([table])  # An edited one may have a pre-token twice.
 
 
 def _our_metadata(source: Source) -> bytes | None:
     """Return what `write_counts` put in a Parquet file's metadata, or None if it did not write this file."""
-    if source.size is None or (source.found and source.suffix in _OTHER_SUFFIXES):
+    if source.size is None or (source.is_discovered and source.suffix in _OTHER_SUFFIXES):
         return None
     with open_stored(source) as stream:
         if stream.read(len(_PARQUET_MAGIC)) != _PARQUET_MAGIC:
@@ -110,7 +110,7 @@ def _our_metadata(source: Source) -> bytes | None:
             metadata: dict[bytes, bytes] = file.metadata.metadata or {}
     except VocabsmithError:  # The reader of corpora will say what is wrong with it.
         return None
-    return metadata.get(OUR_KEY)
+    return metadata.get(COUNTS_METADATA_KEY)
 
 
 def _to_arrow(table: CountTable) -> Any:

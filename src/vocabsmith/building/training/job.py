@@ -34,7 +34,7 @@ from vocabsmith.metrics.units import HUNDRED_CHARACTERS, Extent
 from vocabsmith.tokenizer.patterns import PATTERNS, cut_by, from_tiktoken
 from vocabsmith.tokenizer.scheme import Scheme
 
-DEFAULT_RANGE = {"text": 140_000, "dna": 10_000, "smiles": 10_000}  # The default of --max-size, by domain.
+DEFAULT_MAX_SIZE = {"text": 140_000, "dna": 10_000, "smiles": 10_000}  # The default of --max-size, by domain.
 _STABILITY_SHARES = (0.25, 0.5)
 
 
@@ -45,7 +45,7 @@ def run_training(options: TrainOptions) -> TrainingRun:
     inputs = Inputs(
         options.corpus, options.weights, read_options, output=options.output, kept_apart=trainer.needs_input_tables
     )
-    evals = open_texts(options.evals, read_options.lent(), inputs.notes)
+    evals = open_texts(options.evals, read_options.for_other_input(), inputs.notes)
 
     if inputs.is_one_corpus and options.ray is None:
         with closing(inputs.take_corpus()) as corpus:
@@ -208,7 +208,7 @@ def _largest_size(options: TrainOptions, scheme: Scheme) -> int:
     for option, size in (("--vocab-size", options.given_size), ("--max-size", options.max_size)):
         if size is not None:
             check_size(option, size, scheme)
-    return options.max_size or options.given_size or max(DEFAULT_RANGE[scheme.domain], scheme.base_size)
+    return options.max_size or options.given_size or max(DEFAULT_MAX_SIZE[scheme.domain], scheme.base_size)
 
 
 def _repeat_of(run: TrainingRun, share: float) -> Repeat:

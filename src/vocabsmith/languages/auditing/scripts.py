@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 import numpy as np
-from fontTools import unicodedata as script_data  # type: ignore[import-untyped]
+from fontTools import unicodedata as script_data
 
 from vocabsmith.tokenizer.classes import LETTER, MARK, class_table, code_points
 

@@ -101,8 +101,8 @@ def _open_texts(options: ExtendOptions) -> _ExtendTexts:
     corpus = Corpus.of(options.corpus, read_options)
     return _ExtendTexts(
         corpus=corpus,
-        protected=open_texts(options.protect, read_options.lent(), corpus.notes),
-        evals=open_texts(options.evals, read_options.lent(), corpus.notes),
+        protected=open_texts(options.protect, read_options.for_other_input(), corpus.notes),
+        evals=open_texts(options.evals, read_options.for_other_input(), corpus.notes),
     )
 
 

@@ -9,12 +9,14 @@ import torch
 from vocabsmith.common import progress
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.options import PathLike
+from vocabsmith.common.threads import GLOBAL_STATE
+from vocabsmith.inputs.encoding import read_text
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.code.suites import Answer, Tasks
 from vocabsmith.model.network import quiet
 from vocabsmith.tokenizer.config import chat_templates, special_tokens
 from vocabsmith.tokenizer.loaded import JsonTokenizer
-from vocabsmith.tokenizer.loading import read_config, read_text
+from vocabsmith.tokenizer.loading import read_config
 from vocabsmith.traffic.workload.template import Template, TemplateFailure
 
 _BATCH_SIZE = 20
@@ -120,7 +122,8 @@ class _AnswerBatch:
 
     def generate(self, network: Any) -> list[Answer]:
         """Decode greedily, with the prompts padded on the left."""
-        from transformers import GenerationConfig
+        with GLOBAL_STATE:
+            from transformers import GenerationConfig
 
         ids = torch.zeros((len(self._prompts), self._width), dtype=torch.long, device=network.device)
         mask = torch.zeros_like(ids)

@@ -61,7 +61,7 @@ class Tasks:
         return _SUITE_NAMES[self.suite]
 
 
-def read_suites(places: Sequence[str], run_code: bool, count: int | None, seed: int) -> list[Tasks]:
+def read_suites(places: Sequence[str], *, run_code: bool, count: int | None, seed: int) -> list[Tasks]:
     """Read each suite's tasks, or a seeded sample of `count` of them. `run_code` is the user's consent to run answers.
 
     Each place is a task file, or a suite's name for evalplus to download.

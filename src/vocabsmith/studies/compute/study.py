@@ -46,7 +46,7 @@ class ComputeStudy:
         self._evals: list[Fingerprint] = []
         self._held_out: dict[str, list[str]] = {}  # Each text's documents, by its name.
         self._reading_warnings: list[str] = []
-        for text in open_texts(design.evals, design.reading.lent(), self._reading_warnings, required=True):
+        for text in open_texts(design.evals, design.reading.for_other_input(), self._reading_warnings, required=True):
             documents = whole_documents(text.batches(f"Reading {text.name}"))
             self._held_out[text.name] = [document.decode() for document in documents]
             self._evals.append(Fingerprint(text.name, "eval", text.account.sha256))

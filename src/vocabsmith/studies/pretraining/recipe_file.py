@@ -75,5 +75,12 @@ def vocab_size_from(key: str, count: Count) -> int:
 
 def reading_settings(reading: ReadOptions) -> dict[str, object]:
     """Return how a corpus is read, as signatures and step keys record it."""
-    names = ("format", "unit", "fields", "encoding", "skip_bad", "measuring", "borrowed")
-    return {name: getattr(reading, name) for name in names}
+    return {
+        "format": reading.format,
+        "unit": reading.unit,
+        "fields": reading.fields,
+        "encoding": reading.encoding,
+        "skip_bad": reading.skip_bad,
+        "measuring": reading.measuring,
+        "borrowed": reading.from_other_input,
+    }

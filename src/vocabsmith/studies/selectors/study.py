@@ -255,7 +255,9 @@ class SelectorsStudy:
         design = self._design
         suites = []
         if design.finalists:
-            suites = read_suites(design.suites, self._options.run_code or self._options.dry_run, None, 0)
+            suites = read_suites(
+                design.suites, run_code=self._options.run_code or self._options.dry_run, count=None, seed=0
+            )
         inputs = [self._model.fingerprint("model"), fingerprint_of([design.traces], "traces")]
         if design.chat_template is not None:
             inputs.append(fingerprint_of([design.chat_template], "chat_template"))

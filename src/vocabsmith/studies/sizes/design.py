@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from vocabsmith.building.counting.schemes import choose_scheme
-from vocabsmith.building.training.job import DEFAULT_RANGE, check_size
+from vocabsmith.building.training.job import DEFAULT_MAX_SIZE, check_size
 from vocabsmith.building.training.options import TrainOptions
 from vocabsmith.common import limits
 from vocabsmith.common.errors import check_whole
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.studies.pretraining.recipe_file import RecipeSchema, read_preset, seeds_from, vocab_size_from
 from vocabsmith.studies.pretraining.settings import SPECIAL_TOKENS, Finetuning, Preset, Pretraining, Shape
+from vocabsmith.studies.sizes.tasks_file import read_task_table
 from vocabsmith.studies.study_file import Counts, Keywords, OneOrMore, StudyTable, TableSchema, option_keys
 from vocabsmith.studies.tasks.reading import read_task
 from vocabsmith.studies.tasks.task import Task
-from vocabsmith.studies.tasks_file import read_task_table
 from vocabsmith.tokenizer.scheme import Scheme, make_scheme
 
 PLATEAU = "plateau"
@@ -95,7 +95,7 @@ def read_sizes_design(study: StudyTable) -> SizesDesign:
         train=train,
         tokenizer_keywords=tokenizer.options,
         sizes=sizes,
-        max_size=train.max_size or max(DEFAULT_RANGE[scheme.domain], sizes[-1]),
+        max_size=train.max_size or max(DEFAULT_MAX_SIZE[scheme.domain], sizes[-1]),
         rules=rules,
         seeds=seeds,
         pretrain_each_seed=keys.pretrain_each_seed,

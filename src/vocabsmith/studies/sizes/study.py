@@ -3,20 +3,20 @@
 merge_log -> tokenizers/SIZE -> tokens/SIZE -> models/SIZE/seed-N -> scores/SIZE/TASK/seed-N
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from vocabsmith.building.bpe.sample import Sampler
+from vocabsmith.building.counting.counted import strip_sequences
 from vocabsmith.building.training.options import ResizeOptions, TrainOptions
 from vocabsmith.building.training.result import Sizing, TrainResult
 from vocabsmith.building.training.run import load_run
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.extras import TORCH
 from vocabsmith.common.results import Fingerprint, Signature, sign
-from vocabsmith.inputs.batch import Batch
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.studies.pretraining.leaks import Leaks
 from vocabsmith.studies.pretraining.recipe_file import reading_settings
@@ -258,11 +258,5 @@ def _tokenize(folder: Path, *, train: TrainOptions, tokenizer: Path, held_out: M
     leaks = Leaks(held_out)
     with closing(Corpus.of(train.corpus, train.read_options())) as corpus:
         sampler = Sampler(corpus, scheme, train.seed, train.max_bytes)
-        batches: Iterable[Batch] = sampler.draw(train.max_bytes or sampler.total_bytes, "Tokenizing")
-        if not scheme.byte_level:  # The alphabets of DNA and SMILES have no white space.
-            batches = (_stripped(batch) for batch in batches)
+        batches = strip_sequences(sampler.draw(train.max_bytes or sampler.total_bytes, "Tokenizing"), scheme)
         write_tokens(folder, open_tokenizer(tokenizer), {"corpus": leaks.watch(batches)}, leaks.warnings)
-
-
-def _stripped(batch: Batch) -> Batch:
-    return Batch.of([document.strip() for document in batch.documents()])

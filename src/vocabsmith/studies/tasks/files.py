@@ -60,14 +60,14 @@ def read_table(
     for source in find_sources(places, []):
         for place, record in _records(source, options, ledger):
             if not isinstance(record, Mapping):
-                ledger.bad(place, f"holds {type(record).__name__} where a row should be", "Mend it")
+                ledger.bad_record(place, f"holds {type(record).__name__} where a row should be", "Mend it")
                 continue
             if columns is None:
                 columns = _choose_columns(source.name, list(record), choices)
             cells = {plain_name(name): value for name, value in record.items()}
             lacking = [name for name in columns.texts if plain_name(name) not in cells]
             if lacking:
-                ledger.bad(place, f"has no column {lacking[0]!r}", "Mend it")
+                ledger.bad_record(place, f"has no column {lacking[0]!r}", "Mend it")
                 continue
             texts = tuple(_cell_text(cells[plain_name(name)], ledger, place) for name in columns.texts)
             labels = tuple(_cell_text(cells.get(plain_name(name)), ledger, place) for name in columns.labels)

@@ -50,7 +50,7 @@ def examples_of(rows: Sequence[TaskRow], task_type: str, outputs: Sequence[str],
         try:
             target = _target(row.labels, task_type, number_of_class)
         except _BadLabel as problem:
-            ledger.bad(row.place, str(problem), "Mend it, check `label`")
+            ledger.bad_record(row.place, str(problem), "Mend it, check `label`")
             continue
         examples.texts.append(row.texts)
         examples.targets.append(target)

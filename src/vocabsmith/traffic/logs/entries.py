@@ -10,7 +10,7 @@ import orjson
 from vocabsmith.common import limits
 from vocabsmith.inputs.batch import Ledger
 from vocabsmith.inputs.fields import plain_name, whole_characters
-from vocabsmith.traffic.logs.messages import parsed, read_message
+from vocabsmith.traffic.logs.messages import parse_embedded_json, read_message
 from vocabsmith.traffic.logs.model import BadRecord, Message, Request
 from vocabsmith.traffic.logs.times import time_of
 
@@ -74,12 +74,12 @@ def open_entry(value: Any, place: str, pool: ValuePool, ledger: Ledger) -> LogEn
     fields = outer | plain_keys(body)
     if isinstance(fields.get("extra_body"), Mapping):  # Where OpenAI's client takes an engine's own settings.
         fields |= plain_keys(fields["extra_body"])
-    response = parsed(fields.get("response"))
+    response = parse_embedded_json(fields.get("response"))
 
     request = Request(place, time=time_of(fields, response))
     if "cache_salt" in fields:
         request.tenant = str(fields["cache_salt"])
-    variables = parsed(fields.get("chat_template_kwargs"))
+    variables = parse_embedded_json(fields.get("chat_template_kwargs"))
     if isinstance(variables, Mapping) and variables:
         request.variables = pool.intern(variables, place)
     return LogEntry(fields=fields, outer=outer, body=body, response=response, request=request, pool=pool, ledger=ledger)
@@ -103,7 +103,7 @@ def nested_value(value: Any, *route: str | int) -> Any:
 def _wrapped_body(outer: Mapping[str, Any]) -> Mapping[str, Any]:
     """Return the request that an entry wraps, or an empty mapping."""
     for key in _BODY_KEYS:
-        body = parsed(outer.get(key))
+        body = parse_embedded_json(outer.get(key))
         if isinstance(body, Mapping):
             return body
     return {}

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 from vocabsmith.inputs.batch import Ledger
-from vocabsmith.traffic.logs.messages import parsed, text_of
+from vocabsmith.traffic.logs.messages import parse_embedded_json, text_of
 from vocabsmith.traffic.logs.model import CONVERSATION, REQUEST, Conversation, Message, Record
 
 CONVERSATION_IDS = ("conversation_id", "session_id", "thread_id", "trajectory_id")
@@ -38,7 +38,7 @@ class _Outliner:
     def _number(self, message: Message) -> int:
         """Number a message, from 1, by its role, its text and its tool calls."""
         functions = [call["function"] for call in message.get("tool_calls", ())]
-        calls = [(function["name"], parsed(function["arguments"])) for function in functions]
+        calls = [(function["name"], parse_embedded_json(function["arguments"])) for function in functions]
         gist = (message["role"], text_of(message).strip(), repr(calls))
         number = self._number_of_gist.setdefault(gist, len(self._number_of_gist) + 1)
         self._number_of_object[id(message)] = number

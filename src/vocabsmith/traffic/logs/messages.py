@@ -22,7 +22,7 @@ _TEXT_TYPES = ("text", "input_text", "output_text")
 _KEPT_KEYS = ("name", "tool_call_id", "reasoning_content", "reasoning", "thinking")  # A chat template may show them.
 
 
-def parsed(value: Any) -> Any:
+def parse_embedded_json(value: Any) -> Any:
     """Return the list or object that a string holds as JSON. Any other value comes back as it is.
 
     Tables and ShareGPT files keep lists and objects that way.
@@ -51,10 +51,10 @@ def read_message(raw: Any, note_left_out: NoteLeftOut) -> list[Message]:
     """Convert one logged message. One of Anthropic's may become several: each tool result is a message of its own."""
     role = _role(raw)
     content = raw.get("content", raw.get("value"))
-    calls = parsed(raw.get("tool_calls") or raw.get("function_call")) or []
+    calls = parse_embedded_json(raw.get("tool_calls") or raw.get("function_call")) or []
     if role == "function_call":  # ShareGPT has the call as the text of a message with this role.
         role = "assistant"
-        calls = parsed(content)
+        calls = parse_embedded_json(content)
         content = None
     if not isinstance(calls, list):
         calls = [calls]
@@ -86,7 +86,7 @@ def read_message(raw: Any, note_left_out: NoteLeftOut) -> list[Message]:
 
 def read_tools(raw: Any) -> list[Any] | None:
     """Convert a list of tool definitions, or return None if there are none."""
-    tools = parsed(raw)
+    tools = parse_embedded_json(raw)
     if not tools:
         return None
     if not isinstance(tools, list) or not all(isinstance(tool, Mapping) for tool in tools):

@@ -159,7 +159,7 @@ def _open_files(
         for source in sources:
             with open_content(source, advance) as content:
                 head = content.text_head(options.encoding).lstrip()
-                if source.found and source.suffix not in LOG_SUFFIXES and not head.startswith(b"{"):
+                if source.is_discovered and source.suffix not in LOG_SUFFIXES and not head.startswith(b"{"):
                     ledger.note("file", "not read, not being a trace", source.name)
                     continue
                 readings[source.name] = Reading(

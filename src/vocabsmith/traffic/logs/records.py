@@ -12,7 +12,7 @@ from vocabsmith.traffic.logs.files import PlacedValue
 from vocabsmith.traffic.logs.formats import detect_format
 from vocabsmith.traffic.logs.formats.interface import LogFormat
 from vocabsmith.traffic.logs.linking import CONVERSATION_IDS
-from vocabsmith.traffic.logs.messages import parsed
+from vocabsmith.traffic.logs.messages import parse_embedded_json
 from vocabsmith.traffic.logs.model import BadRecord, Record
 
 _USUAL_NAMING_FIELDS = ("task", *CONVERSATION_IDS)
@@ -73,7 +73,7 @@ class RecordReader:
         return naming
 
     def _report(self, place: str, problem: BadRecord) -> None:
-        self._ledger.bad(place, str(problem), "Mend the record")
+        self._ledger.bad_record(place, str(problem), "Mend the record")
 
 
 def _field_text(fields: Mapping[str, Any], dotted_name: str) -> str:
@@ -81,7 +81,7 @@ def _field_text(fields: Mapping[str, Any], dotted_name: str) -> str:
     first, *steps = dotted_name.split(".")
     value = fields.get(plain_name(first))
     for step in steps:
-        holder = parsed(value)
+        holder = parse_embedded_json(value)
         if not isinstance(holder, Mapping):
             return ""
         by_plain_name = {plain_name(key): inner for key, inner in holder.items()}

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from vocabsmith.common.threads import GLOBAL_STATE
 from vocabsmith.traffic.logs.model import BadRecord
 
 _TIME_KEYS = (
@@ -75,7 +76,8 @@ def _parse_free_form(text: str) -> datetime:
     text = re.sub(r"^(\d\d/\w{3}/\d{4}):", r"\1 ", text[:_LONGEST_DATE])  # Web servers write 18/Nov/2025:22:55:06.
     starts_with_year = re.match(r"\d{4}", text) is not None  # Then the month comes next, everywhere.
     try:
-        with warnings.catch_warnings(action="error"):  # dateutil only warns of a time zone that it does not know.
+        # dateutil only warns of a time zone that it does not know.
+        with GLOBAL_STATE, warnings.catch_warnings(action="error"):
             moment: datetime = parser.parse(text, default=datetime(2001, 1, 1), dayfirst=False)
             other_reading = parser.parse(text, default=datetime(2002, 3, 3), dayfirst=not starts_with_year)
             moment.utcoffset()  # Raises for an offset of a day or more.

@@ -17,9 +17,9 @@ from vocabsmith.traffic.mining.options import MineOptions
 from vocabsmith.traffic.mining.result import Arm, BudgetPoint, Literal, MinedTraffic, MineResult
 from vocabsmith.traffic.mining.screen import Screen
 from vocabsmith.traffic.mining.traffic import TrafficIndex
+from vocabsmith.traffic.workload.chat import ChatTokenizer
 from vocabsmith.traffic.workload.encoded import Encoded, in_batches
 from vocabsmith.traffic.workload.prompts import Prompts
-from vocabsmith.traffic.workload.setting import ChatTokenizer
 from vocabsmith.traffic.workload.simulator import Simulator
 from vocabsmith.traffic.workload.split import split
 

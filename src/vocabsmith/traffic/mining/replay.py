@@ -13,9 +13,9 @@ from vocabsmith.traffic.mining.compare import Compared, Comparison, arm_of, arm_
 from vocabsmith.traffic.mining.options import ReplayOptions
 from vocabsmith.traffic.mining.result import ReplayResult
 from vocabsmith.traffic.mining.sweep import sweep_capacities
+from vocabsmith.traffic.workload.chat import ChatTokenizer
 from vocabsmith.traffic.workload.encoded import Encoded
 from vocabsmith.traffic.workload.schedule import schedule
-from vocabsmith.traffic.workload.setting import ChatTokenizer
 from vocabsmith.traffic.workload.simulator import Simulator
 from vocabsmith.traffic.workload.tree import tree_of_blocks
 
@@ -120,7 +120,7 @@ def _keeps_every_id(base: LoadedTokenizer, patch: LoadedTokenizer) -> bool:
 def _held_out_warnings(patch: LoadedTokenizer, trace: Trace) -> Iterator[str]:
     """Warn if a patch was mined on this very traffic."""
     try:
-        origin = read_origin(patch.folder)
+        origin = read_origin(patch)
     except VocabsmithError as error:  # The counts do not rest on the record.
         yield f"It is not known whether {patch.name} was mined on this traffic. {error}"
         return

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from vocabsmith.common.options import PathLike
+from vocabsmith.inputs.encoding import read_text
 from vocabsmith.tokenizer.config import chat_templates, special_tokens
 from vocabsmith.tokenizer.loaded import LoadedTokenizer
-from vocabsmith.tokenizer.loading import read_config, read_text
+from vocabsmith.tokenizer.loading import read_config
 from vocabsmith.traffic.logs.model import Conversation
 from vocabsmith.traffic.logs.reader import Trace
 from vocabsmith.traffic.workload.borders import added_tokens, segment_borders

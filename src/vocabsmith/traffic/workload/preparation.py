@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from vocabsmith.traffic.logs.messages import parsed, text_of
+from vocabsmith.traffic.logs.messages import parse_embedded_json, text_of
 from vocabsmith.traffic.logs.model import Message, Request
 from vocabsmith.traffic.workload.template import Variables
 from vocabsmith.traffic.workload.template_traits import TemplateTraits
@@ -68,7 +68,7 @@ class Preparation:
             elif traits.needs_string_arguments:
                 message["tool_calls"] = [_with_arguments(call, _as_string) for call in message["tool_calls"]]
             elif not traits.takes_string_arguments:
-                message["tool_calls"] = [_with_arguments(call, parsed) for call in message["tool_calls"]]
+                message["tool_calls"] = [_with_arguments(call, parse_embedded_json) for call in message["tool_calls"]]
 
         if message["role"] == "tool" and not traits.keeps_results:
             message = {"role": "user", "content": f"<tool_response>\n{text}\n</tool_response>"}
@@ -119,7 +119,7 @@ def _with_calls_written(text: str, calls: Sequence[ToolCall]) -> str:
     """Return a message's text, followed by each of its calls as JSON in tags."""
     lines = [text] if text else []
     for call in calls:
-        function = _with_arguments(call, parsed)["function"]
+        function = _with_arguments(call, parse_embedded_json)["function"]
         lines.append(f"<tool_call>\n{_to_json(function)}\n</tool_call>")
     return "\n".join(lines)
 

@@ -81,7 +81,7 @@ def collect_prompts(
                     reply = _up_to_last_border(renderer.reply(request), borders)
                 except TemplateFailure as failure:
                     problem = f"the chat template fails on it ({failure})"
-                    ledger.bad(request.place, problem, "Give another --chat-template")
+                    ledger.bad_record(request.place, problem, "Give another --chat-template")
                     continue
                 turn = Turn(conversation_index, request_index)
                 sent[turn] = SentRequest(conversation_index, request.tenant, node, reply)

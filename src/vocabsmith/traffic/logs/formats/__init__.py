@@ -1,18 +1,26 @@
 """The formats of log that we read, one file each. A new one is a file with a `LogFormat`, and a line in the list."""
 
+import importlib
+
 from vocabsmith.traffic.logs.entries import LogEntry
-from vocabsmith.traffic.logs.formats import chat_messages, lmsys, mooncake, plain_prompt, sharegpt, swe_agent
 from vocabsmith.traffic.logs.formats.interface import LogFormat
 from vocabsmith.traffic.logs.model import BadRecord
 
+
+def _format_in(module_name: str) -> LogFormat:
+    """Return the `FORMAT` that a module of this package defines."""
+    log_format: LogFormat = importlib.import_module(f"{__name__}.{module_name}").FORMAT
+    return log_format
+
+
 # The first that recognizes an entry reads it, so a format stands before any that is known by fewer fields.
 LOG_FORMATS: tuple[LogFormat, ...] = (
-    mooncake.FORMAT,
-    chat_messages.FORMAT,
-    swe_agent.FORMAT,
-    sharegpt.FORMAT,
-    lmsys.FORMAT,
-    plain_prompt.FORMAT,
+    _format_in("mooncake"),
+    _format_in("chat_messages"),
+    _format_in("swe_agent"),
+    _format_in("sharegpt"),
+    _format_in("lmsys"),
+    _format_in("plain_prompt"),
 )
 
 _FIELDS_SHOWN = 8

@@ -6,7 +6,7 @@ from typing import Any
 
 from vocabsmith.traffic.logs.entries import LogEntry, nested_value, plain_keys
 from vocabsmith.traffic.logs.formats.interface import LogFormat
-from vocabsmith.traffic.logs.messages import parsed, read_tools
+from vocabsmith.traffic.logs.messages import parse_embedded_json, read_tools
 from vocabsmith.traffic.logs.model import CONVERSATION, REQUEST, BadRecord, LoggedTurn, Message, Record
 from vocabsmith.traffic.logs.times import time_of
 
@@ -19,10 +19,10 @@ def message_list_format(*, name: str, key: str) -> LogFormat:
     """Return the format of entries that have a list of messages under `key`, perhaps as JSON in a string."""
 
     def recognizes(entry: LogEntry) -> bool:
-        return isinstance(parsed(entry.fields.get(key)), list)
+        return isinstance(parse_embedded_json(entry.fields.get(key)), list)
 
     def read(entry: LogEntry) -> Record:
-        return read_message_list(entry, parsed(entry.fields[key]))
+        return read_message_list(entry, parse_embedded_json(entry.fields[key]))
 
     return LogFormat(name=name, recognizes=recognizes, read=read)
 
@@ -66,7 +66,7 @@ def _read_history(entry: LogEntry, raw_messages: list[Any]) -> tuple[list[Messag
 
 def _call_times(entry: LogEntry) -> dict[str, float | None]:
     """Return the time of each reply by its index as a string, from `"calls": [{"message": 1, "time": ...}]`."""
-    calls = parsed(entry.fields.get("calls"))
+    calls = parse_embedded_json(entry.fields.get("calls"))
     if not isinstance(calls, list):
         return {}
     return {str(call.get("message")): time_of(call) for call in calls if isinstance(call, Mapping)}

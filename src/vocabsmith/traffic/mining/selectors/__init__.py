@@ -1,6 +1,6 @@
 """A selector is a function of the traffic and the budget that gives literals, the best first.
 
-Each of ours is a file with a `select(traffic, settings)`, and a line in `SELECTORS`. The other files serve them:
+Each of ours is a file that defines `SELECTOR`, and a line in `SELECTORS`. The other files serve them:
 `overlap` and `merging` are shared, and `matches`, `cells` and `match_kernel` are the workings of `exact`.
 """
 
@@ -10,28 +10,26 @@ import sys
 from collections.abc import Callable, Iterable
 
 from vocabsmith.common.errors import VocabsmithError, check_choice
-from vocabsmith.traffic.mining.selectors import (
-    adaptivocab,
-    agentvocab,
-    continued_bpe,
-    exact,
-    frequency,
-    prefill_value,
-    uniform,
-)
 from vocabsmith.traffic.mining.selectors.interface import BuiltInSelector, GradientScorer, SelectorSettings
 from vocabsmith.traffic.mining.traffic import TrafficIndex
 
 Selector = Callable[[TrafficIndex, int], Iterable[str]]  # Ours and a user's own, as `mine` calls them.
 
+
+def _selector_in(module_name: str) -> BuiltInSelector:
+    """Return the `SELECTOR` that a module of this package defines."""
+    selector: BuiltInSelector = importlib.import_module(f"{__name__}.{module_name}").SELECTOR
+    return selector
+
+
 SELECTORS: dict[str, BuiltInSelector] = {
-    "frequency": BuiltInSelector(frequency.select),
-    "adaptivocab": BuiltInSelector(adaptivocab.select, default_max_pieces=3),
-    "continued-bpe": BuiltInSelector(continued_bpe.select),
-    "agentvocab": BuiltInSelector(agentvocab.select),
-    "prefill-value": BuiltInSelector(prefill_value.select),
-    "uniform": BuiltInSelector(uniform.select),
-    "exact": BuiltInSelector(exact.select),
+    "frequency": _selector_in("frequency"),
+    "adaptivocab": _selector_in("adaptivocab"),
+    "continued-bpe": _selector_in("continued_bpe"),
+    "agentvocab": _selector_in("agentvocab"),
+    "prefill-value": _selector_in("prefill_value"),
+    "uniform": _selector_in("uniform"),
+    "exact": _selector_in("exact"),
 }
 
 
@@ -45,7 +43,7 @@ def find_selector(
     """
     if callable(selector):
         return getattr(selector, "__name__", type(selector).__name__), selector
-    if ":" in selector:
+    if isinstance(selector, str) and ":" in selector:
         return selector, _import_selector(selector)
     check_choice("--selector", selector, SELECTORS)
     built_in = SELECTORS[selector]

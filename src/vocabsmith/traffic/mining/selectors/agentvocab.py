@@ -11,7 +11,12 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from vocabsmith.native import Array
-from vocabsmith.traffic.mining.selectors.interface import GradientScorer, RunInContext, SelectorSettings
+from vocabsmith.traffic.mining.selectors.interface import (
+    BuiltInSelector,
+    GradientScorer,
+    RunInContext,
+    SelectorSettings,
+)
 from vocabsmith.traffic.mining.selectors.merging import find_spans, merge_within
 from vocabsmith.traffic.mining.traffic import BARRIER, TrafficIndex
 
@@ -133,3 +138,6 @@ def _in_context(traffic: TrafficIndex, slot: int, length: int) -> RunInContext:
     first = max(slot - _CONTEXT_BEFORE, int(traffic.first_slots[segment]))
     stop = min(slot + length + _CONTEXT_AFTER, int(traffic.first_slots[segment + 1]) - 1)
     return RunInContext(traffic.ids[first:stop], start=slot - first, stop=slot - first + length)
+
+
+SELECTOR = BuiltInSelector(select)

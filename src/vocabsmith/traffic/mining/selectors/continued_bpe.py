@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from vocabsmith.native import Array
-from vocabsmith.traffic.mining.selectors.interface import SelectorSettings
+from vocabsmith.traffic.mining.selectors.interface import BuiltInSelector, SelectorSettings
 from vocabsmith.traffic.mining.selectors.merging import find_spans, merge_within
 from vocabsmith.traffic.mining.traffic import BARRIER, TrafficIndex
 from vocabsmith.traffic.workload.encoded import in_batches
@@ -27,3 +27,6 @@ def _starts_pre_token(traffic: TrafficIndex) -> Array:
     numbers = np.fromiter(itertools.chain.from_iterable(numbers_by_segment), np.int64)
     changes: Array = np.diff(numbers, prepend=BARRIER) != 0
     return changes
+
+
+SELECTOR = BuiltInSelector(select)

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 
 from vocabsmith.traffic.mining.candidates import candidates, lazy_greedy
 from vocabsmith.traffic.mining.screen import MAX_LITERAL_BYTES
-from vocabsmith.traffic.mining.selectors.interface import SelectorSettings
+from vocabsmith.traffic.mining.selectors.interface import BuiltInSelector, SelectorSettings
 from vocabsmith.traffic.mining.selectors.matches import Matches
 from vocabsmith.traffic.mining.traffic import TrafficIndex
 
@@ -68,3 +68,6 @@ def _best_first(literals: Sequence[str], traffic: TrafficIndex, matches: Matches
         if literal not in traffic.forecasts:
             traffic.forecasts[literal] = matches.add(literal)
             yield literal
+
+
+SELECTOR = BuiltInSelector(select)

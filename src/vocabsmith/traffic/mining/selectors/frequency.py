@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from vocabsmith.traffic.mining.candidates import candidates
-from vocabsmith.traffic.mining.selectors.interface import SelectorSettings
+from vocabsmith.traffic.mining.selectors.interface import BuiltInSelector, SelectorSettings
 from vocabsmith.traffic.mining.traffic import TrafficIndex
 
 
@@ -12,3 +12,6 @@ def select(traffic: TrafficIndex, settings: SelectorSettings) -> Iterator[str]:
     prompt_counts = traffic.by_slot(traffic.counts)
     for run in candidates(traffic, prompt_counts, settings.max_pieces, by_length=False):
         yield run.literal(traffic)
+
+
+SELECTOR = BuiltInSelector(select)
