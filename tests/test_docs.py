@@ -62,7 +62,7 @@ def test_the_examples(page, after_the_demo, monkeypatch):
         typed = command.make_context(command.name, words).params
         options_class(**{"output": "out", **given_options(options_class, typed)})
     for program in blocks(page, "python"):
-        exec(program, {})
+        exec(program, {"__name__": "example"})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
