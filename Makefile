@@ -4,7 +4,7 @@ BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 SOURCES = $$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')/[a-z]*.py
 
-.PHONY: demo test test-all bench
+.PHONY: demo test test-all test-oldest bench
 
 demo: .venv/installed
 	$(BIN)/vocabsmith train "$(SOURCES)" --special-token '<|im_start|>' --special-token '<|im_end|>' -o out/tokenizer
@@ -21,6 +21,12 @@ test: .venv/installed-dev
 
 test-all: test
 	$(PYTEST) -m slow
+
+test-oldest: .venv/installed-dev
+	$(BIN)/uv venv --clear --python $(BIN)/python .venv-oldest
+	$(BIN)/uv pip install --python .venv-oldest --resolution lowest-direct -e ".[model,code,chem,ray]"
+	$(BIN)/uv pip install --python .venv-oldest hypothesis pytest pytest-xdist tiktoken
+	$(subst $(BIN),.venv-oldest/bin,$(PYTEST)) -m "not slow"
 
 bench: .venv/installed-bench
 	for job in train audit mine scale; do $(BIN)/python benchmarks/$$job.py $(DATA) || exit; done

@@ -1,3 +1,5 @@
+"""`python -m vocabsmith`."""
+
 from vocabsmith.cli import main
 
 main()

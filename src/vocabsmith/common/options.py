@@ -120,6 +120,7 @@ def spell_as_keywords(message: str, fields: Mapping[str, OptionField]) -> str:
     field_of_flag = {flag: field for field in fields.values() for flag in field.flags}
 
     def respell(match: re.Match[str]) -> str:
+        """Return a flag's keyword, joined to the next word if that is plainly its value."""
         field = field_of_flag.get(match["flag"])
         if field is None:
             return match[0]
