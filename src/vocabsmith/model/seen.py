@@ -1,5 +1,6 @@
 """`seen.json`: which texts a model's new tokens were made from, and which were kept back to judge them."""
 
+import contextlib
 import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -25,6 +26,7 @@ AnyText = TypeVar("AnyText", Passage, Conversation)
 
 SEEN_FILE = "seen.json"
 _FORMAT_VERSION = 1
+_REQUIRED_KEYS = {"mined", "training", "trained", "held_out", "corpora"}  # An older file may lack the others.
 
 
 @dataclass
@@ -73,10 +75,10 @@ class Seen:
         stored = read_json(path)
         if stored.get("format_version") != _FORMAT_VERSION:
             raise VocabsmithError(f"{path}: has a format version that we do not read. Upgrade.")
-        try:
-            return deserialize(cls, stored)
-        except ValueError:
-            raise VocabsmithError(f"{path}: is not whole. Copy the model again, or delete this file.") from None
+        if stored.keys() >= _REQUIRED_KEYS:
+            with contextlib.suppress(ValueError):
+                return deserialize(cls, stored)
+        raise VocabsmithError(f"{path}: is not whole. Copy the model again, or delete this file.")
 
     def to_json(self) -> bytes:
         content = {
