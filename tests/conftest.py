@@ -2,7 +2,7 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import AGENT, chat_tokenizer, read_records
+from support import AGENT, Running, chat_tokenizer, read_records
 
 import vocabsmith
 from vocabsmith.native import Kernel
@@ -13,6 +13,11 @@ settings.register_profile(
 settings.load_profile("quick")
 os.environ.setdefault("VOCABSMITH_STRICT_KERNELS", "1")  # A kernel that does not load is a failure, not a notice.
 os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    Running.is_slow = item.get_closest_marker("slow") is not None
 
 
 @pytest.hookimpl(wrapper=True)

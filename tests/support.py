@@ -28,8 +28,30 @@ AWKWARD = [
 awkward_text = strategies.lists(strategies.sampled_from(AWKWARD), max_size=40).map("".join)
 
 
+class Running:
+    """The test that is being run. `conftest.py` keeps this up to date."""
+
+    is_slow = True
+
+
+def needs(what):
+    """Say that a test needs something from outside the repository, which no quick test may."""
+    if not Running.is_slow:
+        pytest.fail(f"needs {what}, so mark it as slow")
+
+
+def program(*names):
+    """The path of the first of these programs that is installed."""
+    needs(names[0])
+    for name in names:
+        if path := shutil.which(name):
+            return path
+    pytest.skip(f"needs {names[0]} on the PATH")
+
+
 def shared(name):
     """The path of a file in the reference data, which lies beside the checkout or nowhere."""
+    needs("the reference data")
     path = ROOT.parent / "shared/data" / name
     if not path.exists():
         pytest.skip(f"needs the reference data in ../shared/data ({name})")
@@ -88,16 +110,15 @@ def cli(*arguments, stdin=None, **options):
 
 def cut_off(*arguments, more=()):
     """Python with a network of its own, which has only loopback: launchers and Ray listen on every address."""
-    if not shutil.which("bwrap"):
-        pytest.skip("needs bwrap on the PATH")
     walls = ["--dev-bind", "/", "/", "--unshare-net", "--unshare-pid", "--proc", "/proc", "--die-with-parent", *more]
-    return list(map(str, ["bwrap", *walls, "--", sys.executable, *arguments]))
+    return list(map(str, [program("bwrap"), *walls, "--", sys.executable, *arguments]))
 
 
 def hub_model(name):
     """The name of a model whose tokenizer the hub has given us."""
     from vocabsmith.tokenizer.hub import Unavailable, fetch
 
+    needs("the hub")
     if name not in _HUB:
         try:
             _HUB[name] = fetch(name) and None

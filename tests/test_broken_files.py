@@ -210,7 +210,7 @@ def test_a_corpus(tmp_path, name, skip_bad):
 @pytest.mark.parametrize(
     ("name", "owner", "method"),
     [
-        *((name, Ledger, "bad") for name in ("a.jsonl", "a.csv", "a.fq")),
+        *((name, Ledger, "bad_record") for name in ("a.jsonl", "a.csv", "a.fq")),
         *((name, TextStream, "undecodable") for name in ("a.txt", "utf-16.txt")),
     ],
 )
@@ -249,6 +249,7 @@ def records_in(path):
     return [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TRACES)
 def test_a_trace(tmp_path, chat, name):
     path = tmp_path / name
@@ -305,6 +306,7 @@ def test_a_tokenizer(tmp_path, chat, name):
     try_them(tmp_path / name, lambda: vocabsmith.audit({"text": texts}, tokenizers=file), check)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["tokenizer_config.json", "chat_template.jinja"])
 def test_a_chat_template_and_its_config(tmp_path, chat, name):
     base = shutil.copytree(chat, tmp_path / "base")
@@ -322,6 +324,7 @@ def test_a_profile(tmp_path):
     try_them(path, lambda: vocabsmith.replay(trace, profile=path), check)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["patch.json", "result.json"])
 def test_what_a_patch_says_of_itself_changes_no_count(tmp_path, chat, patch, name):
     folder = shutil.copytree(patch, tmp_path / "patch")
@@ -394,12 +397,13 @@ def test_a_file_of_code_tasks(tmp_path):
     try_them(path, lambda: read_suites([str(path)], run_code=True, count=None, seed=0), check)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["seen.json", "patch.json", "config.json", "model.safetensors"])
 def test_a_checkpoint(tmp_path, model, adapted, name):
     folder = shutil.copytree(adapted, tmp_path / "adapted")
 
     def check(result):
-        seen, stored = Seen.load(folder), stored_json(folder / "seen.json")
+        seen, stored = Seen.of_patch(load_tokenizer(folder)), stored_json(folder / "seen.json")
         for digests in ("mined", "training", "trained", "held_out"):
             assert getattr(seen, digests) == set(stored[digests])
 
@@ -408,6 +412,7 @@ def test_a_checkpoint(tmp_path, model, adapted, name):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["sizes.toml", "compute.toml", "mood-test.csv", "test.de"])
 def test_a_study(tmp_path, name):
     if name == "compute.toml":

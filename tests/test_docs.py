@@ -45,6 +45,7 @@ def after_the_demo(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples(page, after_the_demo, monkeypatch):
     monkeypatch.chdir(after_the_demo)

@@ -32,6 +32,7 @@ main()
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("number", "step"), [(signal.SIGKILL, 1), (signal.SIGINT, 6), (signal.SIGTERM, 7)])
 def test_a_signal_leaves_the_old_folder_or_the_new(tmp_path, number, step):
     vocabsmith.train(prose(), tmp_path / "run", vocab_size=400, report=False)
@@ -82,6 +83,7 @@ assert everything() == before and sorted(os.listdir(disk)) == ["filler", "out"]
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["train", "count"])
 def test_a_full_disk_leaves_the_old_output(tmp_path, command):
     disk = tmp_path / "disk"
@@ -168,6 +170,7 @@ print(results.pop())
 """
 
 
+@pytest.mark.slow
 def test_audits_on_several_threads_of_a_fresh_process(tmp_path):
     train_quickly(prose(20), tmp_path / "out")
     done = subprocess.run([sys.executable, "-c", THREADS, tmp_path / "out"], capture_output=True, text=True)

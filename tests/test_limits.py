@@ -26,6 +26,7 @@ def capped(*arguments):
     return error
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "name", "start"),
     [
@@ -122,6 +123,7 @@ def test_many_plain_replacements_are_no_such_pipeline(tmp_path):
     assert vocabsmith.show("½", tokenizers=file).tokenizers[0].decoded == "<a sign>"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["audit", "train"])
 def test_a_regex_that_backtracks(tmp_path, command):
     text = write_lines(tmp_path / "a.txt", NEARLY_TOO_MUCH)
@@ -131,6 +133,7 @@ def test_a_regex_that_backtracks(tmp_path, command):
     assert "Mend its backtracking" in capped(command, text, *options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "message"),
     [

@@ -61,6 +61,7 @@ def test_a_file_that_is_read_another_way_is_not_passed_off_as_held_out(tmp_path,
     assert mentions(gate(model, tmp_path / "out", path, windows=4, unit="line"), "one document a file when the new")
 
 
+@pytest.mark.slow
 def test_a_model_that_the_first_release_adapted_on_a_whole_file_is_known(tmp_path, model, patch):
     path = write_lines(tmp_path / "train.ne", LINES)
     adapt(model, tmp_path / "out", patch, path, unit="file")

@@ -3,7 +3,6 @@
 import json
 import shutil
 
-import pytest
 import torch
 import transformers
 from safetensors.torch import load_file, save_file
@@ -66,8 +65,3 @@ def altered(source, folder, change=None, **config):
 
 def network(folder):
     return transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).eval().requires_grad_(False)
-
-
-def need_program(name):
-    if not shutil.which(name):
-        pytest.skip(f"needs {name} on the PATH")

@@ -8,6 +8,7 @@ import pytest
 from support import CASES, cli, prose
 
 
+@pytest.mark.slow
 def test_json_is_the_stored_result_and_warnings_go_aside(tmp_path):
     status, out, err = cli("train", CASES / "clean.txt", "-o", tmp_path / "out", "--json", "--vocab-size", "5k")
     assert status == 0

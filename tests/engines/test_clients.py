@@ -21,6 +21,7 @@ def abtest(model, adapted, first, second, output=None, **options):
     return vocabsmith.abtest(model, adapted, output, urls=[first.url, second.url + "/v1"], **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("engine", "block"), [("vllm", 16), ("vllm", 48), ("sglang", 1)])
 def test_the_counts_are_those_of_replay(model, patch, adapted, engine, block):
     records = [{**record, "cache_salt": f"tenant {index % 2}"} for index, record in enumerate(read_records(AGENT)[:4])]
@@ -55,6 +56,7 @@ def test_requests_over_the_context_are_passed_over_in_both_arms(model, adapted):
     assert result.requests <= 3 * result.conversations and result.arms[1].cold.first_token_change.interval is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "message"),
     [("die", "cannot be reached"), ("hang", "no answer in 1 s"), ("error", r"HTTP 500.*Bearer \.\.\.")],
@@ -73,6 +75,7 @@ def test_a_failing_server_leaves_the_finished_trials(tmp_path, model, adapted, m
     assert b"sesame" not in b"".join(files_of(tmp_path / "out").values())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("server", "options", "message"),
     [
@@ -118,6 +121,7 @@ def test_the_check_takes_a_url_for_each_model_and_sends_nothing(model):
     assert not server.prompts
 
 
+@pytest.mark.slow
 def test_a_log_is_read_as_mine_read_it_unless_told_otherwise(tmp_path, model):
     mined = vocabsmith.mine(AGENT, tmp_path / "patch", tokenizer=model, budget=4, unit="request", report=False)
     vocabsmith.adapt(model, tmp_path / "out", patch=tmp_path / "patch", on=AGENT, steps=1, report=False)
@@ -127,6 +131,7 @@ def test_a_log_is_read_as_mine_read_it_unless_told_otherwise(tmp_path, model):
     assert followed.held_out and followed.available == mined.requests < overridden.available
 
 
+@pytest.mark.slow
 def test_the_command_warns_of_a_tokenizer_that_disagrees(tmp_path, model, adapted):
     with FakeEngine() as first, FakeEngine(tokenizer=load(model)) as second:
         urls = ("--url", first.url, "--url", second.url.replace("//", "//me:sesame@"))

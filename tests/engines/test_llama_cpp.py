@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import pytest
 import torch
 from sentencepiece import SentencePieceProcessor
-from support import AGENT, hub_model, load, read_records, shared
-from tiny import altered, make_model, need_program, network
+from support import AGENT, hub_model, load, program, read_records, shared
+from tiny import altered, make_model, network
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 import vocabsmith
@@ -27,7 +27,7 @@ LLAMA3 = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_fr
 @pytest.fixture(autouse=True)
 def started(monkeypatch):
     """Every server that a test starts must have ended by its end."""
-    need_program("llama-server")
+    program("llama-server")
     processes = []
     start = subprocess.Popen.__init__
 
@@ -61,6 +61,7 @@ def assert_same_top_log_probabilities(folder, gguf, text):
     return ids
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "options"),
     [
@@ -78,6 +79,7 @@ def test_a_gguf_gives_what_transformers_does(tmp_path, chat, patch, family, opti
     assert max(assert_same_top_log_probabilities(tmp_path / "out", tmp_path / "out/model.gguf", TEXT)) >= 500
 
 
+@pytest.mark.slow
 def test_a_real_model_keeps_its_log_probabilities_and_its_tokenizer(tmp_path):
     name = hub_model("HuggingFaceTB/SmolLM2-135M-Instruct")
     vocabsmith.mine(AGENT, tmp_path / "patch", tokenizer=name, budget=8, report=False)
@@ -92,6 +94,7 @@ def test_a_real_model_keeps_its_log_probabilities_and_its_tokenizer(tmp_path):
         )
 
 
+@pytest.mark.slow
 def test_a_sentencepiece_style_tokenizer_is_written_too(tmp_path):
     data = lzma.decompress(shared("tokenizers/mistral-v1.model.xz").read_bytes())
     pieces = SentencePieceProcessor(model_proto=data)
@@ -111,6 +114,7 @@ def test_a_sentencepiece_style_tokenizer_is_written_too(tmp_path):
         assert client.tokenize(text) == pieces.encode(text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", ["time", "conversation"])
 def test_the_engine_computes_what_we_predict_for_every_request(model, adapted, started, order):
     # These times make the conversations take turns.
@@ -127,6 +131,7 @@ def test_the_engine_computes_what_we_predict_for_every_request(model, adapted, s
     assert sum(process.args[0].endswith("llama-server") for process in started) == 4
 
 
+@pytest.mark.slow
 def test_a_running_server_is_measured_by_its_url(tmp_path, model, monkeypatch):
     write_gguf(Checkpoint.of(model), tmp_path / "model.gguf")
     monkeypatch.setattr("secrets.token_hex", lambda size: "sesame")
@@ -140,6 +145,7 @@ def test_a_running_server_is_measured_by_its_url(tmp_path, model, monkeypatch):
     assert json.loads((tmp_path / "profile.json").read_text())["format_version"] == 1
 
 
+@pytest.mark.slow
 def test_what_llama_cpp_cannot_serve_is_refused(tmp_path, chat, model, monkeypatch):
     with pytest.raises(VocabsmithError, match=r"is a gpt2 model.*only for the Llama and Qwen2"):
         vocabsmith.profile(make_model(tmp_path / "gpt2", chat, "gpt2"))

@@ -158,6 +158,7 @@ def test_text_that_is_passed_over_is_mentioned(tmp_path):
     assert read(path, fields=("meta.note",))[0] == ["b c"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "field", "documents"),
     [
@@ -172,6 +173,7 @@ def test_published_tables(name, field, documents):
     assert len(read(shared(f"tasks/{name}.xz"), fields=field)[0]) == documents
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FILES)
 def test_damaged_files_raise_only_our_error(name, tmp_path):
     rng = random.Random(name)

@@ -93,6 +93,7 @@ def test_starts_have_the_published_weights():
     assert np.allclose(starting_rows(torch.eye(4), pieces, "exponential", output=True)[0] * 7, [4, 2, 1, 0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", ["distill", "next-token"])
 def test_training_mends_the_harm_of_the_start(tmp_path, model, patch, recipe):
     changes = []
@@ -134,6 +135,7 @@ def test_it_warns_of_no_external_data_and_of_rows_never_trained(tmp_path, model,
     assert "--external" in first and "stood in no training window" in second
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", ["distill", "next-token"])
 def test_a_run_that_was_stopped_resumes_to_the_same_bytes(tmp_path, model, patch, monkeypatch, recipe):
     adapt(model, tmp_path / "whole", patch, steps=6, recipe=recipe)
@@ -162,6 +164,7 @@ def test_a_run_that_was_stopped_resumes_to_the_same_bytes(tmp_path, model, patch
         assert len(calls) == 16
 
 
+@pytest.mark.slow
 def test_two_processes_train_the_rows_that_one_does(tmp_path, model, patch):
     adapt(model, tmp_path / "one", patch, recipe="next-token")
     command = cut_off("-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes=2")
@@ -181,6 +184,7 @@ def test_a_model_type_that_overrides_the_tokenizer_is_named(tmp_path, chat, patc
     assert any("model type qwen2, AutoTokenizer overrides" in warning for warning in result.warnings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [{"add": 30}, {"replace": 30}])
 def test_an_extended_tokenizer_is_adapted_and_gated_on_plain_text(tmp_path, chat, model, how):
     text = write_lines(tmp_path / "new.txt", prose(300, seed=4))
@@ -238,6 +242,7 @@ def test_a_missing_extra_gives_the_install_line(tmp_path, monkeypatch):
         adapt("a", tmp_path / "out", "b")
 
 
+@pytest.mark.slow
 def test_the_command_writes_a_checkpoint_and_a_page(tmp_path, model, patch):
     status, out, _ = cli("adapt", model, "--patch", patch, "--on", AGENT, "--steps", 2, "-o", tmp_path / "out")
     assert status == 0 and "tiny has 12 new tokens" in out

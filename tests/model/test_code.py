@@ -3,8 +3,8 @@ import socket
 
 import pytest
 import torch
-from support import load, shared, write_lines
-from tiny import need_program, network
+from support import load, program, shared, write_lines
+from tiny import network
 
 import vocabsmith
 from vocabsmith import VocabsmithError
@@ -45,8 +45,9 @@ def test_wrong_endless_and_greedy_programs_fail(monkeypatch):
     assert sandbox.passes("humaneval", task(), list(programs)) == list(programs.values())
 
 
+@pytest.mark.slow
 def test_bubblewrap_keeps_a_program_from_files_and_from_the_network(tmp_path, monkeypatch):
-    need_program("bwrap")
+    program("bwrap")
     (tmp_path / "private").write_text("x")
     with socket.create_server(("127.0.0.1", 0)) as ours:
         programs = [
@@ -108,6 +109,7 @@ def test_a_bad_task_is_named(tmp_path, line, message):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "count", "expected"),
     [

@@ -29,6 +29,7 @@ def gate(model, adapted, **options):
     return vocabsmith.gate(model, adapted, **{"on": AGENT, "window": 64, "windows": 30, **options})
 
 
+@pytest.mark.slow
 def test_a_uniform_model_over_bytes_scores_eight(tmp_path):
     tokenizer = Tokenizer(
         models.BPE({byte: token_id for token_id, byte in enumerate(sorted(pre_tokenizers.ByteLevel.alphabet()))}, [])
@@ -76,6 +77,7 @@ def test_both_measures_equal_those_of_a_plain_loop(model, adapted):
     assert check.verdict == "inconclusive" and check.change_with_new_ids > check.change
 
 
+@pytest.mark.slow
 def test_scrambled_rows_fail_and_the_command_says_so(tmp_path, model, adapted):
     def scramble(tensors):
         tensors[EMBEDDING][500:] = tensors[EMBEDDING][500:].flip(1)
@@ -139,6 +141,7 @@ def test_bad_input_is_refused_in_our_own_words(tmp_path, model, patch, adapted):
         gate(adapted, model)
 
 
+@pytest.mark.slow
 def test_the_record_of_what_was_seen_is_inherited_and_its_lack_is_named(tmp_path, model, adapted):
     vocabsmith.mine(AGENT, tmp_path / "patch", tokenizer=adapted, literals=["qz xj"], holdout=0, report=False)
     for name in ("patch.json", "result.json"):
@@ -220,6 +223,7 @@ for arguments in (
 """
 
 
+@pytest.mark.slow
 def test_adapt_and_gate_need_none_of_the_libraries_of_other_commands(tmp_path, model, patch):
     command = [sys.executable, "-c", WITHOUT_OTHER_LIBRARIES, model, patch, AGENT, tmp_path]
     done = subprocess.run(command, capture_output=True, text=True)

@@ -49,6 +49,7 @@ def first_turns(records):
     return [{**record, "messages": record["messages"][:3]} for record in records]
 
 
+@pytest.mark.slow
 def test_a_file_that_was_one_document_is_known_by_its_lines(tmp_path, model, patch):
     adapted = adapt(model, tmp_path / "out", patch, write_lines(tmp_path / "train.md", LINES))
     windows_copy = tmp_path / "crlf.txt"
@@ -67,6 +68,7 @@ def test_lines_are_known_inside_one_document(is_old, tmp_path, model, patch):
     assert ADAPTING in leaks(model, adapted, write_lines(tmp_path / "copy.md", ["# Title", *LINES]), windows=2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_old", [False, True])
 def test_a_copy_of_a_file_that_was_one_document_is_known(is_old, tmp_path, model, patch):
     words = " ".join(LINES).split()[:300]  # Too short to be known as lines.
@@ -81,6 +83,7 @@ def test_a_copy_of_a_file_that_was_one_document_is_known(is_old, tmp_path, model
     assert "one document a file when" in leaks(model, adapted, [path, other], unit="line", windows=2)
 
 
+@pytest.mark.slow
 def test_a_file_is_known_among_others_and_in_a_compressed_copy(tmp_path, model, patch):
     (tmp_path / "data").mkdir()
     path = write_lines(tmp_path / "data/train.ne", LINES)
@@ -91,6 +94,7 @@ def test_a_file_is_known_among_others_and_in_a_compressed_copy(tmp_path, model, 
     assert ADAPTING in leaks(model, adapted, tmp_path / "data/*.ne")
 
 
+@pytest.mark.slow
 def test_a_sample_of_a_large_corpus_is_the_same_for_both(tmp_path, model, patch, monkeypatch):
     monkeypatch.setattr("vocabsmith.model.passages.KEPT_BYTES", 6000)
     path = write_lines(tmp_path / "train.txt", LINES)
@@ -99,6 +103,7 @@ def test_a_sample_of_a_large_corpus_is_the_same_for_both(tmp_path, model, patch,
     assert ADAPTING in leaks(model, adapted, LINES[::-1])
 
 
+@pytest.mark.slow
 def test_boilerplate_is_no_leak(tmp_path, model, patch):
     documents = [f"Licensed under the same terms as ever.\n{line}" for line in LINES[:20]]
     adapted = adapt(model, tmp_path / "out", patch, documents)
@@ -112,6 +117,7 @@ def test_what_one_set_holds_out_another_may_train_on(tmp_path, model, patch):
     assert ADAPTING in leaks(model, adapted, path)
 
 
+@pytest.mark.slow
 def test_a_second_adaptation_cannot_hold_out_what_the_first_trained_on(tmp_path, model, patch):
     path = write_lines(tmp_path / "train.ne", LINES)
     once = adapt(model, tmp_path / "once", patch, path, unit="file")
@@ -125,6 +131,7 @@ def test_a_mined_log_that_was_adapted_on_as_text_is_not_held_out(tmp_path, model
     assert "read in two formats" in leaks(model, adapted, AGENT, windows=2)
 
 
+@pytest.mark.slow
 def test_the_messages_of_a_log_are_known_as_plain_text(tmp_path, model, patch):
     records = [
         {"messages": [{"role": "user", "content": line}, {"role": "assistant", "content": "Yes."}]} for line in LINES
@@ -132,6 +139,7 @@ def test_the_messages_of_a_log_are_known_as_plain_text(tmp_path, model, patch):
     assert ADAPTING in leaks(model, adapt(model, tmp_path / "out", patch, records), LINES)
 
 
+@pytest.mark.slow
 def test_a_conversation_is_known_after_it_has_gone_on(tmp_path, model):
     records = read_records(AGENT)
     vocabsmith.mine(first_turns(records), tmp_path / "patch", tokenizer=model, budget=4, holdout=0, report=False)
@@ -140,6 +148,7 @@ def test_a_conversation_is_known_after_it_has_gone_on(tmp_path, model):
     assert f"5 of the 5 texts judged in agent are {COPIES}" in leaks(model, adapted, AGENT)
 
 
+@pytest.mark.slow
 def test_the_start_of_a_conversation_is_known(model, adapted):
     assert COPIES in leaks(model, adapted, first_turns(read_records(AGENT)[:3]))
     assert not leaks(model, adapted, AGENT)
@@ -161,6 +170,7 @@ def test_a_text_that_only_a_later_measure_draws_is_warned_of(tmp_path, model, pa
         assert ADAPTING in leaks(model, adapted, ["a", "b", LINES[0], "c"], windows=1, seed=seed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_old", [False, True])
 @pytest.mark.parametrize("name", ["train.ne", "train.txt"])
 def test_the_corpus_of_extend_is_known_in_any_company(name, is_old, tmp_path, model):

@@ -101,6 +101,7 @@ main()
 """
 
 
+@pytest.mark.slow
 def test_train_gives_the_same_bytes(tmp_path, monkeypatch):
     corpus = write_lines(tmp_path / "a.txt", [*prose(2000), "cafe\u0301 " + "long" * 20])
     vocabsmith.train(corpus, tmp_path / "loaded", vocab_size=600, normalize="nfc", report=False)
@@ -142,6 +143,7 @@ def test_every_kernel_keeps_the_rules(tmp_path, chat, monkeypatch):
     assert [kernel.function.__name__ for kernel in every_kernel() if kernel._fallback or not kernel._entries] == []
 
 
+@pytest.mark.slow
 def test_every_kernel_gives_the_same_under_plain_numba(tmp_path, chat, monkeypatch):
     expected = call_every_kernel(tmp_path, chat)
     monkeypatch.delenv(STRICT_VARIABLE, raising=False)

@@ -18,6 +18,7 @@ JOBS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", JOBS)
 def test_each_page_opens_and_names_stay_text(kind, tmp_path, capsys):
     result = JOBS[kind](byte_level_file(tmp_path / f"{HOSTILE}.json", pattern="gpt2"), tmp_path / "out")

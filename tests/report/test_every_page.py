@@ -79,6 +79,7 @@ KINDS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_page_opens_and_text_stays_text(tmp_path, given, capsys, monkeypatch, kind):
     monkeypatch.setenv("VOCABSMITH_API_KEY", KEY)

@@ -2,6 +2,7 @@ import base64
 import re
 from xml.etree import ElementTree
 
+import pytest
 from browser import open_page
 from support import prose, write_lines
 
@@ -11,6 +12,7 @@ from vocabsmith.report.terminal import print_result
 HOSTILE = "<img src=x onerror=alert(1)>$[bold]$\x1b[2J"
 
 
+@pytest.mark.slow
 def test_the_page_is_self_contained_and_text_stays_text(tmp_path, capsys):
     held_out = write_lines(tmp_path / f"{HOSTILE}.txt", prose(20))
     sample = f"</script>{HOSTILE} नेपाली 😀"

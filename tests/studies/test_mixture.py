@@ -43,6 +43,7 @@ def test_impossible_designs(options, message):
         vocabsmith.study_pair(TARGET, **{"base": BASE, "evals": EVALS, **options})
 
 
+@pytest.mark.slow
 def test_nepali():
     options = {"base": shared("text/eng.txt.xz"), "evals": shared("flores/npi_Deva.txt")}
     control, treatment = vocabsmith.study_pair(shared("text/npi.txt.xz"), **options).rows

@@ -49,6 +49,7 @@ def test_small_alphabets_in_auto_tokenizer(name, text, tmp_path):
     assert not (tmp_path / "out/tokenizer.tiktoken").exists()
 
 
+@pytest.mark.slow
 def test_the_named_patterns_are_the_published_ones():
     published = json.loads(shared("tokenizers/patterns.json").read_bytes())
     assert PATTERNS["qwen2"] == published["qwen.tiktoken"]["pattern"]

@@ -16,6 +16,7 @@ def hub(tmp_path):
         yield hub
 
 
+@pytest.mark.slow
 def test_a_named_repository_keeps_its_downloads_through_a_rate_limit(hub):
     hub.limit_once = {"api/models/a/base"}
     status, out, _ = hub.run("census", "a/base", "--json")

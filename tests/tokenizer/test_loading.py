@@ -21,6 +21,7 @@ def all_of_flores():
     return [line for path in sorted(shared("flores").glob("*.txt")) for line in shared_lines(f"flores/{path.name}")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["cl100k_base", "o200k_base", "qwen"])
 def test_ranks_give_tiktokens_ids(name):
     from tokenizers.normalizers import NFC
@@ -39,6 +40,7 @@ def test_ranks_give_tiktokens_ids(name):
     )
 
 
+@pytest.mark.slow
 def test_sentencepiece_gives_its_own_counts():
     path = shared("tokenizers/mistral-v1.model.xz")
     theirs = SentencePieceProcessor(model_proto=lzma.decompress(path.read_bytes()))
@@ -118,6 +120,7 @@ def test_a_broken_file(content, message, tmp_path):
         load_tokenizer(tmp_path / "x.model")
 
 
+@pytest.mark.slow
 def test_the_hub_gives_only_tokenizer_files_and_says_why_not(tmp_path):
     config = {"tokenizer_class": "Own", "auto_map": {"AutoTokenizer": ["own.Own", "own.Own"]}}
     files = {

@@ -42,6 +42,7 @@ def test_cuts_as_tokenizers_does(name, text):
     assert scan(text, name) == split(text, name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PATTERNS)
 def test_every_run_of_three_awkward_characters(name):
     rng = random.Random(1)
@@ -52,6 +53,7 @@ def test_every_run_of_three_awkward_characters(name):
         assert scan(text, name) == [piece for piece, _ in pre_tokenize(text)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PATTERNS)
 def test_all_of_unicode(name):
     """Every code point, shuffled among the awkward ones, so that each meets neighbours of other classes."""

@@ -32,6 +32,7 @@ def count_slowly(documents, scheme):
     return counts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pattern", [*PATTERNS, r"\w+|\s"])
 @settings(max_examples=40)
 @given(
@@ -51,6 +52,7 @@ def test_borders_of_blocks_and_chunks_change_nothing(pattern, text, unit, normal
     assert counts.to_dict() == count_slowly(documents, scheme)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("threads", [1, 3])
 def test_the_table_grows_and_threads_add_up(threads):
     documents = [
@@ -82,6 +84,7 @@ def test_equal_hashes_are_not_taken_for_equal_words():
     assert tally.table().to_dict() == {words[0]: 6, words[1]: 10}
 
 
+@pytest.mark.slow
 def test_no_kernel_reads_or_writes_out_of_bounds(checked_kernels):
     from vocabsmith.building.bpe.merge import learn_merges, spell_out
 

@@ -94,6 +94,7 @@ def reference_merges(path, size):
     return json.loads(tokenizer.to_str())["model"]["merges"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["made-up", "eng", "mal", "zho"])
 def test_equals_the_trainer_of_tokenizers(name, tmp_path):
     lines = prose(2000) if name == "made-up" else shared_lines(f"text/{name}.txt.xz")

@@ -69,6 +69,7 @@ def write_corpus(folder):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "split"), [("c.parquet", True), ("d.txt.gz", False), ("e.txt", False)])
 def test_row_groups_are_split_and_what_cannot_be_is_read_whole(tmp_path, name, split):
     path = write_corpus(tmp_path / "corpus") / name
@@ -76,6 +77,7 @@ def test_row_groups_are_split_and_what_cannot_be_is_read_whole(tmp_path, name, s
     assert documents == read(path)[0] and (shards > 1) == split
 
 
+@pytest.mark.slow
 def test_two_nodes_give_what_one_process_does_even_if_workers_are_killed(tmp_path, model):
     corpus = write_corpus(tmp_path / "corpus")
     sizes, compute = sizes_study(tmp_path, seeds=1), compute_study(tmp_path, seeds=1, steps=4)
@@ -110,6 +112,7 @@ def test_two_nodes_give_what_one_process_does_even_if_workers_are_killed(tmp_pat
     assert [row["change"] for row in there] == pytest.approx([row.change for row in here], abs=1e-4)
 
 
+@pytest.mark.slow
 def test_ray_local_starts_a_cluster_and_a_missing_one_is_an_error(tmp_path):
     corpus = write_lines(tmp_path / "a.txt", prose())
     vocabsmith.count(corpus, tmp_path / "alone")

@@ -43,6 +43,7 @@ def test_the_table_has_the_counts_of_tokenizers(tmp_path):
     assert (json.loads(out)["documents"], json.loads(out)["pre_tokens"]) == (400, expected.total())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("lines", "options"),
     [
@@ -105,6 +106,7 @@ def test_a_table_in_the_corpuss_folder_is_not_counted_with_it(tmp_path):
     assert vocabsmith.count(folder).documents == 50
 
 
+@pytest.mark.slow
 def test_weights_under_a_memory_limit_leave_the_kept_counts_exact(tmp_path, halves, monkeypatch):
     monkeypatch.setattr("vocabsmith.building.bpe.collector._RESERVED", 399_800_000)
     result = vocabsmith.count(halves[:2], tmp_path / "table", weights=[1, 2], memory_limit=400_000_000)
@@ -207,6 +209,7 @@ tables = strategies.lists(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(tables, strategies.integers(0, 12_000))
 def test_what_is_kept_is_the_commonest_that_fit_however_the_work_is_shared(parts, room):

@@ -77,6 +77,7 @@ def test_it_says_when_it_cannot_help():
     assert "still cut" in vocabsmith.train(prose(), keep_whole="syllables", vocab_size=260).warnings[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("corpus", "flores", "plain", "most"), [("sin", "sin_Sinh", 0.09, 0.01), ("hin", "hin_Deva", 0.20, 0.055)]
 )
@@ -92,6 +93,7 @@ def test_on_flores(tmp_path, corpus, flores, plain, most):
     assert after.lossless and after.fertility < 1.01 * before.fertility
 
 
+@pytest.mark.slow
 def test_on_held_out_zinc(tmp_path):
     molecules = shared_lines("smiles/zinc.smi.xz")
     vocabsmith.train(molecules[:50_000], tmp_path, vocab_size=16_000, keep_whole="atoms", report=False)

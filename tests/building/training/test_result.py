@@ -13,6 +13,7 @@ from vocabsmith import TrainResult, VocabsmithError
 from vocabsmith.common.results import deserialize
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("corpus", "options"),
     [

@@ -58,6 +58,7 @@ def test_every_figure_is_what_the_exported_tokenizer_gives(options, tmp_path):
         )
 
 
+@pytest.mark.slow
 def test_the_curve_of_real_text(tmp_path):
     result = train(shared("text/npi.txt.xz"), tmp_path / "out")
     lines = [line + "\n" for line in shared_lines("text/npi.txt.xz")]
@@ -65,6 +66,7 @@ def test_the_curve_of_real_text(tmp_path):
     assert result.chosen.bytes_per_token == pytest.approx(len("".join(lines).encode()) / result.chosen.tokens)
 
 
+@pytest.mark.slow
 def test_english_gives_the_reference_curve():
     result = train(shared("text/eng.txt.xz"), pattern="gpt2")
     scores = {point.size: round(point.r2, 3) for point in result.curve}
@@ -129,6 +131,7 @@ def test_a_damaged_merge_log_is_refused(damage, message, tmp_path):
         vocabsmith.resize(tmp_path, vocab_size=260)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"max_bytes": 30_000, "stability": True}])
 def test_threads_and_file_order_change_no_byte(options, tmp_path, monkeypatch):
     monkeypatch.setattr("vocabsmith.building.bpe.count.CHUNK_BYTES", 256)
@@ -187,6 +190,7 @@ def test_smiles(tmp_path):
     assert tokenizer.encode("é").tokens == ["[UNK]"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "domain"),
     [("gue/tf_0/dev.csv.xz", "dna"), ("moleculenet/bace.csv.xz", "smiles"), ("glue/SST-2/dev.tsv.xz", "text")],

@@ -28,6 +28,7 @@ def checks_of(tokenizer):
     return {check.name: check for check in audit({"x": ["a"]}, tokenizer, checks=True).tokenizers[0].checks}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "table", "by_line", "floor"),
     [
@@ -50,6 +51,7 @@ def test_the_papers_table_2(name, table, by_line, floor):
     assert nepali.cost_interval[0] < nepali.cost == nepali.tokens / english.tokens < nepali.cost_interval[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "word_class", "diagnosis"),
     [
@@ -98,6 +100,7 @@ def lossless_tokenizers(tmp_path_factory):
     return list(map(load_tokenizer, paths))
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(st.lists(awkward_text | st.text() | st.sampled_from(prose(100)), min_size=1, max_size=4))
 def test_no_lossless_tokenizer_goes_under_its_floor(lossless_tokenizers, documents):
@@ -111,6 +114,7 @@ def test_no_lossless_tokenizer_goes_under_its_floor(lossless_tokenizers, documen
         assert (usage.tokens.values >= usage.pre_tokens.values).all()
 
 
+@pytest.mark.slow
 def test_stored_padding_truncation_and_added_ends_are_off():
     short, long = audit(
         {"short": ["a cat"], "long": ["cat " * 1000]}, hub_model("sentence-transformers/all-MiniLM-L6-v2")
@@ -125,6 +129,7 @@ def test_bytes_are_the_sources_and_thai_is_per_100_characters(tmp_path):
     assert (thai.per, thai.fertility) == ("100_chars", 300)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["cl100k_base.tiktoken", "google-bert/bert-base-multilingual-cased", "google-t5/t5-small"]
 )
@@ -153,6 +158,7 @@ def test_unknown_tokens_are_loss(tmp_path):
     assert (lost.unknown_tokens, lost.lost_characters, lost.lossless, spelled.lossless) == (2, 2, False, True)
 
 
+@pytest.mark.slow
 def test_smollm2s_faults():
     checks = checks_of(hub_model("HuggingFaceTB/SmolLM2-135M"))
     assert (checks["missing-bytes"].count, checks["auto-tokenizer"].status) == (21, "fail")
@@ -218,6 +224,7 @@ def test_an_audit_does_not_replace_its_tokenizer_and_knows_dna(tmp_path):
     assert (result.tokenizers[0].word_class, result.rows[0].per) == ("not-letter-based", "100_chars")
 
 
+@pytest.mark.slow
 def test_fail_on_sets_the_exit_status(tmp_path):
     command = (
         "audit",

@@ -35,6 +35,7 @@ def shares(population):
     return [list(population[by].values()) for by in ("by_repository", "by_tokenizer", "by_downloads")]
 
 
+@pytest.mark.slow
 def test_known_shares_through_pages_and_rate_limits(models, tmp_path):
     with FakeHub(models, tmp_path) as hub:
         hub.limit_once = {"limit=7", "cursor=3", "a/tuned/resolve"}
@@ -49,6 +50,7 @@ def test_known_shares_through_pages_and_rate_limits(models, tmp_path):
     assert [result["patterns"][0][key] for key in ("name", "repositories", "example")] == ["gpt2", 2, "a/base"]
 
 
+@pytest.mark.slow
 def test_a_killed_census_goes_on(models, tmp_path):
     with FakeHub(models, tmp_path) as hub:
         hub.limit_once = {"a/marks/resolve"}
@@ -87,6 +89,7 @@ def test_a_folder(models, tmp_path):
     assert (everyone.by_downloads, affected.repositories, result.left_out) == (None, 1, {"no tokenizer": 1})
 
 
+@pytest.mark.slow
 def test_real_repositories():
     expected = {
         **dict.fromkeys(

@@ -15,6 +15,7 @@ SHATTER = {"tha": 9.02, "mya": 7.58, "lao": 5.95, "bod": 1.47, "arb": 1.08}
 UNAFFECTED = ["amh", "deu", "eng", "fin", "fra", "heb", "jpn", "kor", "rus", "spa", "tur", "ukr", "vie", "zho"]
 
 
+@pytest.mark.slow
 def test_flores_gives_the_papers_figures():
     texts = {text.name[:3]: text for text in vocabsmith.floor(shared("flores")).texts}
     assert len(texts) == 33

@@ -126,6 +126,7 @@ def test_the_first_word_of_a_letters_name_picks_only_those_letters(tmp_path):
     assert " oʻzbek" in new_texts([" oʻzbek"] * 3, base, scripts=["Latin", "Modifier"])
 
 
+@pytest.mark.slow
 def test_each_text_of_flores_is_in_the_script_that_its_name_gives():
     texts = vocabsmith.floor(shared("flores")).texts
     assert [text.script for text in texts] == [FLORES_SCRIPTS[text.name[-4:]] for text in texts]

@@ -62,6 +62,7 @@ def with_a_late_special(spec):
     spec["added_tokens"].append({"id": len(spec["model"]["vocab"]), "content": "<|late|>", "special": True, **flags})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["add", "replace"])
 @pytest.mark.parametrize(("seed", "kind"), list(enumerate(["gpt2", "cl100k", "qwen2", "o200k", "sentencepiece"])))
 def test_what_every_extension_keeps(seed, kind, mode, tmp_path):
@@ -133,6 +134,7 @@ def test_extending_a_smaller_size_on_its_corpus_gives_the_larger_one(tmp_path):
     assert load(tmp_path / "out").get_vocab() == Tokenizer.from_file(str(large)).get_vocab()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "restored"), [("openai-community/gpt2", 0), ("HuggingFaceTB/SmolLM2-135M", 21)])
 def test_nepali(name, restored, tmp_path):
     evals = [shared("flores/npi_Deva.txt"), shared("flores/eng_Latn.txt")]
@@ -148,6 +150,7 @@ def test_nepali(name, restored, tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "margin"), [("qwen", 0.0005), ("cl100k_base", 0.002)])
 def test_ukrainian_in_place(name, margin):
     lines = {tag: shared_lines(f"flores/{tag}_Latn.txt") for tag in ("eng", "deu", "fra", "spa")}
@@ -173,6 +176,7 @@ def test_a_small_corpus_keeps_the_size_and_says_so(tmp_path):
     assert result.warnings[0].startswith(f"Only {len(result.tokens)} of the 200")
 
 
+@pytest.mark.slow
 def test_the_command_says_the_floor_beforehand_and_writes_a_page(tmp_path):
     base, corpus = (
         byte_level_file(tmp_path / "a.json", corpus=others(), pattern="gpt2"),
@@ -199,6 +203,7 @@ def test_bad_options(options, message, tmp_path):
         vocabsmith.extend(nepali(), tokenizer=byte_level_file(tmp_path / "a.json"), **options)
 
 
+@pytest.mark.slow
 def test_other_kinds_are_refused():
     with pytest.raises(VocabsmithError, match="Unigram tokenizer cannot be extended"):
         vocabsmith.extend(nepali(), tokenizer=hub_model("google-t5/t5-small"), add=1)

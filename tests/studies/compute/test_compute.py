@@ -11,6 +11,7 @@ from vocabsmith import VocabsmithError
 from vocabsmith.report.views import view_of
 
 
+@pytest.mark.slow
 def test_the_three_conditions(tmp_path):
     study, folder = compute_study(tmp_path, steps=30), tmp_path / "out"
     plan = vocabsmith.study_compute(study, folder, dry_run=True)
@@ -42,6 +43,7 @@ def test_the_three_conditions(tmp_path):
     assert "marks-test: at equal compute" in " ".join(view_of(result).findings)
 
 
+@pytest.mark.slow
 def test_a_leak_a_short_vocabulary_and_repeats_are_named(tmp_path):
     study = compute_study(tmp_path, seeds=1, steps=4)
     edit(study, "marks-test.txt", "marks.txt")

@@ -27,6 +27,7 @@ def best(result, task):
     return max(arm.tasks[task].mean for arm in result.arms)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["masked", "causal"])
 def test_a_model_learns_a_known_answer_and_not_shuffled_labels(tmp_path, kind):
     study = sizes_study(tmp_path, kind, ["mood", "shuffled"], seeds=1, steps=40, epochs=3)
@@ -41,6 +42,7 @@ def test_a_model_learns_a_known_answer_and_not_shuffled_labels(tmp_path, kind):
     assert transformers.AutoTokenizer.from_pretrained(checkpoint)("river").input_ids[-1] == END
 
 
+@pytest.mark.slow
 def test_a_denoising_model_learns_to_translate_and_not_from_shuffled_pairs(tmp_path):
     study = sizes_study(tmp_path, "denoising", ["words", "shuffled"], seeds=1, steps=30, epochs=8)
     edit(study, "[280, 330]", "[365, 375]")
@@ -53,6 +55,7 @@ def test_a_denoising_model_learns_to_translate_and_not_from_shuffled_pairs(tmp_p
     assert "tok:13a" in result.tasks[0].bleu_signature
 
 
+@pytest.mark.slow
 def test_pairs_with_a_value_and_labels_with_gaps_are_learnt(tmp_path):
     study = sizes_study(tmp_path, tasks=(), seeds=1, epochs=4)
     texts = [" ".join(words) for words in sentences(1000, 5, 2, 3)]
@@ -83,6 +86,7 @@ def test_a_loss_that_overflows_is_an_error_and_no_score(tmp_path, monkeypatch):
         vocabsmith.study_sizes(sizes_study(tmp_path), tmp_path / "out")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["sizes", "compute"])
 def test_two_processes_under_accelerate_launch_train_what_one_does(tmp_path, command):
     study = sizes_study(tmp_path, seeds=1) if command == "sizes" else compute_study(tmp_path, seeds=1, steps=4)

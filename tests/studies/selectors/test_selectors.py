@@ -5,8 +5,7 @@ from dataclasses import replace
 import pytest
 from browser import open_page
 from matplotlib.figure import Figure
-from support import AGENT, cli, prose, write_lines
-from tiny import need_program
+from support import AGENT, cli, program, prose, write_lines
 from toy_studies import edit
 
 import vocabsmith
@@ -53,8 +52,9 @@ def left(study, folder):
     return [step.name for step in vocabsmith.study_selectors(study, folder, dry_run=True).steps if not step.finished]
 
 
+@pytest.mark.slow
 def test_a_study_resumes_and_redoes_only_what_a_change_touches(tmp_path, study, model, monkeypatch):
-    need_program("llama-server")
+    program("llama-server")
     folder = tmp_path / "out"
     assert len(left(study, folder)) == 11 and not folder.exists()
 
@@ -96,6 +96,7 @@ def test_a_study_resumes_and_redoes_only_what_a_change_touches(tmp_path, study, 
     assert len(left(study, folder)) == 8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -118,7 +119,7 @@ def test_a_study_resumes_and_redoes_only_what_a_change_touches(tmp_path, study, 
     ],
 )
 def test_a_slip_in_the_file_is_found_before_any_work(tmp_path, study, old, new, message):
-    need_program("llama-server")
+    program("llama-server")
     edit(study, old, new)
     with pytest.raises(VocabsmithError, match=message):
         vocabsmith.study_selectors(study, tmp_path / "out")
@@ -149,6 +150,7 @@ def test_a_long_name_is_shortened_in_the_chart(tmp_path, study):
     assert [tick.get_text() for tick in canvas.axes[0].get_yticklabels()] == [label(name)] != [name]
 
 
+@pytest.mark.slow
 def test_another_chat_template_makes_another_study(tmp_path, study, model):
     copy = shutil.copytree(model, tmp_path / "copy")
     edit(study, f'"{model}"', '"copy"\nfinalists = 0')

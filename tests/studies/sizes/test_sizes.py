@@ -27,6 +27,7 @@ def left(study, folder):
     return {step.name for step in vocabsmith.study_sizes(study, folder, dry_run=True).steps if not step.finished}
 
 
+@pytest.mark.slow
 def test_the_picks_and_the_fits_are_those_of_train(tmp_path):
     study = sizes_study(tmp_path)
     write_lines(tmp_path / "corpus.txt", prose(300))
@@ -46,6 +47,7 @@ def test_the_picks_and_the_fits_are_those_of_train(tmp_path):
     assert json.loads((tmp_path / "out/result.json").read_text()) == result.to_dict()
 
 
+@pytest.mark.slow
 def test_a_killed_study_resumes_and_redoes_only_what_a_change_touches(tmp_path):
     study, folder = sizes_study(tmp_path, tasks=["mood", "shuffled"]), tmp_path / "out"
     command = [sys.executable, "-m", "vocabsmith", "study", "sizes", study, "-o", folder]

@@ -34,6 +34,7 @@ def table(folder, *lines, **keys):
     return task(folder, train="table.csv", test="table.csv", **keys)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "sizes", "metrics"),
     [
@@ -54,6 +55,7 @@ def test_glue_has_its_published_sizes(tmp_path, name, sizes, metrics):
         assert loaded.train.texts == [tuple(cell.strip() for cell in row[columns]) for row in rows]
 
 
+@pytest.mark.slow
 def test_gue_is_scored_on_its_test_file(tmp_path):
     loaded = task(tmp_path, benchmark="GUE", path=shared("tasks/gue/prom_core_tata"))
     assert [f"{text},{label}" for (text,), label in zip(loaded.test.texts, loaded.test.targets, strict=True)] == (
@@ -61,6 +63,7 @@ def test_gue_is_scored_on_its_test_file(tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "sizes", "labels"), [("BBBP", (1631, 204), 1), ("bace", (1210, 152), 1), ("sider", (1141, 143), 27)]
 )
@@ -72,6 +75,7 @@ def test_moleculenet_has_its_published_split(tmp_path, file, sizes, labels):
     assert (file == "BBBP") == any("11 molecules that RDKit cannot read" in line for line in loaded.warnings)
 
 
+@pytest.mark.slow
 def test_tox21_keeps_its_gaps(tmp_path):
     lines = shared_lines("tasks/moleculenet/tox21.csv.xz")[:400]
     loaded = table(tmp_path, *lines, name="Tox21")

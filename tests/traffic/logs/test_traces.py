@@ -126,6 +126,7 @@ def test_a_log_of_one_file_a_request_is_one_conversation(tmp_path):
         assert gist(read(tmp_path / name)) == gist(read(FORMS["chat"]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "conversations", "requests"),
     [

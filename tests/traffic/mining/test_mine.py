@@ -47,6 +47,7 @@ def bytes_only(tmp_path_factory):
     return chat_tokenizer(tmp_path_factory.mktemp("bytes") / "base", vocab_size=259)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("selector", SELECTORS)
 def test_each_selector_meets_its_budget_and_replay_agrees(selector, chat, tmp_path):
     result = vocabsmith.mine(AGENT, tmp_path / "out", tokenizer=chat, selector=selector, budget=16, report=False)
@@ -58,6 +59,7 @@ def test_each_selector_meets_its_budget_and_replay_agrees(selector, chat, tmp_pa
     assert not any("not held out" in warning for warning in again.warnings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("selector", SELECTORS)
 def test_the_held_out_part_has_no_say(selector, chat):
     loud = [
@@ -119,12 +121,14 @@ def assert_gains_are_real(tokenizer, seed, letters):
             before = after
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(10))
 def test_exact_follows_leftmost_longest_matching(seed, bytes_only):
     assert_gains_are_real(bytes_only, seed, "ab")
     assert_gains_are_real(bytes_only, seed, "aé中")
 
 
+@pytest.mark.slow
 def test_exact_counts_the_harm_to_a_neighbour():
     base = hub_model("HuggingFaceTB/SmolLM2-135M-Instruct")
     traffic = traffic_of(
@@ -133,12 +137,14 @@ def test_exact_counts_the_harm_to_a_neighbour():
     assert Matches(traffic).add(" is a") == -3
 
 
+@pytest.mark.slow
 def test_the_mining_kernels_stay_in_bounds(bytes_only, chat, checked_kernels):
     assert_gains_are_real(bytes_only, 0, "ab")
     for selector in ("exact", "uniform", "agentvocab"):
         assert len(literals_of(RECORDS[:8], chat, selector=selector, budget=8)) == 8
 
 
+@pytest.mark.slow
 def test_exact_spares_the_replies_where_outputs_are_cached(chat):
     blind, aware = (
         vocabsmith.mine(AGENT, tokenizer=chat, budget=32, cache_outputs=flag).arms[1] for flag in (False, True)
@@ -146,6 +152,7 @@ def test_exact_spares_the_replies_where_outputs_are_cached(chat):
     assert aware.fresh_saving.share > blind.saving_with_cached_outputs.share + 0.1
 
 
+@pytest.mark.slow
 def test_the_real_traffic(tmp_path):
     """The last 60 conversations, to keep it quick. `benchmarks/mine.py` has the figures for all 250."""
     records = read_records(shared("traces/mini-swe-agent-swebench.jsonl.xz"))[-60:]
@@ -160,6 +167,7 @@ def test_the_real_traffic(tmp_path):
     assert exact.arms[1].fresh_saving.share > uniform.arms[1].fresh_saving.share + 0.01 > 0.16
 
 
+@pytest.mark.slow
 def test_the_split(chat):
     def held_out(records, **options):
         digests = vocabsmith.mine(records, tokenizer=chat, budget=1, holdout=0).split.mined
@@ -255,6 +263,7 @@ def test_a_stored_patch_of_version_1_replays(tmp_path):
     assert [use.uses > 0 for use in result.arms[1].literals] == [True, True]
 
 
+@pytest.mark.slow
 def test_the_pages_list_every_literal_as_text(chat, tmp_path, capsys):
     literals = ["</td><script>", "[bold] \x1b[2J", "<output>\n"]
     mined = vocabsmith.mine(AGENT, tmp_path / "mine", tokenizer=chat, literals=literals)

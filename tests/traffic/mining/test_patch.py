@@ -32,6 +32,7 @@ def screen(request, tmp_path_factory):
     )
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(st.lists(texts, max_size=12, unique=True), st.randoms(use_true_random=False))
 def test_random_literals(screen, wanted, rng):
@@ -63,6 +64,7 @@ def test_random_literals(screen, wanted, rng):
     assert patch.decode([prompt]) == [PROMPT]
 
 
+@pytest.mark.slow
 def test_the_known_traps_with_a_real_tokenizer(tmp_path):
     base = load_tokenizer(hub_model("HuggingFaceTB/SmolLM2-135M-Instruct"))
     good = ["größe", "±0.5", " <|", "):\n   x"]
@@ -81,6 +83,7 @@ def test_the_known_traps_with_a_real_tokenizer(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_ids_stay_put_after_a_gap(tmp_path):
     base = load_tokenizer(shared("tokenizers/cl100k_base.tiktoken.xz"))
     result = patch_with(["one two three", "größe x"], shared("tokenizers/cl100k_base.tiktoken.xz"), tmp_path / "out")
@@ -102,6 +105,7 @@ def test_a_patch_of_a_patch_and_no_repeated_merge(chat, tmp_path):
     assert before == after
 
 
+@pytest.mark.slow
 def test_a_tokenizer_that_a_patch_would_change_is_refused():
     with pytest.raises(VocabsmithError, match="would change the text"):
         patch_with(["a b"], hub_model("google-t5/t5-small"), None)
@@ -142,6 +146,7 @@ def test_the_screen_knows_secrets_from_code():
     assert list(secret_spans(code)) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("selector", ["exact", "uniform", "frequency", "adaptivocab", "continued-bpe", "agentvocab"])
 def test_nothing_private_is_published(selector, chat):
     records = read_records(AGENT)[:10]

@@ -83,6 +83,7 @@ def test_awkward_templates_and_tokenizers(twist, tmp_path):
     assert counted(arm) == totals([(None, ids, ()) for _, ids in in_full(RECORDS, auto, tokenizer)])
 
 
+@pytest.mark.slow
 def test_real_traffic_and_a_real_tokenizer():
     from vocabsmith.tokenizer.hub import fetch
 
@@ -127,6 +128,7 @@ def test_roles_literals_and_estimates_on_a_worked_example(tmp_path):
     assert "was mined on 3 of these 3" in result.warnings[0]
 
 
+@pytest.mark.slow
 def test_a_literal_that_breaks_words_makes_requests_longer(tmp_path):
     base = hub_model("HuggingFaceTB/SmolLM2-135M-Instruct")
     records = [{"prompt": "It is available"}, {"prompt": "Nothing"}]
@@ -135,6 +137,7 @@ def test_a_literal_that_breaks_words_makes_requests_longer(tmp_path):
     assert result.arms[1].fresh_saving.share < 0 < result.arms[1].separate_estimates
 
 
+@pytest.mark.slow
 def test_hash_only_traces(chat):
     records = read_records(shared("traces/mooncake-conversation.jsonl.xz"))
     seen, cached = set(), 0

@@ -58,6 +58,7 @@ def test_each_cache_equals_its_slow_twin(name):
     agrees_with_the_twin(name, range(1000))
 
 
+@pytest.mark.slow
 def test_the_block_kernel_stays_in_bounds(checked_kernels):
     agrees_with_the_twin("vllm", range(200))
 

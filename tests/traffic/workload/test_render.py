@@ -66,6 +66,7 @@ def test_a_requests_own_variables_and_a_role_that_is_dropped():
     assert (texts, "drops or refuses" in warning) == (["Be brief.Hi<think>"], True)
 
 
+@pytest.mark.slow
 def test_a_real_models_template():
     name = hub_model("HuggingFaceTB/SmolLM2-135M-Instruct")
     base = load_tokenizer(name)
