@@ -27,12 +27,12 @@ def mentions(result, words):
 
 
 def as_the_first_release_wrote_it(folder):
-    """That had no patch.json, and no readings in seen.json."""
+    """That had no patch.json, and fewer keys in seen.json."""
     (folder / "patch.json").unlink()
     if (folder / "seen.json").exists():
         seen = json.loads((folder / "seen.json").read_text())
-        del seen["readings"]
-        (folder / "seen.json").write_text(json.dumps(seen))
+        keys = ("format_version", "mined", "training", "trained", "held_out", "corpora")
+        (folder / "seen.json").write_text(json.dumps({key: seen[key] for key in keys}))
 
 
 @pytest.mark.parametrize("name", ["train.txt", "train.ne", "train"])
@@ -68,6 +68,14 @@ def test_a_model_that_the_first_release_adapted_on_a_whole_file_is_known(tmp_pat
     as_the_first_release_wrote_it(tmp_path / "out")
     assert mentions(gate(model, tmp_path / "out", path, windows=4), "used in adapting")
     assert not mentions(gate(model, tmp_path / "out", write_lines(tmp_path / "dev.ne", prose(50, 1))), "used in")
+    part = gate(model, tmp_path / "out", write_lines(tmp_path / "part.ne", LINES[1:]), windows=4)
+    assert mentions(part, "not known whether part is held out")
+
+
+def test_a_model_that_the_first_release_adapted_on_lines_gives_no_needless_warning(tmp_path, model, patch):
+    adapt(model, tmp_path / "out", patch, write_lines(tmp_path / "train.txt", prose(1500)))
+    as_the_first_release_wrote_it(tmp_path / "out")
+    assert not mentions(gate(model, tmp_path / "out", prose(50, 1), windows=4), "not known whether")
 
 
 @pytest.mark.parametrize("has_record", [True, False])

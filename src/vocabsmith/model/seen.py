@@ -43,6 +43,7 @@ class Seen:
     two_formats: set[str] = field(default_factory=set)  # Files that were used in two formats, such as log and text.
     readings: dict[str, Reading] = field(default_factory=dict)  # Of the files that were split, by their hashes.
     origin_unknown: bool = False  # Some of the new tokens came from a patch that did not say what it was made from.
+    lines_unknown: bool = False  # An older record knows some files only as whole documents, and not by their lines.
 
     @classmethod
     def of(cls, models: Sequence[Checkpoint]) -> "Seen":
@@ -77,7 +78,10 @@ class Seen:
             raise VocabsmithError(f"{path}: has a format version that we do not read. Upgrade.")
         if stored.keys() >= _REQUIRED_KEYS:
             with contextlib.suppress(ValueError):
-                return deserialize(cls, stored)
+                seen = deserialize(cls, stored)
+                if "trained_lines" not in stored:  # A passage that is a single document has that document's digest.
+                    seen.lines_unknown = bool((seen.trained & seen.training) - seen.mined)
+                return seen
         raise VocabsmithError(f"{path}: is not whole. Copy the model again, or delete this file.")
 
     def to_json(self) -> bytes:
@@ -86,6 +90,7 @@ class Seen:
             **{name: sorted(digests) for name, digests in self._digest_sets().items()},
             "readings": dict(sorted(self.readings.items())),
             "origin_unknown": self.origin_unknown,
+            "lines_unknown": self.lines_unknown,
         }
         return orjson.dumps(content)
 
@@ -100,6 +105,7 @@ class Seen:
         for sha256, reading in later.readings.items():
             self._record_reading(sha256, reading)
         self.origin_unknown |= later.origin_unknown
+        self.lines_unknown |= later.lines_unknown
 
     def _record_reading(self, sha256: str, reading: Reading) -> None:
         """Keep a file's latest reading. After a change of format, no part of the file is held out from both uses."""
@@ -180,6 +186,11 @@ class Seen:
                 f"{copies:,} {of_all} are longer or shorter copies of conversations that were used in mining or "
                 "adapting, so the figures are not held out."
             )
+        if self.lines_unknown and not trained and any(self._is_unknown_plain_text(passage) for passage in judged):
+            yield (
+                f"The model's {SEEN_FILE} is of an older kind, which knows a file that was trained on only as a whole. "
+                f"So it is not known whether {passages.name} is held out. Adapt again to settle that."
+            )
         yield from self.reading_warnings(passages.files, passages.items)
         if any(file.sha256 in self.two_formats for file in passages.files):
             yield (
@@ -188,6 +199,9 @@ class Seen:
             )
         if self._is_corpus_of_extend(passages):
             yield f"The new tokens were learned from {passages.name}. Give another text for figures that are held out."
+
+    def _is_unknown_plain_text(self, passage: Passage) -> bool:
+        return passage.conversation is None and not self._knows(passage.digest)
 
     def _holds_a_trained_line(self, passage: Passage) -> bool:
         """Whether plain text holds a line that was trained on, as part of a document or as a whole one.
