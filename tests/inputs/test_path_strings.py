@@ -44,7 +44,7 @@ def test_the_working_directory(monkeypatch):
 
 MISSING = [
     "corpsu/", "My Dta/", "corpsu\\", "Données/", "C4/*", "cc100/*", "My Dta/*.txt", "My Data/*.jsonl", "*.ne",
-    "trian*", "part-??", "shard-[0-9]", "corpsu/**", "My Corpus.txt", "Copy of data (2).CSV", "Tom's notes.md",
+    "trian*", "part-??", "shard-[0-9]", "corpsu/**", "My Corpus.txt", "Copy of data (2).CSV",
     "War, and peace.txt", "all text.jsonl.gz", "dump.gz", "data.zip", "mian.py", "./x", "../x", "~/x", "~nobody/x",
     ".\\x", "$DATA/x", "%USERPROFILE%\\x", "/no/such/place", "/mnt/My Drive/corpus", "C:\\Users\\me\\My Data",
     "D:/corpus", "C:\\data\train", "\\\\server\\share", "corpus/trian", "My Data/second part", "corpsu/train",
@@ -90,6 +90,7 @@ def test_a_link_to_data_is_a_path(url):
 DOCUMENTS = {
     "prose": ["The results are in notes.txt.", "Either/or, she said.", "Open it: see a.csv", "What is in corpus/?"],
     "long prose": ["Please save all of the results that you have in the file out.txt"],
+    "commit messages": ["Update README.md", "Fix typo in setup.py", "Create index.html", "I like Node.js"],
     "other scripts": ["请看数据。见a.txt", "नेपाली/हिन्दी भाषा", "و/أو"],
     "words": ["hello", "What?", "km/h", "1/2", "12/03/2024", "*sigh*", "**bold**", "* item", "e.g.", "example.com"],
     "stereo SMILES": ["F/C=C/F", "F/C=C\\F", "C/C=C/c1ccccc1", "C/C=C\\C", "O=C(O)/C=C/C", "Cl/C=C/Br", "C(/F)=C/F"],
@@ -160,3 +161,14 @@ def test_every_command_that_reads_a_corpus_takes_the_way_out(command, chat, fold
         run(names, chat)
     as_rows = run([{"text": name} for name in names], chat)
     assert as_rows.signature.id == run(write_lines(folder / "names.txt", names), chat).signature.id
+
+
+@pytest.mark.parametrize("names", [["trian.ne"], ["wiki.train.raw", "input.dat"], ["Tom's notes.md"], ["数据/训练"]])
+@pytest.mark.parametrize("command", ["train", "count", "floor"])
+def test_documents_that_could_be_misspelt_names_are_warned_of(command, names, chat):
+    assert any(f"No file is called {names[0]!r}" in warning for warning in COMMANDS[command](names, chat).warnings)
+
+
+@pytest.mark.parametrize("documents", [["The ferry left."], ["F/C=C/F"], ["trian.ne", "A sentence."], ["a.ne"] * 20])
+def test_plain_documents_are_not_warned_of(documents):
+    assert read(documents)[1].warnings() == []

@@ -15,7 +15,7 @@ from vocabsmith.inputs.fields import FieldPicker
 from vocabsmith.inputs.options import CorpusLike, ReadOptions
 from vocabsmith.inputs.reader import read_source
 from vocabsmith.inputs.reading import Reading
-from vocabsmith.inputs.sources import Source, as_places, find_sources, public_names, stored_bytes
+from vocabsmith.inputs.sources import GivenItems, Source, as_places, find_sources, public_names, stored_bytes
 from vocabsmith.inputs.spool import Spool
 from vocabsmith.inputs.streams import open_content
 
@@ -52,7 +52,9 @@ class Corpus:
         self.name = name
         self.options = options
         self.account = Account(Ledger(options.skip_bad))  # Complete once the first pass has ended.
-        self.notes: list[str] = []  # Warnings that do not come from reading, such as files that were left out.
+        self.notes: list[str] = (
+            list(items.warnings) if isinstance(items, GivenItems) else []
+        )  # Warnings that do not come from reading, such as files that were left out.
         self._items = items
         self._stored_bytes = stored_bytes(items) if isinstance(items, Sequence) else None  # None for a stream.
         self._advance: progress.Advance = lambda _: None

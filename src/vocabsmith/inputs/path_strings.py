@@ -1,7 +1,8 @@
 """Tell whether a Python caller's list of strings is of paths or of documents.
 
 A path that is taken for a document is trained on silently, and a document that is taken for a path gives an error with
-a way out. So a list that could well be either is paths.
+a way out. So a list that could well be either is paths, and a few documents that are even faintly like paths get a
+warning.
 """
 
 import glob
@@ -54,6 +55,7 @@ _TEXT_SPELLING = re.compile(
     """,
     re.VERBOSE,
 )
+_FAINTLY_A_PATH = re.compile(r"(?=.{,200}$).*(\w\.[A-Za-z]\w*|\S[/\\]\S.*)")  # It has a suffix or a slash.
 _STOP_WITHOUT_SPACES = re.compile("[。，！？]")  # What shows Chinese or Japanese to be prose.
 
 
@@ -96,6 +98,18 @@ def check_paths_exist(items: Sequence[Any]) -> None:
             f"{printable(item[:200]) or 'an empty string'}: {problem}. Check the path. If the list is of a corpus's "
             'documents and not of paths, give each as a row: {"text": document}.'
         )
+
+
+def warnings_of_names(items: Sequence[Any]) -> list[str]:
+    """Warn if a short list that was taken for documents could be misspelt names, such as `trian.ne`."""
+    if not 0 < len(items) < SAMPLE_ITEMS:
+        return []
+    if not all(isinstance(item, str) and _FAINTLY_A_PATH.fullmatch(item) and not _is_molecule(item) for item in items):
+        return []
+    return [
+        f"No file is called {items[0]!r}, so the strings of the list were themselves read as the documents. "
+        "If they are paths, check their spelling."
+    ]
 
 
 def _are_links_to_pages(strings: Sequence[str]) -> bool:
@@ -149,7 +163,10 @@ def _looks_like_a_path(string: str) -> bool:
         return _is_link_to_data(string)
     if _is_store_url(string) or _PATH_SPELLING.search(string):
         return True
-    if split_name(string)[1] in KNOWN_SUFFIXES or string.lower().endswith(_ARCHIVE_SUFFIXES):
+    suffix = split_name(string)[1]
+    if suffix in FORMAT_OF_SUFFIX or string.lower().endswith(_ARCHIVE_SUFFIXES):
+        return True
+    if suffix in KNOWN_SUFFIXES and " " not in string:  # `main.py`, but not `Fix a typo in main.py`.
         return True
     return _is_a_glob_that_matches(string)
 

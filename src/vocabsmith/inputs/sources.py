@@ -18,7 +18,7 @@ from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.options import PathLike
 from vocabsmith.common.output import MANIFEST
 from vocabsmith.inputs.formats import CODE_SUFFIXES, FORMAT_OF_SUFFIX, split_name
-from vocabsmith.inputs.path_strings import SAMPLE_ITEMS, are_paths, check_paths_exist
+from vocabsmith.inputs.path_strings import SAMPLE_ITEMS, are_paths, check_paths_exist, warnings_of_names
 from vocabsmith.inputs.path_strings import is_url as is_url
 
 _MOST_SHOWN = 3  # Names in a message.
@@ -72,9 +72,23 @@ class _Paths(list[PathLike]):
     """A list that is known to be of paths, so that a second look cannot take them for documents."""
 
 
+class GivenItems(Iterator[Any]):
+    """A Python caller's own documents or records, with any warning that they may have been meant as paths."""
+
+    def __init__(self, items: Iterator[Any], warnings: list[str]) -> None:
+        self._items = items
+        self.warnings = warnings
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._items  # So that a loop does not pay for a call of ours on each item.
+
+    def __next__(self) -> Any:
+        return next(self._items)
+
+
 def as_places(argument: object) -> list[PathLike] | Iterator[Any]:
     """Return a list of the paths that an argument names, or else an iterator over its own items."""
-    if isinstance(argument, _Paths):
+    if isinstance(argument, _Paths | GivenItems):
         return argument
     if isinstance(argument, str | os.PathLike):
         return _Paths([argument])
@@ -88,7 +102,7 @@ def as_places(argument: object) -> list[PathLike] | Iterator[Any]:
     items = iter(argument)
     first_items = list(itertools.islice(items, SAMPLE_ITEMS))
     if not are_paths(first_items):
-        return itertools.chain(first_items, items)
+        return GivenItems(itertools.chain(first_items, items), warnings_of_names(first_items))
     check_paths_exist(first_items)
     paths = _Paths([*first_items, *items])
     for number, path in enumerate(paths, 1):
