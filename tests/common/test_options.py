@@ -91,3 +91,19 @@ def test_a_public_function_behaves_as_a_plain_one():
     assert inspect.signature(vocabsmith.train).parameters["seed"].annotation is int
     with pytest.raises(TypeError, match=r"train\(\) got an unexpected keyword argument 'sead'"):
         vocabsmith.train(["a"], sead=1)
+
+
+@pytest.mark.parametrize("name", ["logs -o old/a.txt", "x --seed 3 y.txt"])
+def test_a_name_that_holds_a_flag_stays_as_it_is(name):
+    for texts in (name, [name]):
+        with pytest.raises(VocabsmithError, match=f"^{name}: no such file"):
+            vocabsmith.floor(texts)
+
+
+def test_none_still_means_an_automatic_size():
+    assert vocabsmith.train(prose(20), vocab_size=None) == vocabsmith.train(prose(20))
+
+
+def test_a_result_is_made_again_from_its_attributes():
+    result = vocabsmith.train(prose(20))
+    assert vocabsmith.TrainResult(**vars(result)) == result

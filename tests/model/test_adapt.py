@@ -5,6 +5,7 @@ import subprocess
 import numpy as np
 import pytest
 import torch
+import transformers
 from browser import open_page
 from hypothesis import given
 from support import AGENT, awkward_text, cli, cut_off, files_of, load, prose, read_records, write_lines
@@ -181,7 +182,10 @@ def test_two_processes_train_the_rows_that_one_does(tmp_path, model, patch):
 
 def test_a_model_type_that_overrides_the_tokenizer_is_named(tmp_path, chat, patch):
     result = adapt(make_model(tmp_path / "base", chat, "qwen2"), tmp_path / "out", patch, external={"text": prose(50)})
-    assert any("model type qwen2, AutoTokenizer overrides" in warning for warning in result.warnings)
+    auto = transformers.AutoTokenizer.from_pretrained(tmp_path / "out")
+    overrides = type(auto).__name__.startswith("Qwen2")  # Version 5.0 still follows tokenizer.json.
+    assert overrides or transformers.__version__.startswith("5.0.")
+    assert any("model type qwen2, AutoTokenizer overrides" in warning for warning in result.warnings) == overrides
 
 
 @pytest.mark.slow

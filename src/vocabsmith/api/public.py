@@ -2,7 +2,8 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, TypeVar
 
 from vocabsmith.common.errors import VocabsmithError
@@ -11,6 +12,8 @@ from vocabsmith.common.options import Options, option_fields, spell_as_keywords
 Fields = ParamSpec("Fields")
 CommandOptions = TypeVar("CommandOptions", bound=Options)
 CommandResult = TypeVar("CommandResult")
+
+_ITEMS_LOOKED_AT = 100  # A longer list is of documents, which no error names.
 
 
 def public_function(
@@ -33,7 +36,8 @@ def public_function(
             return command(options_class(*arguments, **keywords))
         except VocabsmithError as error:
             assert isinstance(options_class, type)
-            error.args = (spell_as_keywords(str(error), option_fields(options_class)),)
+            texts = _texts_among([*arguments, *keywords.values()])
+            error.args = (spell_as_keywords(str(error), option_fields(options_class), verbatim=texts),)
             raise
 
     function.__name__ = function.__qualname__ = name
@@ -43,6 +47,19 @@ def public_function(
         "return": signature.return_annotation,
     }
     return function
+
+
+def _texts_among(values: Iterable[object]) -> list[str]:
+    """Return the strings and paths that a caller gave, alone or at the start of a list or a mapping."""
+    texts = []
+    for value in values:
+        if isinstance(value, str | os.PathLike):
+            texts.append(os.fsdecode(value))
+        elif isinstance(value, dict):
+            texts += _texts_among(list(value.values())[:_ITEMS_LOOKED_AT])
+        elif isinstance(value, list | tuple):
+            texts += [os.fsdecode(item) for item in value[:_ITEMS_LOOKED_AT] if isinstance(item, str | os.PathLike)]
+    return texts
 
 
 def _signature(options_class: Callable[..., Any], command: Callable[..., Any]) -> inspect.Signature:

@@ -12,7 +12,7 @@ from vocabsmith.building.counting.result import CountResult, count_result
 from vocabsmith.building.counting.stored import StoredCounts, write_counts
 from vocabsmith.building.training.job import check_size, run_training
 from vocabsmith.building.training.options import ResizeOptions, TrainOptions
-from vocabsmith.building.training.outcome import conclude
+from vocabsmith.building.training.outcome import result_at_size
 from vocabsmith.building.training.result import TrainResult, attach_files
 from vocabsmith.building.training.run import TrainingRun, load_run
 from vocabsmith.common.errors import VocabsmithError
@@ -71,7 +71,7 @@ def _finish(
     run: TrainingRun, given_size: int | None, options: TrainOptions | ResizeOptions, *, kind: str
 ) -> TrainResult:
     """Return a run's result at one size, and write its folder if the options name one."""
-    result = conclude(run, given_size, kind=kind, samples=options.report)
+    result = result_at_size(run, given_size, kind=kind, samples=options.report)  # Only the page shows sample text.
     attach_files(result, _FilesOfRun(run, report=options.report))
     if options.output is not None:
         save(result, options.output, run.files(result.vocab_size), report=options.report)
@@ -79,7 +79,7 @@ def _finish(
 
 
 class _FilesOfRun:
-    """Makes a result's files from its run, when they are asked for. It is here because a folder has a page."""
+    """Makes a result's files from its run, on demand. It needs `report`, which `building` cannot import."""
 
     def __init__(self, run: TrainingRun, *, report: bool) -> None:
         self._run = run

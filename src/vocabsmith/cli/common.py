@@ -42,8 +42,8 @@ def command(
     def decorate(function: Callable[..., None]) -> click.Command:
         def callback(json: bool, **typed: Any) -> None:
             given = given_options(options_class, typed)
-            if default_output:
-                given.setdefault("output", default_output(given))
+            if default_output and not given.get("output"):
+                given["output"] = default_output(given)
             function(options_class(**given), as_json=json)
 
         parameters = [_parameter(field) for field in option_fields(options_class).values()]

@@ -106,8 +106,8 @@ class WholeOrAuto(Whole):
     metavar = "auto|N"
 
     def check(self, flag: str, value: Any) -> Any:
-        if isinstance(value, str) and value == "auto":
-            return value
+        if value is None or (isinstance(value, str) and value == "auto"):
+            return "auto"
         return super().check(flag, value)
 
 

@@ -104,18 +104,18 @@ def option_fields(options_class: type[Options]) -> dict[str, OptionField]:
     return fields
 
 
-# A flag that stands as a word, perhaps with a value after it. Quoted text is matched first, so that it is passed over.
-_FLAG_IN_MESSAGE = re.compile(
-    r"""(?<!\w)'[^']*'|"[^"]*"|`[^`]*`"""
-    r"|(?<![^\s(])(?P<flag>--?[a-z][a-z-]*)(?=[.,;)]*(?:\s|$))(?P<rest> (?P<value>\w(?:[\w.,-]*\w)?))?"
-)
+_QUOTED_TEXT = r"""(?<!\w)'[^']*'|"[^"]*"|`[^`]*`"""
+_FLAG_AND_NEXT_WORD = r"(?<![^\s(])(?P<flag>--?[a-z][a-z-]*)(?=[.,;)]*(?:\s|$))(?P<rest> (?P<value>\w(?:[\w.,-]*\w)?))?"
 
 
-def spell_as_keywords(message: str, fields: Mapping[str, OptionField]) -> str:
+def spell_as_keywords(
+    message: str, fields: Mapping[str, OptionField], *, verbatim: Iterable[str] = (), toml: bool = False
+) -> str:
     """Rewrite the flags in a message as the keywords that a Python caller gives.
 
     Messages are written once, with flags. "Pass --skip-bad or --holdout 0" becomes "Pass skip_bad=True or holdout=0".
-    Flags that are not among `fields`, such as a server's, stay as they are.
+    Flags that are not among `fields`, such as a server's, stay as they are. So does the user's own text:
+    whatever is in quotes or among `verbatim`, such as a folder called `logs -o old`. With `toml`, True is `true`.
     """
     field_of_flag = {flag: field for field in fields.values() for flag in field.flags}
 
@@ -126,7 +126,8 @@ def spell_as_keywords(message: str, fields: Mapping[str, OptionField]) -> str:
             return match[0]
         kind, value, rest = field.declaration.kind, match["value"] or "", match["rest"] or ""
         if isinstance(kind, Switch):
-            return f"{field.name}={not field.default}{rest}"
+            switched = str(not field.default)
+            return f"{field.name}={switched.lower() if toml else switched}{rest}"
         if isinstance(kind, OneOf) and value in kind.names:
             return f'{field.name}="{value}"'
         if isinstance(kind, Whole | Number) and re.fullmatch(r"\d+(\.\d+)?", value):
@@ -135,7 +136,9 @@ def spell_as_keywords(message: str, fields: Mapping[str, OptionField]) -> str:
             return f"{field.name}{rest}"
         return f"`{field.name}`{rest}"
 
-    return _FLAG_IN_MESSAGE.sub(respell, message)
+    # What must stay comes first, so that it is matched whole and passed over.
+    kept = [re.escape(text) for text in verbatim if " -" in text or "(-" in text]
+    return re.sub("|".join([*kept, _QUOTED_TEXT, _FLAG_AND_NEXT_WORD]), respell, message)
 
 
 Seed = Annotated[int, Option(Whole(0, LARGEST_INTEGER), "The seed of every random choice.")]

@@ -18,6 +18,7 @@ from vocabsmith.model.windows import Aligned
 SAVE_SECONDS = 5.0
 _SAVE_SHARE = 0.02  # A large state is saved less often, so that saving takes no more than this share of the time.
 
+# A loss is a sum over tokens. Dividing by a constant, and not by their number, lets the parts of a batch add up.
 _LOSS_SCALE = 1 / 512
 _TOKENS_A_PASS = 2048  # A larger batch goes through in parts, which bounds the memory for logits.
 
@@ -49,6 +50,7 @@ class ResumeFile:
         return list(state["losses"])
 
     def save_if_due(self, recipe: Recipe, optimiser: torch.optim.Optimizer, losses: list[float]) -> None:
+        """Write all that a later run needs to resume, if enough time has passed since the last save."""
         started = time.monotonic()
         if started < self._next_save:
             return

@@ -220,8 +220,7 @@ def spelled_as_keys(keys: OptionKeys) -> Iterator[None]:
     try:
         yield
     except VocabsmithError as error:
-        in_python = spell_as_keywords(str(error), keys)
-        error.args = (in_python.replace("=True", "=true").replace("=False", "=false"),)
+        error.args = (spell_as_keywords(str(error), keys, toml=True),)
         raise
 
 

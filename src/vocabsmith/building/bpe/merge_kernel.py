@@ -110,6 +110,8 @@ def lay_out(state: MergeState, first_pairs: Array, keys: Array, borders: Array, 
     """Fill the cells. On entry each cell's `pair` holds its symbol, and `first_pairs` holds only NO_PAIR.
 
     `first_pairs` is a square table, or for an alphabet too large for that, `keys` gives each cell's place in it.
+    Word i has the cells from `borders[i]` up to `borders[i + 1]`, and occurs `weights[i]` times. A weight of -1, -2 and
+    so on marks the first, second and later words of `held_out_words`. The result, which every kernel has, is 0.
     """
     for word in range(len(weights)):
         for at in range(borders[word], borders[word + 1]):
@@ -184,8 +186,8 @@ def _rejoin_right(state: MergeState, at: int, old_pair: int, token: int, weight:
 
 
 @inline
-def _vote(state: MergeState, weight: int) -> int:
-    """Return what an occurrence counts for. A held-out one is noted, and counts for nothing."""
+def _tally_occurrence(state: MergeState, weight: int) -> int:
+    """Return what an occurrence counts for. A held-out one is added to `held_out_applied`, and counts for nothing."""
     if weight >= 0:
         return weight
     word = state.held_out_words[-weight - 1]
@@ -211,7 +213,7 @@ def _apply(state: MergeState, index: int, token: int) -> int:
         at = state.places[place]
         if cells[at].pair != index:
             continue
-        weight = _vote(state, cells[at].weight)
+        weight = _tally_occurrence(state, cells[at].weight)
         applied += weight
         following = cells[at + gap].pair
         cells[at].pair = cells[at + gap].pair = NO_PAIR

@@ -79,7 +79,7 @@ class Inputs:
         return corpus
 
     def choose_scheme(self, options: SchemeOptions) -> Scheme:
-        """Return the scheme of the stored tables, or without any, the one for the options and the first text."""
+        """Return how text is to be cut: as the stored tables were, or else as the options and the first file say."""
         stored_schemes = {table.source.name: table.scheme for group in self.groups for table in group.tables}
         if stored_schemes:
             return scheme_of_tables(stored_schemes, options, self.notes)

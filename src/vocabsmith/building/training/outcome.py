@@ -10,7 +10,7 @@ from vocabsmith.common.results import sign
 from vocabsmith.tokenizer.pieces import group_by_character
 
 
-def conclude(run: TrainingRun, given_size: int | None, *, kind: str, samples: bool) -> TrainResult:
+def result_at_size(run: TrainingRun, given_size: int | None, *, kind: str, samples: bool) -> TrainResult:
     """Return the result at the user's size, or else at the rule's. `samples` adds the sample text, tokenized."""
     curve = whole_curve(run)
     size, sizing = pick_size(run, curve, given_size)

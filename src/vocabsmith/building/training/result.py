@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from vocabsmith.building.counting.result import CorpusSummary
 from vocabsmith.common.errors import VocabsmithError
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
 RARE = 100  # An entry seen less often than this is rare: a model gets few updates to its row.
-_FILES_ATTRIBUTE = "_files"
 
 
 @dataclass(frozen=True)
@@ -91,6 +90,8 @@ class TokenizedSample:
 class TrainResult(Result):
     """A trained tokenizer, with the figures at every size. `docs/train.md` describes the fields."""
 
+    __slots__ = ("_files",)  # What `tokenizer` and `save` need. In a slot, `vars`, equality and the JSON do not see it.
+
     vocab_size: int
     documents: int
     domain: str
@@ -114,6 +115,15 @@ class TrainResult(Result):
         """Write the folder that the same call would have written with `output`, by the same rules."""
         _files_of(self).save(self, output)
 
+    def __getstate__(self) -> tuple[dict[str, Any], "TrainedFiles | None"]:
+        """Return what a pickle or a copy holds. Python's own way could not set the slot of a frozen class again."""
+        return vars(self), getattr(self, "_files", None)
+
+    def __setstate__(self, state: tuple[dict[str, Any], "TrainedFiles | None"]) -> None:
+        fields, files = state
+        vars(self).update(fields)
+        object.__setattr__(self, "_files", files)
+
 
 class TrainedFiles(Protocol):
     """Makes the files of a result. It must pickle, since the result does."""
@@ -124,15 +134,12 @@ class TrainedFiles(Protocol):
 
 
 def attach_files(result: TrainResult, files: TrainedFiles) -> None:
-    """Give a result what its `tokenizer` and `save` need.
-
-    It is no field, so equality and `repr` do not see it. orjson leaves out an attribute that starts with `_`.
-    """
-    vars(result)[_FILES_ATTRIBUTE] = files
+    """Give a result what its `tokenizer` and `save` need."""
+    object.__setattr__(result, "_files", files)
 
 
 def _files_of(result: TrainResult) -> TrainedFiles:
-    files: TrainedFiles | None = vars(result).get(_FILES_ATTRIBUTE)
+    files: TrainedFiles | None = getattr(result, "_files", None)
     if files is None:
         raise VocabsmithError(
             "this result has only figures, since it was rebuilt from its JSON or its fields. Load tokenizer.json from "

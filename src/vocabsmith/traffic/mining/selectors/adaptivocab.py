@@ -8,8 +8,8 @@ from vocabsmith.traffic.mining.traffic import TrafficIndex
 
 
 def select(traffic: TrafficIndex, settings: SelectorSettings) -> Iterator[str]:
-    """Yield runs by the tokens that they remove from prompts, cached or not."""
-    prompt_counts = traffic.by_slot(traffic.counts)
+    """Yield literals, first those that remove the most tokens from the prompts, cached or not."""
+    prompt_counts = traffic.by_slot(traffic.counts)  # For each token of the traffic, how many prompts hold it.
     return pick_without_overlap(traffic, prompt_counts, settings.max_pieces)
 
 
