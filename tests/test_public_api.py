@@ -15,6 +15,7 @@ import pytest
 
 import vocabsmith
 from vocabsmith.cli import commands
+from vocabsmith.common.results import Result
 
 PINNED = Path(__file__).parent / "stored/api.txt"
 
@@ -64,6 +65,14 @@ def facts():
     for name in vocabsmith.__all__:
         if dataclasses.is_dataclass(kind := getattr(vocabsmith, name)):
             yield from fields_of(name, kind)
+            yield (
+                f"{name} methods",
+                [
+                    method
+                    for method, _ in inspect.getmembers(kind, inspect.isfunction)
+                    if method[0] != "_" and method not in vars(Result)
+                ],
+            )
     yield "Traffic", [name for name in dir(vocabsmith.Traffic) if not name.startswith("_")]
     yield from fields_of(
         "Traffic.stretches", *classes_in(typing.get_type_hints(vocabsmith.Traffic.stretches)["return"])
