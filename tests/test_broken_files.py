@@ -287,6 +287,7 @@ def count_with_the_makers_library(path, texts):
     return sum(map(len, encoded))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["tokenizer.json", "tokenizer.tiktoken", "tiktoken.json", "tokenizer.model"])
 def test_a_tokenizer(tmp_path, chat, name):
     shutil.copytree(chat, tmp_path, dirs_exist_ok=True)

@@ -103,6 +103,7 @@ def replacing(old, new):
     return {"type": "Replace", "pattern": {"String": old}, "content": new}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change",
     [

@@ -35,6 +35,7 @@ def as_the_first_release_wrote_it(folder):
         (folder / "seen.json").write_text(json.dumps({key: seen[key] for key in keys}))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["train.txt", "train.ne", "train"])
 def test_the_gate_judges_only_the_lines_that_adapt_held_out(name, tmp_path, model, patch):
     path = write_lines(tmp_path / name, LINES)
@@ -130,6 +131,7 @@ def test_a_record_is_not_believed_of_another_tokenizer(tmp_path, chat, patch):
     assert read_origin(opened.patched).split is None
 
 
+@pytest.mark.slow
 def test_a_patch_of_a_patch_knows_the_data_of_both(tmp_path, model):
     path = write_lines(tmp_path / "train.ne", LINES)
     vocabsmith.extend(path, tmp_path / "extended", tokenizer=model, add=5, report=False)

@@ -29,6 +29,7 @@ def test_compressed_standard_input_can_be_sampled(tmp_path):
     assert 8500 < json.loads(out)["corpus"]["bytes"] < 9500
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

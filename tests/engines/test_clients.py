@@ -40,6 +40,7 @@ def test_the_counts_are_those_of_replay(model, patch, adapted, engine, block):
     assert not result.held_out and "not held out" in result.warnings[0]
 
 
+@pytest.mark.slow
 def test_trials_alternate(model, adapted):
     with FakeEngine() as first, FakeEngine() as second:
         abtest(model, adapted, first, second, trials=3)

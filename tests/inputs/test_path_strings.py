@@ -136,6 +136,7 @@ COMMANDS = {
 READ_LOGS = ("mine", "replay")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_command_reads_a_glob_with_a_space(command, chat):
     if command in READ_LOGS:

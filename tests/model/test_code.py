@@ -31,6 +31,7 @@ def doing(action):
     return f"def double(x):\n    {action}\n    return 2 * x"
 
 
+@pytest.mark.slow
 def test_wrong_endless_and_greedy_programs_fail(monkeypatch):
     monkeypatch.setenv("A_SECRET", "1")
     programs = {

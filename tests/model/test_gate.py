@@ -88,6 +88,7 @@ def test_scrambled_rows_fail_and_the_command_says_so(tmp_path, model, adapted):
     assert "scrambled fails against tiny" in open_page(tmp_path / "out/report.html", tmp_path / "profile")
 
 
+@pytest.mark.slow
 def test_the_one_spoilt_token_is_named_first(tmp_path, model, adapted):
     def spoil(tensors):
         tensors[EMBEDDING][503] *= -3
@@ -103,6 +104,7 @@ def test_a_verdict_rests_on_the_whole_interval(interval, expected):
     assert verdict(interval, 0.05) == expected
 
 
+@pytest.mark.slow
 def test_it_keeps_to_the_split_and_warns_where_it_cannot(model, patch, adapted):
     split = json.loads((patch / "result.json").read_text())["split"]
     result = gate(model, adapted)
@@ -113,6 +115,7 @@ def test_it_keeps_to_the_split_and_warns_where_it_cannot(model, patch, adapted):
     assert "were used in adapting" in warnings and "too few" in warnings and "--external" in warnings
 
 
+@pytest.mark.slow
 def test_lines_that_were_trained_on_are_known_in_another_file(tmp_path, model, patch):
     lines = prose(100)
     vocabsmith.adapt(
@@ -157,6 +160,7 @@ def test_a_stored_record_of_version_1_is_kept_to(tmp_path, model, adapted):
     assert gate(model, tmp_path / "old").checks[0].texts == 11
 
 
+@pytest.mark.slow
 def test_a_link_is_read_and_its_query_is_not_kept(tmp_path, model):
     write_lines(tmp_path / "text.txt", prose(30))
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)

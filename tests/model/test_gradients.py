@@ -24,6 +24,7 @@ def test_a_score_is_the_two_norms_worked_out_one_window_at_a_time(model):
     assert Gradients(model, load_tokenizer(model)).scores(occurrences) == pytest.approx(expected, rel=1e-4)
 
 
+@pytest.mark.slow
 def test_gradients_choose_the_content_fifth_alone(model, monkeypatch):
     def literals(**options):
         result = vocabsmith.mine(AGENT, tokenizer=model, selector="agentvocab", budget=20, **options)

@@ -111,6 +111,7 @@ def test_boilerplate_is_no_leak(tmp_path, model, patch):
     assert not leaks(model, adapted, [f"Licensed under the same terms as ever.\n{line}" for line in OTHER_LINES])
 
 
+@pytest.mark.slow
 def test_what_one_set_holds_out_another_may_train_on(tmp_path, model, patch):
     path = write_lines(tmp_path / "train.txt", LINES)
     adapted = adapt(model, tmp_path / "out", patch, path, external=write_lines(tmp_path / "end.md", LINES[-20:]))

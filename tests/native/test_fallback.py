@@ -37,6 +37,7 @@ def net(tmp_path, monkeypatch):
     monkeypatch.setattr("vocabsmith.native.kernels._loader_failures", [])
 
 
+@pytest.mark.slow
 @given(words, words)
 @example(-1, -1)
 @example(0, -(2**63))
@@ -86,6 +87,7 @@ def test_cached_code_that_does_not_load_is_compiled_anew_by_the_next_run(damage,
     assert Kernel(successor)(1) == 2
 
 
+@pytest.mark.slow
 def test_kernels_never_run_as_plain_python(net, tmp_path):
     corpus = write_lines(tmp_path / "a.txt", prose(20))
     status, _, printed = cli("count", corpus, "-o", tmp_path / "a.parquet", env=os.environ | {"NUMBA_DISABLE_JIT": "1"})

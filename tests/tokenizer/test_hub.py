@@ -23,6 +23,7 @@ def test_a_named_repository_keeps_its_downloads_through_a_rate_limit(hub):
     assert (status, hub.limit_once, json.loads(out)["populations"][0]["downloads"]) == (0, set(), 7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limited", ["api/models", "resolve"])
 def test_a_limit_that_does_not_lift(hub, limited):
     hub.limit_always = {limited}

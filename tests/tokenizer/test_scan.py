@@ -105,6 +105,7 @@ def test_nfc_on_all_of_unicode():
     assert_nfc_agrees([text, unicodedata.normalize("NFD", text)])
 
 
+@pytest.mark.slow
 def test_nfc_on_characters_that_interact():
     rng = random.Random(2)
     lively = [chr(point) for point in np.flatnonzero(nfc_table()) if not 0xAC30 < point < 0xD7A4 and point < 0x1E000]

@@ -128,6 +128,7 @@ def test_ray_local_starts_a_cluster_and_a_missing_one_is_an_error(tmp_path):
     assert refused.returncode == 2 and b"no cluster there" in refused.stderr
 
 
+@pytest.mark.slow
 def test_without_the_flag_ray_is_not_imported():
     program = (
         "import sys, vocabsmith as v; v.count(['a']); v.train(['a']); v.study_sizes; assert 'ray' not in sys.modules"

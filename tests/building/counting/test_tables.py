@@ -228,6 +228,7 @@ def test_what_is_kept_is_the_commonest_that_fit_however_the_work_is_shared(parts
     assert kept.dropped_bytes == sum(len(word) * count for word, count in total.items() if word not in expected)
 
 
+@pytest.mark.slow
 def test_the_table_kernels_stay_in_bounds(checked_kernels):
     counts = {b"a": 1, b"x" * 15: 2, b"y" * 16: 3, b"z" * 41: 4}
     assert CountTable.joined(CountTable.of(counts).parts(3)).to_dict() == counts

@@ -35,6 +35,7 @@ def assert_point_is_real(point, result, tokenizer, documents):
     assert point.rare_share == pytest.approx(1 - sum(count >= 100 for count in counts) / (point.size - specials))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options", [{}, {"pattern": "o200k", "normalize": "nfc"}, {"pattern": r"\S+|\s"}, {"max_token_bytes": 5}]
 )

@@ -107,6 +107,7 @@ def test_what_every_extension_keeps(seed, kind, mode, tmp_path):
     assert result.texts[0].change < -0.3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["gpt2", "llama3", "qwen2", "cl100k"])
 @given(awkward_text.map(strip_marks))
 def test_a_repair_cuts_text_without_marks_as_before(name, text):

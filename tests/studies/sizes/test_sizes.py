@@ -91,6 +91,7 @@ def made_up_runs(size, scores):
     return SizeRuns(tokenizer=tokenizer, model=model, finetuned={"mood": finetuned})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("scores", "first"),
     [
@@ -111,6 +112,7 @@ def test_the_report_says_first_whether_the_seeds_explain_it(tmp_path, scores, fi
         assert result.picks[0].within_noise == (stats.tukey_hsd(*scores).pvalue[0, 1] > 0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

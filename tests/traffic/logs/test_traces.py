@@ -278,6 +278,7 @@ def test_the_order_of_requests():
     assert order([short, *timed]) == "cbbccba"
 
 
+@pytest.mark.slow
 def test_damaged_records_raise_only_our_error():
     rng = random.Random(0)
 

@@ -71,6 +71,7 @@ def test_the_held_out_part_has_no_say(selector, chat):
     )
 
 
+@pytest.mark.slow
 def test_only_cache_aware_selectors_pass_over_the_system_prompt(chat):
     records = [
         {"messages": [{"role": "system", "content": "zqz " * 12}, *record["messages"][1:]]} for record in RECORDS
@@ -191,6 +192,7 @@ def test_a_budget_that_cannot_be_met_is_explained(chat):
     assert "not held out" in result.warnings[1]
 
 
+@pytest.mark.slow
 def test_a_users_own_selector_and_list(chat, tmp_path):
     (tmp_path / "own.py").write_text(
         "def lines(traffic, budget):\n"
@@ -275,6 +277,7 @@ def test_the_pages_list_every_literal_as_text(chat, tmp_path, capsys):
         assert "fresh tokens saved" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_sparing_replies_picks_as_under_cached_outputs_and_counts_as_asked(chat):
     spared, cached = (
         vocabsmith.mine(AGENT, tokenizer=chat, budget=8, **{flag: True}) for flag in ("spare_replies", "cache_outputs")

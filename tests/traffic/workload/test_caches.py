@@ -53,6 +53,7 @@ def agrees_with_the_twin(name, seeds):
         assert hits(requests, name, size, capacity, warm) == expected, seed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SLOW)
 def test_each_cache_equals_its_slow_twin(name):
     agrees_with_the_twin(name, range(1000))
