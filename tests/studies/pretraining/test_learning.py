@@ -138,7 +138,9 @@ def test_the_estimate_of_flops_is_near_torchs_count(kind):
 )
 def test_the_paper_preset_has_the_papers_parameter_count(kind, size, millions):
     with torch.device("meta"):
-        assert build(preset("paper", kind).shape, size).num_parameters() / 1e6 == pytest.approx(millions, rel=0.015)
+        network = build(preset("paper", kind).shape, size)
+    network.tie_weights()  # transformers 5.0 leaves that out on the meta device.
+    assert network.num_parameters() / 1e6 == pytest.approx(millions, rel=0.015)
 
 
 def test_the_noise_has_the_published_shares():
