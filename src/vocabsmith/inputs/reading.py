@@ -60,6 +60,11 @@ def file_hashes(sources: Iterable[Source]) -> dict[str, str]:
     return hashes
 
 
+def file_readings(hashes: Mapping[str, str], readings: Mapping[str, Reading]) -> list[FileReading]:
+    """Join files' hashes to their readings, both keyed by name. A file that lacks either is left out."""
+    return [FileReading(name, hashes[name], reading) for name, reading in readings.items() if name in hashes]
+
+
 def changed_readings(files: Iterable[FileReading], earlier: Mapping[str, Reading]) -> list[str]:
     """Warn of files that were split into other documents when a split was made. `earlier` is keyed by file hash."""
     warnings: dict[tuple[Reading, Reading], str] = {}

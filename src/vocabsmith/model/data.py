@@ -10,7 +10,7 @@ from vocabsmith.common.options import PathLike, listed
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.inputs.formats import split_name
 from vocabsmith.inputs.options import CorpusLike, ReadOptions
-from vocabsmith.inputs.reading import LOG, FileReading, file_hashes
+from vocabsmith.inputs.reading import LOG, file_hashes, file_readings
 from vocabsmith.inputs.sources import as_places, find_sources, public_name
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.options import ModelDataOptions
@@ -89,8 +89,7 @@ class _DataReader:
         else:
             corpus = Corpus.of(places, replace(options, earlier=earlier))
             passages = passages_of_corpus(corpus, role)
-            readings = corpus.account.readings
-            passages.files = [FileReading(name, hashes[name], readings[name]) for name in readings if name in hashes]
+            passages.files = file_readings(hashes, corpus.account.readings)
 
         if len(places) == 1:
             stem = split_name(public_name(places[0]).rstrip("/"))[0]

@@ -8,7 +8,7 @@ from vocabsmith.common.options import listed
 from vocabsmith.common.results import Fingerprint, Signature, sign
 from vocabsmith.inputs.batch import Batch
 from vocabsmith.inputs.corpus import Corpus
-from vocabsmith.inputs.reading import file_hashes
+from vocabsmith.inputs.reading import file_hashes, file_readings
 from vocabsmith.inputs.texts import open_texts
 from vocabsmith.languages.auditing.texts import whole_batches
 from vocabsmith.languages.extension.learning import NewTokens, learn
@@ -203,8 +203,6 @@ def _signature(base: JsonTokenizer, texts: _ExtendTexts, options: ExtendOptions)
 
 def _origin(corpus: Corpus) -> PatchOrigin:
     """Return what `patch.json` says of a corpus that has been read, by which `adapt` and `gate` will know it again."""
-    hash_by_name = file_hashes(corpus.sources)
-    reading_by_hash = {
-        hash_by_name[name]: reading for name, reading in corpus.account.readings.items() if name in hash_by_name
-    }
+    files = file_readings(file_hashes(corpus.sources), corpus.account.readings)
+    reading_by_hash = {file.sha256: file.reading for file in files}
     return PatchOrigin(corpora=(corpus.account.sha256, *reading_by_hash), readings=reading_by_hash)

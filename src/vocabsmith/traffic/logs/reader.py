@@ -12,7 +12,7 @@ from vocabsmith.common import progress
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.options import PathLike
 from vocabsmith.inputs.batch import Ledger
-from vocabsmith.inputs.reading import LOG, FileReading, Reading, file_hashes
+from vocabsmith.inputs.reading import LOG, FileReading, Reading, file_hashes, file_readings
 from vocabsmith.inputs.sources import Source, as_places, find_sources, public_names
 from vocabsmith.inputs.streams import open_content
 from vocabsmith.traffic.logs.files import LOG_SUFFIXES, PlacedValue, read_values
@@ -45,7 +45,7 @@ class Trace:
     def files(self) -> list[FileReading]:
         """Each file that was read, with its hash and its reading."""
         hashes = file_hashes(source for source in self.sources if source.name in self.readings)
-        return [FileReading(name, sha256, self.readings[name]) for name, sha256 in hashes.items()]
+        return file_readings(hashes, self.readings)
 
     @property
     def hashes_only(self) -> bool:
