@@ -4,6 +4,7 @@
 use them.
 """
 
+import functools
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,6 +68,13 @@ class Engine:
             capacity=options.capacity,
             warm=options.warm,
             cache_outputs=options.cache_outputs,
+            replicas=options.replicas,
+            routing=options.routing,
         )
         cache = PrefixCache(self.cache_rule, settings)
-        return Simulator(preparation=self.preparation, cache=cache, profile=load_profile(options.profile))
+        return Simulator(
+            preparation=functools.partial(self.preparation, fallbacks=options.fallbacks),
+            cache=cache,
+            profile=load_profile(options.profile),
+            model_warnings=lambda baseline: (),
+        )

@@ -105,7 +105,7 @@ def _by_conversation(prompts: Prompts) -> Prompts:
 def _most_tokens(request: SentRequest, encodings: Sequence[Encoded]) -> int:
     """Return a prompt's length under the tokenizer that makes it longest."""
     segments = encodings[0].prompts.segments_up_to(request.node)
-    return max(sum(len(encoded.ids[segment]) for segment in segments) for encoded in encodings)
+    return max(sum(encoded.ids.lengths[segment] for segment in segments) for encoded in encodings)
 
 
 def _first_requests(requests: Sequence[SentRequest], *, count: int, per_conversation: int | None) -> list[SentRequest]:

@@ -11,6 +11,7 @@ from collections.abc import Iterable
 
 from vocabsmith.model.passages import DIGEST_LENGTH, Excerpt, Passage, digest_of
 from vocabsmith.traffic.logs.model import Conversation
+from vocabsmith.traffic.logs.pool import loaded
 
 _LINE = re.compile(r"[^\r\n]+")
 _SHORTEST_LINE = 20  # In characters. Shorter lines, such as `else:`, are shared by texts that have nothing in common.
@@ -23,7 +24,7 @@ def earlier_prompt_digests(conversation: Conversation) -> list[str]:
     messages are hashed one at a time, so that a long conversation is read only once.
     """
     request = conversation.longest
-    closing = "], " + json.dumps([request.tools, request.text, request.blocks]).removeprefix("[")
+    closing = "], " + json.dumps([request.tools, request.plain_prompt, request.blocks]).removeprefix("[")
     messages_hash = hashlib.sha256(b"[[")
     digests = []
     for number, message in enumerate(request.messages):
@@ -33,7 +34,7 @@ def earlier_prompt_digests(conversation: Conversation) -> list[str]:
                 prompt_hash.update(closing.encode())
                 digests.append(prompt_hash.hexdigest()[:DIGEST_LENGTH])
             messages_hash.update(b", ")
-        messages_hash.update(json.dumps(message).encode())
+        messages_hash.update(json.dumps(loaded(message)).encode())
     return digests
 
 

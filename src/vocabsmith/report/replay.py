@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from vocabsmith.common.printable import count_of, printable
+from vocabsmith.report import recomputed
 from vocabsmith.report.blocks import Block, Chart, Section, Table, View, figure, short, with_interval
 from vocabsmith.traffic.mining.result import Arm, ReplayResult, Saving
 
@@ -25,8 +26,8 @@ def view(result: ReplayResult) -> View:
     ]
     return View(
         title="What the engine computes",
-        findings=findings or [_base_finding(result)],
-        summary=summary(result),
+        findings=[*(findings or [_base_finding(result)]), *recomputed.findings(result)],
+        summary=[*recomputed.summary(result), *summary(result)],
         sections=[*sections(result), *literal_lists],
     )
 

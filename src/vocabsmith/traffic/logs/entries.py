@@ -1,37 +1,19 @@
 """Open one JSON value or table row of a log, so that every log format is given its fields in the same form."""
 
-import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
-
-import orjson
 
 from vocabsmith.common import limits
 from vocabsmith.inputs.batch import Ledger
-from vocabsmith.inputs.fields import plain_name, whole_characters
+from vocabsmith.inputs.fields import plain_name
 from vocabsmith.traffic.logs.messages import parse_embedded_json, read_message
-from vocabsmith.traffic.logs.model import BadRecord, Message, Request
+from vocabsmith.traffic.logs.model import PROMPT_SETTINGS, BadRecord, Message, Request
+from vocabsmith.traffic.logs.pool import ValuePool
 from vocabsmith.traffic.logs.times import time_of
+from vocabsmith.traffic.logs.usage import read_usage
 
 _BODY_KEYS = ("body", "request", "params")  # Where batch files and gateways keep the request itself.
-
-
-class ValuePool:
-    """Keeps one copy of each distinct value, since a log repeats a conversation's whole past in every request."""
-
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-        self._copy_of_json: dict[bytes, Any] = {}
-
-    def intern(self, value: Any, place: str) -> Any:
-        """Return the pool's copy of a message, a text or a list of tools."""
-        try:
-            return self._copy_of_json.setdefault(orjson.dumps(value), value)
-        except orjson.JSONEncodeError:  # Half a character, a huge number, or a value of Parquet's that JSON lacks.
-            text = json.dumps(value, ensure_ascii=False, default=str)
-            mended = whole_characters(text, self._ledger, place)
-            return self._copy_of_json.setdefault(mended, json.loads(mended))
 
 
 @dataclass(slots=True, kw_only=True)
@@ -49,10 +31,20 @@ class LogEntry:
     def read_message(self, raw: Any) -> list[Message]:
         """Convert a message of OpenAI, Anthropic or ShareGPT to one or more in OpenAI's format, and intern them."""
         place = self.request.place
-        return [self.pool.intern(message, place) for message in read_message(raw, self._note_left_out)]
+        return [self.pool.message(message, place) for message in read_message(raw, self._note_left_out)]
+
+    def plain_request(self, prompt: Any, output: Any = None) -> Request:
+        """Return the entry's request with a prompt that needs no template. It and its output are text or token ids."""
+        if not prompt or not _is_text_or_ids(prompt):
+            raise BadRecord("has a prompt that is not one string of text, or one list of token ids")
+        place = self.request.place
+        request = replace(self.request, plain=self.pool.prompt(prompt, place))
+        if output and _is_text_or_ids(output):
+            request.output = self.pool.prompt(output, place)
+        return request
 
     def intern(self, value: Any) -> Any:
-        """Return the one copy that is kept of a text or a list of tools."""
+        """Return the one copy that is kept of a list of tools, or the like."""
         return self.pool.intern(value, self.request.place)
 
     def _note_left_out(self, part_type: str) -> None:
@@ -77,11 +69,17 @@ def open_entry(value: Any, place: str, pool: ValuePool, ledger: Ledger) -> LogEn
     response = parse_embedded_json(fields.get("response"))
 
     request = Request(place, time=time_of(fields, response))
+    request.usage = read_usage(nested_value(response, "usage") or fields.get("usage"))
     if "cache_salt" in fields:
         request.tenant = str(fields["cache_salt"])
     variables = parse_embedded_json(fields.get("chat_template_kwargs"))
     if isinstance(variables, Mapping) and variables:
         request.variables = pool.intern(variables, place)
+    settings = {name: fields[name] for name in PROMPT_SETTINGS if name in fields}
+    if settings:
+        request.settings = pool.intern(settings, place)
+    if isinstance(fields.get("model"), str):
+        request.model = pool.intern(fields["model"], place)
     return LogEntry(fields=fields, outer=outer, body=body, response=response, request=request, pool=pool, ledger=ledger)
 
 
@@ -98,6 +96,14 @@ def nested_value(value: Any, *route: str | int) -> Any:
     except (LookupError, TypeError):
         return None
     return value
+
+
+def _is_text_or_ids(value: Any) -> bool:
+    if isinstance(value, str):
+        return True
+    if not isinstance(value, Sequence) or set(map(type, value)) != {int}:
+        return False
+    return bool(min(value) >= 0 and max(value) < limits.VOCAB_SIZE)
 
 
 def _wrapped_body(outer: Mapping[str, Any]) -> Mapping[str, Any]:

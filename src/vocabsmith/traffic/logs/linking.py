@@ -1,12 +1,13 @@
 """Tell conversations from single requests, and put those together, so that a split or a count never parts them."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from vocabsmith.inputs.batch import Ledger
 from vocabsmith.traffic.logs.messages import parse_embedded_json, text_of
 from vocabsmith.traffic.logs.model import CONVERSATION, REQUEST, Conversation, Message, Record
+from vocabsmith.traffic.logs.pool import ValuePool, content_key, loaded
 
 CONVERSATION_IDS = ("conversation_id", "session_id", "thread_id", "trajectory_id")
 
@@ -24,7 +25,7 @@ class _Outliner:
     """
 
     def __init__(self) -> None:
-        self._number_of_gist: dict[Hashable, int] = {}
+        self._number_of_gist: dict[bytes, int] = {}
         self._number_of_object: dict[int, int] = {}  # By `id()`, which is quick: equal messages are one object.
 
     def outline(self, messages: Sequence[Message]) -> Outline:
@@ -37,16 +38,17 @@ class _Outliner:
 
     def _number(self, message: Message) -> int:
         """Number a message, from 1, by its role, its text and its tool calls."""
-        functions = [call["function"] for call in message.get("tool_calls", ())]
+        fields = loaded(message)
+        functions = [call["function"] for call in fields.get("tool_calls", ())]
         calls = [(function["name"], parse_embedded_json(function["arguments"])) for function in functions]
-        gist = (message["role"], text_of(message).strip(), repr(calls))
+        gist = content_key(f"{fields['role']!r} {calls!r} {text_of(fields).strip()}".encode())
         number = self._number_of_gist.setdefault(gist, len(self._number_of_gist) + 1)
         self._number_of_object[id(message)] = number
         return number
 
 
 def link_records(
-    records_by_file: Sequence[Sequence[Record]], *, unit: str | None, ledger: Ledger
+    records_by_file: Sequence[Sequence[Record]], *, unit: str | None, pool: ValuePool, ledger: Ledger
 ) -> tuple[list[Conversation], dict[str, int]]:
     """Return the conversations in the order of the files, and how many records were read in each way.
 
@@ -68,7 +70,7 @@ def link_records(
             if record.ends_in_reply and record.request.length > 1:
                 record.request.length -= 1  # The log has put the reply after the prompt.
             single_requests.append(record)
-    conversations += _link_requests(single_requests, outliner, ledger)
+    conversations += _link_requests(single_requests, outliner, pool, ledger)
     conversations.sort(key=lambda conversation: conversation.requests[0].number)
     return conversations, dict(formats)
 
@@ -109,28 +111,37 @@ class _Prompt(NamedTuple):
     """A request's prompt, in a form that sorts right before the prompts that go on from it."""
 
     tenant: str
-    is_chat: bool
-    content: Any  # The outline of a chat, or the text of a plain prompt.
+    kind: str  # "chat", "text" or "ids".
+    content: Any  # The outline of a chat, or else a `StoredPrompt`.
 
     @classmethod
-    def of(cls, record: Record, outliner: _Outliner) -> "_Prompt":
+    def of(cls, record: Record, outliner: _Outliner, pool: ValuePool) -> "_Prompt":
         request = record.request
-        if request.text is None:
-            return cls(repr(request.tenant), is_chat=True, content=outliner.outline(request.messages))
-        return cls(repr(request.tenant), is_chat=False, content=request.text.rstrip())
+        tenant = repr(request.tenant)
+        if request.plain is None:
+            return cls(tenant, "chat", outliner.outline(request.messages))
+        if request.plain.is_ids:
+            return cls(tenant, "ids", request.plain)
+        text = request.text or ""
+        return cls(tenant, "text", pool.prompt(text.rstrip() or text, request.place))
 
     def goes_on_from(self, other: "_Prompt") -> bool:
-        is_comparable = self.tenant == other.tenant and self.is_chat == other.is_chat
-        return is_comparable and self.content[: len(other.content)] == other.content
+        if (self.tenant, self.kind) != (other.tenant, other.kind):
+            return False
+        if self.kind == "chat":
+            return bool(self.content[: len(other.content)] == other.content)
+        return bool(self.content.startswith(other.content))
 
 
-def _link_requests(records: Sequence[Record], outliner: _Outliner, ledger: Ledger) -> list[Conversation]:
+def _link_requests(
+    records: Sequence[Record], outliner: _Outliner, pool: ValuePool, ledger: Ledger
+) -> list[Conversation]:
     """Put each request in the conversation that it names, or else in that of the longest prompt that it goes on from.
 
     In sorted order, the prompts that start another are just those on a stack when its turn comes. For the prompts
     a, ab, abc, ad, the stack holds [a, ab] at abc, and [a] at ad.
     """
-    prompts = [(_Prompt.of(record, outliner), record) for record in records]
+    prompts = [(_Prompt.of(record, outliner, pool), record) for record in records]
     prompts.sort(key=lambda pair: pair[0])
     members: dict[ConversationKey, list[Record]] = {}
     later_ids: dict[int, ConversationKey] = {}  # A first request may be sent before its conversation has an id.
@@ -151,7 +162,7 @@ def _link_requests(records: Sequence[Record], outliner: _Outliner, ledger: Ledge
             key = record.request.number
             if any(message["role"] == "assistant" for message in record.request.messages):
                 ledger.note("request", _UNKNOWN_PAST, record.request.place)
-        if prompt.content:
+        if prompt.content != ():
             stack.append((prompt, key))
         members.setdefault(key, []).append(record)
     for first_number, later_id in later_ids.items():

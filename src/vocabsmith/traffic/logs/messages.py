@@ -59,7 +59,7 @@ def read_message(raw: Any, note_left_out: NoteLeftOut) -> list[Message]:
     if not isinstance(calls, list):
         calls = [calls]
 
-    message: Message = {"role": _ROLE_ALIASES.get(role, role)}
+    message: dict[str, Any] = {"role": _ROLE_ALIASES.get(role, role)}
     for key in _KEPT_KEYS:
         if isinstance(raw.get(key), str):
             message[key] = raw[key]

@@ -4,30 +4,70 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-Message = dict[str, Any]  # In OpenAI's chat format, with no value that is None.
+from vocabsmith.traffic.logs.pool import StoredPrompt
+
+Message = Mapping[str, Any]  # In OpenAI's chat format, with no value that is None. Those of a trace are stored.
 
 # The two units that a record may be: every call of one conversation, or a single call.
 CONVERSATION, REQUEST = "conversation", "request"
+
+
+# The fields of a chat request, by OpenAI's and vLLM's names, by which an engine may render it otherwise.
+PROMPT_SETTINGS = (
+    "add_generation_prompt",
+    "add_special_tokens",
+    "continue_final_message",
+    "documents",
+    "reasoning_effort",
+    "tool_choice",
+)
 
 
 class BadRecord(Exception):
     """What is wrong with one record, such as "has no messages". The reader puts the file and line in front."""
 
 
+class NoTraffic(Exception):
+    """Why a record is left out and counted, such as "as a failed call". It is no request that a model served."""
+
+
+class LoggedUsage(NamedTuple):
+    """The server's own counts for one request, in its own tokens. None is a count that the log lacks."""
+
+    prompt_tokens: int | None = None  # With those that were cached.
+    cached_tokens: int | None = None
+    output_tokens: int | None = None  # With any reasoning.
+
+
 @dataclass(slots=True)
 class Request:
-    """One call to a model. Its prompt is chat messages, or plain text, or only the hashes of its blocks."""
+    """One call to a model. Its prompt is chat messages, plain text, token ids, or only the hashes of its blocks."""
 
     place: str  # Such as "traces.jsonl, line 812".
     history: Sequence[Message] = ()  # May be shared with other requests, and may go on past the prompt.
     length: int = 0  # How many of those messages are the prompt.
     tools: list[Any] | None = None
     variables: Mapping[str, Any] | None = None  # For the chat template.
-    text: str | None = None
+    settings: Mapping[str, Any] | None = None  # Those of its fields that are in PROMPT_SETTINGS.
+    plain: StoredPrompt | None = None  # A prompt that needs no template: text or token ids.
+    output: StoredPrompt | None = None  # What the model wrote after that prompt, if the log has it.
     blocks: Sequence[tuple[int, int]] | None = None  # Each block's hash and its number of tokens.
     time: float | None = None  # In seconds.
     tenant: str | None = None  # Requests of different tenants share no cache.
+    model: str | None = None  # Each has a cache of its own.
+    usage: LoggedUsage | None = None
     number: int = 0  # How many records were read before its own.
+
+    @property
+    def plain_prompt(self) -> str | list[int] | None:
+        """The prompt, if it is plain text or token ids."""
+        return None if self.plain is None else self.plain.load()
+
+    @property
+    def text(self) -> str | None:
+        """The prompt, if it is plain text."""
+        prompt = self.plain_prompt
+        return prompt if isinstance(prompt, str) else None
 
     @property
     def messages(self) -> Sequence[Message]:
@@ -45,6 +85,8 @@ class LoggedTurn(NamedTuple):
 
     length: int  # How many messages its prompt has.
     time: float | None
+    usage: LoggedUsage | None = None
+    model: str | None = None
 
 
 @dataclass(kw_only=True)
@@ -68,11 +110,17 @@ class Record:
         return request.length > 0 and request.history[request.length - 1]["role"] == "assistant"
 
     def requests(self) -> list[Request]:
-        """Return one request for each turn. A turn without a time takes the record's."""
+        """Return one request for each turn. A turn without a time or a model takes the record's."""
         if not self.turns:
             return [self.request]
         return [
-            replace(self.request, length=turn.length, time=self.request.time if turn.time is None else turn.time)
+            replace(
+                self.request,
+                length=turn.length,
+                time=self.request.time if turn.time is None else turn.time,
+                model=turn.model or self.request.model,
+                usage=turn.usage,
+            )
             for turn in self.turns
         ]
 
@@ -89,4 +137,4 @@ class Conversation:
     @property
     def longest(self) -> Request:
         """The request with the most messages, or the longest text."""
-        return max(self.requests, key=lambda request: request.length or len(request.text or ""))
+        return max(self.requests, key=lambda request: request.length or (request.plain.size if request.plain else 0))

@@ -19,6 +19,7 @@ from vocabsmith.traffic.logs.files import LOG_SUFFIXES, PlacedValue, read_values
 from vocabsmith.traffic.logs.linking import link_records
 from vocabsmith.traffic.logs.model import Conversation
 from vocabsmith.traffic.logs.options import TraceOptions, Traces
+from vocabsmith.traffic.logs.pool import loaded
 from vocabsmith.traffic.logs.records import RecordReader
 
 # How much `is_trace` looks at.
@@ -86,7 +87,7 @@ def read_trace(
 
     reader = RecordReader(ledger, tenant_field=options.tenant_field, group_field=group_field)
     records_by_file = [list(reader.read_file(values)) for values in files]
-    conversations, formats = link_records(records_by_file, unit=options.unit, ledger=ledger)
+    conversations, formats = link_records(records_by_file, unit=options.unit, pool=reader.pool, ledger=ledger)
     if not conversations:
         sentences = [f"{name}: holds no conversations.", *notes, *ledger.warnings(), "Give a trace."]
         raise VocabsmithError(" ".join(sentences))
@@ -178,7 +179,7 @@ def _is_hashes_only(conversation: Conversation) -> bool:
 def _conversation_digest(conversation: Conversation) -> str:
     """Hash a conversation's longest prompt. Stored splits know conversations by this, so it must never change."""
     request = conversation.longest
-    content = json.dumps([request.messages, request.tools, request.text, request.blocks])
+    content = json.dumps([request.messages, request.tools, request.plain_prompt, request.blocks], default=loaded)
     return hashlib.sha256(content.encode()).hexdigest()[:_DIGEST_DIGITS]
 
 

@@ -7,13 +7,14 @@ from typing import Any
 
 from vocabsmith.inputs.batch import Ledger
 from vocabsmith.inputs.fields import plain_name
-from vocabsmith.traffic.logs.entries import LogEntry, ValuePool, open_entry
+from vocabsmith.traffic.logs.entries import LogEntry, open_entry
 from vocabsmith.traffic.logs.files import PlacedValue
 from vocabsmith.traffic.logs.formats import detect_format
 from vocabsmith.traffic.logs.formats.interface import LogFormat
 from vocabsmith.traffic.logs.linking import CONVERSATION_IDS
 from vocabsmith.traffic.logs.messages import parse_embedded_json
-from vocabsmith.traffic.logs.model import BadRecord, Record
+from vocabsmith.traffic.logs.model import BadRecord, NoTraffic, Record
+from vocabsmith.traffic.logs.pool import ValuePool
 
 _USUAL_NAMING_FIELDS = ("task", *CONVERSATION_IDS)
 
@@ -28,7 +29,7 @@ class RecordReader:
         self._ledger = ledger
         self._tenant_field = tenant_field
         self._required_fields = [name for name in (tenant_field, group_field) if name]
-        self._pool = ValuePool(ledger)
+        self.pool = ValuePool(ledger)
         self._numbers = itertools.count()
 
     def read_file(self, values: Iterable[PlacedValue]) -> Iterator[Record]:
@@ -37,6 +38,8 @@ class RecordReader:
             for entry in log_format.gather(entry for _, entry in run):
                 try:
                     yield self._read(entry, log_format)
+                except NoTraffic as reason:
+                    self._ledger.note("record", f"left out {reason}", entry.request.place)
                 except BadRecord as problem:
                     self._report(entry.request.place, problem)
 
@@ -44,7 +47,7 @@ class RecordReader:
         """Yield each value as an entry, with its format."""
         for place, value in values:
             try:
-                entry = open_entry(value, place, self._pool, self._ledger)
+                entry = open_entry(value, place, self.pool, self._ledger)
                 yield detect_format(entry), entry
             except BadRecord as problem:
                 self._report(place, problem)

@@ -16,8 +16,9 @@ from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
 from vocabsmith.tokenizer.patch import added_literals
 from vocabsmith.traffic.mining.result import Arm, CapacityPoint, LiteralUse, Saving
 from vocabsmith.traffic.mining.sweep import sweep_capacities
+from vocabsmith.traffic.workload.baseline import Baseline
 from vocabsmith.traffic.workload.caches import CacheOutcome, CacheSettings
-from vocabsmith.traffic.workload.encoded import Encoded, encode_replies
+from vocabsmith.traffic.workload.encoded import Encoded
 from vocabsmith.traffic.workload.simulator import Simulator
 
 _NOTABLE_LOSS = 0.02  # Of the saving, where outputs are cached too.
@@ -47,17 +48,18 @@ def arm_of(name: str, outcome: CacheOutcome, simulator: Simulator) -> Arm:
 class Comparison:
     """Compares patches with a base on some prompts. The base's side is worked out once."""
 
-    def __init__(self, base: LoadedTokenizer, encoded: Encoded, simulator: Simulator, *, seed: int) -> None:
-        """`encoded` is the prompts under the base. `seed` is for the bootstrap."""
-        self._base = base
+    def __init__(self, baseline: Baseline, simulator: Simulator, *, seed: int) -> None:
+        """`seed` is for the bootstrap."""
+        self._baseline = baseline
+        self._base = baseline.tokenizer
         self._simulator = simulator
         self._seed = seed
-        self.encoded = encoded
-        self.prompts = encoded.prompts
+        self.encoded = baseline.encoded
+        self.prompts = baseline.prompts
         # By request: its conversation, numbered without gaps. Intervals draw whole conversations.
         conversations = [request.conversation for request in self.prompts.requests]
         _, self._conversation_of = np.unique(conversations, return_inverse=True)
-        self.base_outcome = self._serve(encoded)
+        self.base_outcome = simulator.cache.serve(baseline.tree(keep_outputs=simulator.cache.settings.cache_outputs))
 
     def fresh_saving(self, patch: LoadedTokenizer) -> Saving:
         """Return the share of the base's fresh tokens that a patch removes."""
@@ -82,15 +84,11 @@ class Comparison:
         return self._simulator.cache.serve(encoded.tree())
 
     def _serve_keeping_outputs(self, encoded: Encoded) -> CacheOutcome:
-        return self._simulator.cache.serve(encoded.tree(self._replies))
-
-    @functools.cached_property
-    def _replies(self) -> list[Array]:
-        return encode_replies(self.prompts, self._base)
+        return self._simulator.cache.serve(encoded.tree(self._baseline.replies))
 
     @functools.cached_property
     def _base_fresh_keeping_outputs(self) -> Array:
-        return self._serve_keeping_outputs(self.encoded).fresh
+        return self._simulator.cache.serve(self._baseline.tree(keep_outputs=True)).fresh
 
     def _saving(self, before: Array, after: Array) -> Saving:
         """Return by what share a figure of each request falls in total, with its interval over conversations."""
@@ -103,7 +101,7 @@ class Comparison:
         """Return a tokenizer's totals, with its fresh tokens by role."""
         roles = Counter[str]()
         for _, node, start in encoded.tails(outcome.fresh):
-            roles[self.prompts.roles[node]] += len(encoded.ids[self.prompts.segment_of[node]]) - start
+            roles[self.prompts.roles[node]] += encoded.ids.lengths[self.prompts.segment_of[node]] - start
         return replace(arm_of(name, outcome, self._simulator), fresh_by_role=dict(roles.most_common()))
 
     def _patch_arm(self, patch: LoadedTokenizer, encoded: Encoded, outcome: CacheOutcome) -> Arm:
@@ -113,7 +111,7 @@ class Comparison:
         base_times = profile.milliseconds(base.cached, base.fresh)
         times = profile.milliseconds(outcome.cached, outcome.fresh)
         with_outputs = None
-        if any(request.reply for request in self.prompts.requests):
+        if self.prompts.replies:
             with_outputs = self._saving(self._base_fresh_keeping_outputs, self._serve_keeping_outputs(encoded).fresh)
         literals = self._literal_uses(patch, encoded, outcome)
         return replace(

@@ -17,6 +17,7 @@ from vocabsmith.traffic.mining.options import MineOptions
 from vocabsmith.traffic.mining.result import Arm, BudgetPoint, Literal, MinedTraffic, MineResult
 from vocabsmith.traffic.mining.screen import Screen
 from vocabsmith.traffic.mining.traffic import TrafficIndex
+from vocabsmith.traffic.workload.baseline import Baseline
 from vocabsmith.traffic.workload.chat import ChatTokenizer
 from vocabsmith.traffic.workload.encoded import Encoded, in_batches
 from vocabsmith.traffic.workload.prompts import Prompts
@@ -66,17 +67,19 @@ class _Miner:
         """Choose the patch, count it on the mined side and then on the held-out side, and put the result together."""
         trace, sides, simulator = self._trace, self._sides, self._simulator
         patch, encoded = self._choose_patch()
-        comparison = Comparison(self._base, encoded, simulator, seed=self._options.seed)
+        baseline = Baseline(self._base, encoded)
+        comparison = Comparison(baseline, simulator, seed=self._options.seed)
         training = _on_mined_traffic(patch, comparison)
         if sides.held_out:  # Otherwise the figures are those of the mined side.
             encoded = Encoded.of(self._render(sides.held_out), self._base)
-            comparison = Comparison(self._base, encoded, simulator, seed=self._options.seed)
+            baseline = Baseline(self._base, encoded)
+            comparison = Comparison(baseline, simulator, seed=self._options.seed)
         _check_round_trip(self._base, patch.tokenizer, encoded.prompts.segments)
         arms, sweep = comparison.compare([patch.tokenizer])
 
         result = MineResult(
             kind="mine",
-            warnings=tuple(self._warnings(patch, arms)),
+            warnings=(*self._warnings(patch, arms), *simulator.model_warnings(baseline)),
             signature=self._signature(patch),
             requests=len(encoded.prompts.requests),
             conversations=encoded.prompts.conversations,

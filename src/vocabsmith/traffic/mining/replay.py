@@ -8,11 +8,14 @@ from vocabsmith.common.results import Fingerprint, sign
 from vocabsmith.inputs.reading import changed_readings
 from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
 from vocabsmith.tokenizer.patch_record import read_origin
+from vocabsmith.traffic.diagnosis.find import find_recomputed, find_recomputed_in_tree
+from vocabsmith.traffic.diagnosis.result import Recomputed
 from vocabsmith.traffic.logs.reader import Trace
 from vocabsmith.traffic.mining.compare import Compared, Comparison, arm_of, arm_warnings
 from vocabsmith.traffic.mining.options import ReplayOptions
 from vocabsmith.traffic.mining.result import ReplayResult
 from vocabsmith.traffic.mining.sweep import sweep_capacities
+from vocabsmith.traffic.workload.baseline import Baseline
 from vocabsmith.traffic.workload.chat import ChatTokenizer
 from vocabsmith.traffic.workload.encoded import Encoded
 from vocabsmith.traffic.workload.schedule import schedule
@@ -27,6 +30,7 @@ class _Replayed:
     compared: Compared
     requests: int
     order: str
+    recomputed: tuple[Recomputed, ...]
     template_digest: str | None = None
     tokenizers: list[Fingerprint] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -64,6 +68,7 @@ def run_replay(
         profile=simulator.profile,
         arms=arms,
         sweep=sweep,
+        recomputed=replayed.recomputed,
     )
 
 
@@ -78,7 +83,12 @@ def _replay_hashes(trace: Trace, simulator: Simulator, options: ReplayOptions) -
     tree = tree_of_blocks((request.tenant, request.blocks or ()) for request in requests)
     arm = arm_of("as traced", simulator.cache.serve(tree), simulator)
     compared = Compared(arms=(arm,), sweep=sweep_capacities([tree], simulator))
-    return _Replayed(compared=compared, requests=len(requests), order=order)
+    return _Replayed(
+        compared=compared,
+        requests=len(requests),
+        order=order,
+        recomputed=find_recomputed_in_tree(tree, simulator.cache),
+    )
 
 
 def _replay_text(
@@ -92,10 +102,11 @@ def _replay_text(
     """Render a trace's requests, and serve them under each tokenizer."""
     chat = ChatTokenizer(base, options.chat_template, trace, preparation=simulator.preparation)
     prompts = chat.prompts(trace.conversations, patches=patches, concurrency=options.concurrency)
-    compared = Comparison(base, Encoded.of(prompts, base), simulator, seed=options.seed).compare(patches)
+    baseline = Baseline(base, Encoded.of(prompts, base))
+    compared = Comparison(baseline, simulator, seed=options.seed).compare(patches)
 
     tokenizers = [Fingerprint(base.name, "tokenizer", base.sha256)]
-    warnings = []
+    warnings = list(simulator.model_warnings(baseline))
     for patch in patches:
         tokenizers.append(Fingerprint(patch.name, "patch", patch.sha256))
         if not _keeps_every_id(base, patch):
@@ -105,6 +116,7 @@ def _replay_text(
         compared=compared,
         requests=len(prompts.requests),
         order=prompts.order,
+        recomputed=find_recomputed(baseline, simulator.cache, chat=chat, conversations=trace.conversations),
         template_digest=chat.digest,
         tokenizers=tokenizers,
         warnings=warnings,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from vocabsmith.common.results import Result
 from vocabsmith.metrics.intervals import Interval
 from vocabsmith.tokenizer.patch_record import Split
+from vocabsmith.traffic.diagnosis.result import Recomputed
 from vocabsmith.traffic.workload.caches import CacheSettings
 from vocabsmith.traffic.workload.cost import Profile
 
@@ -72,6 +73,7 @@ class ReplayResult(Result):
     profile: Profile
     arms: tuple[Arm, ...]
     sweep: tuple[CapacityPoint, ...]
+    recomputed: tuple[Recomputed, ...] = ()
 
 
 @dataclass(frozen=True)

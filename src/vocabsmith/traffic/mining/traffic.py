@@ -19,6 +19,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.spool import SpooledIds
 from vocabsmith.native import Array
 from vocabsmith.native.utf8 import END_BYTE
 from vocabsmith.tokenizer.loaded import JsonTokenizer
@@ -28,7 +29,7 @@ from vocabsmith.traffic.mining.search import PADDING, Finder
 from vocabsmith.traffic.mining.secrets import secret_spans
 from vocabsmith.traffic.workload.caches import PrefixCache
 from vocabsmith.traffic.workload.cost import Profile
-from vocabsmith.traffic.workload.encoded import Encoded, encode_replies, in_batches
+from vocabsmith.traffic.workload.encoded import Encoded, encode_segments, in_batches
 from vocabsmith.traffic.workload.prompts import ROOT, Prompts
 
 BARRIER = -1  # In place of an id that no literal may span.
@@ -60,7 +61,7 @@ class TrafficIndex:
         if len(self.data) >= _MOST_BYTES:
             raise VocabsmithError("the traffic has over 2 GB of distinct text. Mine on a shorter period.")
         segment_ids, segment_starts = _encode_with_starts(prompts.segments, self.base)
-        self.encoded = Encoded(prompts, segment_ids)
+        self.encoded = Encoded(prompts, SpooledIds(segment_ids))
         self.first_slots = np.cumsum([0, *(len(ids) + 1 for ids in segment_ids)])  # By segment.
         self.first_bytes = np.cumsum([0, *(int(starts[-1]) + 1 for starts in segment_starts)])  # By segment.
         self.starts = _starts_by_slot(segment_starts, self.first_bytes)
@@ -146,7 +147,7 @@ class TrafficIndex:
     def _weigh(self, cache: PrefixCache, profile: Profile, *, keep_outputs: bool) -> tuple[Array, Array]:
         """Return, by slot, how often it is computed, and to scale, the time that this takes."""
         prompts = self.encoded.prompts
-        tree = self.encoded.tree(encode_replies(prompts, self.base) if keep_outputs else None)
+        tree = self.encoded.tree(encode_segments(prompts.replies, self.base) if keep_outputs else None)
         lengths = tree.lengths()
         fresh_tails = list(self.encoded.tails(lengths - cache.unrounded_hits(tree)))
         requests, nodes, first_tokens = np.array(fresh_tails, np.int64).reshape(-1, 3).T

@@ -1,6 +1,5 @@
 """How many of each prompt's tokens an engine finds in its prefix cache. `docs/replay.md` has the rules."""
 
-import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,8 +8,9 @@ import numpy as np
 
 from vocabsmith.native import Array
 from vocabsmith.traffic.workload.block_cache import block_hits
+from vocabsmith.traffic.workload.options import STICKY
 from vocabsmith.traffic.workload.radix_cache import radix_hits
-from vocabsmith.traffic.workload.tree import Tree
+from vocabsmith.traffic.workload.tree import Tree, numbered
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +59,8 @@ class CacheSettings:
     capacity: int | None = None  # In tokens.
     warm: bool = False  # The same requests have just been served once.
     cache_outputs: bool = False
+    replicas: int = 1  # Of each model. Each has this capacity.
+    routing: str = STICKY
 
     @property
     def usable_tokens(self) -> int | None:
@@ -94,18 +96,30 @@ class PrefixCache:
 
     def cached_tokens(self, tree: Tree) -> Array:
         """Return each request's hit in tokens. One that does not fit has none, and leaves the cache as it was."""
-        if self.settings.warm:
-            twice = replace(tree, prompts=tree.prompts * 2, stored=tree.stored * 2)
-            return self.with_settings(warm=False).cached_tokens(twice)[len(tree.prompts) :]
+        hits = np.zeros(len(tree.prompts), np.int64)
+        servers = self.servers(tree)
         fits = self.fits(tree)
-        fitting = replace(
-            tree,
-            prompts=list(itertools.compress(tree.prompts, fits)),
-            stored=list(itertools.compress(tree.stored, fits)),
-        )
-        hits = np.zeros(len(fits), np.int64)
-        hits[fits] = self._hits(fitting)
+        passes = 2 if self.settings.warm else 1
+        for server in np.unique(servers[fits]):
+            requests = np.flatnonzero(fits & (servers == server)).tolist()
+            prompts = [tree.prompts[request] for request in requests]
+            stored = [tree.stored[request] for request in requests]
+            served = Tree(tree.parents, tree.depths, prompts * passes, stored * passes)
+            hits[requests] = self._hits(served)[-len(requests) :]
         return hits
+
+    def servers(self, tree: Tree) -> Array:
+        """Return the number of the server that gets each request. Each model has replicas of its own."""
+        models = np.array(tree.models or [0] * len(tree.prompts), np.int64)
+        conversations = np.array(tree.conversations or [0] * len(tree.prompts), np.int64)
+        servers = models * self.settings.replicas
+        for model in np.unique(models):
+            requests = np.flatnonzero(models == model)
+            turns = (
+                numbered(conversations[requests].tolist()) if self.settings.routing == STICKY else range(len(requests))
+            )
+            servers[requests] += np.array(turns, np.int64) % self.settings.replicas
+        return servers
 
     def fits(self, tree: Tree) -> Array:
         """Return, for each request, whether the cache is large enough to hold it."""

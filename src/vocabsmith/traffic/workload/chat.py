@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from vocabsmith.common.options import PathLike
+from vocabsmith.inputs.batch import Ledger
 from vocabsmith.inputs.encoding import read_text
 from vocabsmith.tokenizer.config import chat_templates, special_tokens
 from vocabsmith.tokenizer.loaded import LoadedTokenizer
@@ -13,8 +14,9 @@ from vocabsmith.tokenizer.loading import read_config
 from vocabsmith.traffic.logs.model import Conversation
 from vocabsmith.traffic.logs.reader import Trace
 from vocabsmith.traffic.workload.borders import added_tokens, segment_borders
-from vocabsmith.traffic.workload.preparation import Preparation
-from vocabsmith.traffic.workload.prompts import Prompts, collect_prompts
+from vocabsmith.traffic.workload.collect import PromptCollector
+from vocabsmith.traffic.workload.preparation import MakePreparation, Preparation
+from vocabsmith.traffic.workload.prompts import Prompts
 from vocabsmith.traffic.workload.render import Renderer
 from vocabsmith.traffic.workload.template import PLAIN, Template
 
@@ -31,7 +33,7 @@ class ChatTokenizer:
         template_file: PathLike | None,
         trace: Trace,
         *,
-        preparation: type[Preparation] = Preparation,
+        preparation: MakePreparation = Preparation,
     ) -> None:
         """What the user should know of the rendering is added to the warnings of `trace`."""
         self._base = base
@@ -60,7 +62,7 @@ class ChatTokenizer:
     def endings(self, conversations: Sequence[Conversation]) -> set[str]:
         """Return texts that end as prompts do. For plain prompts, which have no template, the ends that many share."""
         requests = [request for conversation in conversations for request in conversation.requests]
-        plain_endings = Counter(request.text[-_ENDING_CHARACTERS:] for request in requests if request.text)
+        plain_endings = Counter(text[-_ENDING_CHARACTERS:] for request in requests if (text := request.text))
         rare = max(plain_endings.total() / _COMMON_ENDING, 1)
         endings = {ending for ending, count in plain_endings.items() if count > rare}
         distinct_variables = {id(request.variables): request.variables for request in requests if request.history}
@@ -73,7 +75,16 @@ class ChatTokenizer:
     ) -> Prompts:
         """Render every request, and cut the prompts where that is safe for the base and for each of the patches."""
         borders = segment_borders([self._base, *patches])
-        return collect_prompts(conversations, self.renderer, borders, concurrency=concurrency, ledger=self._ledger)
+        collector = PromptCollector(self._base, self.renderer, borders, self._ledger)
+        return collector.collect(conversations, concurrency=concurrency)
+
+    def trial_prompts(self, conversations: Sequence[Conversation]) -> Prompts:
+        """Return the prompts of conversations that we have altered. Nothing about them becomes a warning."""
+        ledger = Ledger(skip_bad=True)
+        collector = PromptCollector(
+            self._base, self.renderer.with_ledger(ledger), segment_borders([self._base]), ledger
+        )
+        return collector.collect(conversations, concurrency=1)
 
 
 def _first_special_token(tokenizer: LoadedTokenizer) -> str:

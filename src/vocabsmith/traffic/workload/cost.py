@@ -23,6 +23,7 @@ class Profile:
     request_ms: float
     token_ms: float
     attention_ms: float
+    block_size: int | None = None  # The server's own, if it was measured.
 
     def milliseconds(self, cached: Array, fresh: Array) -> Array:
         """Return the prefill time of requests with so many cached and fresh tokens."""
@@ -54,7 +55,8 @@ def load_profile(path: PathLike | None) -> Profile:
         raise VocabsmithError(
             f"{path}: is not a prefill profile. Give {', '.join(_TERMS)} as numbers, none below 0 and not all 0."
         )
-    return Profile(str(stored.get("name", Path(path).stem)), **terms)
+    request_ms, token_ms, attention_ms = terms.values()
+    return Profile(str(stored.get("name", Path(path).stem)), request_ms, token_ms, attention_ms)
 
 
 def _is_time(value: object) -> bool:

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from vocabsmith.common.option_kinds import Switch, Text, Whole
+from vocabsmith.common.option_kinds import OneOf, Switch, Text, Whole
 from vocabsmith.common.options import Option, PathLike, Seed
 from vocabsmith.tokenizer.options import ChatTemplate
 from vocabsmith.traffic.logs.options import TraceOptions
+
+STICKY, ROUND_ROBIN = ROUTINGS = ("sticky", "round-robin")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,5 +31,15 @@ class WorkloadOptions(TraceOptions):
         Option(Text("FILE"), "What prefill costs. Default: published figures for a small model on an L4."),
     ] = None
     chat_template: ChatTemplate = None
+    fallbacks: Annotated[
+        bool, Option(Switch(), "Leave out the tools, calls and roles that the template drops, as the engine does.")
+    ] = True
+    context: Annotated[
+        int | None, Option(Whole(1), "The most tokens that the server takes in a request. Default: the model's own.")
+    ] = None
+    replicas: Annotated[int, Option(Whole(1, 1 << 16), "Servers of each model, each with a cache of its own.")] = 1
+    routing: Annotated[
+        str, Option(OneOf(ROUTINGS), "How requests are dealt to replicas. Sticky keeps a conversation on one.")
+    ] = STICKY
     concurrency: Annotated[int, Option(Whole(1), "Conversations that take turns, where the trace has no times.")] = 1
     seed: Seed = 0

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from vocabsmith.traffic.logs.messages import parse_embedded_json, text_of
 from vocabsmith.traffic.logs.model import Message, Request
-from vocabsmith.traffic.workload.template import Variables
+from vocabsmith.traffic.workload.template import TemplateCall
 from vocabsmith.traffic.workload.template_traits import TemplateTraits
 
 _REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
@@ -36,9 +36,7 @@ class PreparedMessage(NamedTuple):
 class PreparedRequest(NamedTuple):
     """All that the template gets for one request."""
 
-    messages: list[Message]
-    tools: list[Any] | None
-    variables: Variables
+    call: TemplateCall
     fallback: Fallback | None = None
 
 
@@ -49,8 +47,9 @@ class Preparation:
     template would drop is written in a fallback form, so that it is still counted.
     """
 
-    def __init__(self, traits: TemplateTraits) -> None:
+    def __init__(self, traits: TemplateTraits, *, fallbacks: bool = True) -> None:
         self.traits = traits
+        self.fallbacks = fallbacks
 
     def message(self, original: Message) -> PreparedMessage:
         """Return a copy of one message in a form that the template prints. It is called once for each message."""
@@ -85,12 +84,16 @@ class Preparation:
         """Return what the template gets for a request, given its prepared messages, which must not be changed."""
         if request.tools and not self.traits.keeps_tools:
             messages = self._with_tools_written(messages, request.tools)
-            return PreparedRequest(messages, None, request.variables, Fallback.TOOLS)
-        return PreparedRequest(messages, request.tools, request.variables)
+            return PreparedRequest(TemplateCall(messages, None, request.variables), Fallback.TOOLS)
+        return PreparedRequest(TemplateCall(messages, request.tools, request.variables))
+
+    def reply(self, request: Request, question: Message, reply: Message) -> TemplateCall:
+        """Return the call that prints a request's prepared reply as the answer to a stock question."""
+        return TemplateCall([question, reply], None, request.variables, add_generation_prompt=False)
 
     def second_try(self, refused: PreparedRequest) -> PreparedRequest:
         """Return another form of a request that the template failed on. Many insist that the roles alternate."""
-        return refused._replace(messages=_alternating(refused.messages), fallback=Fallback.TURNS)
+        return PreparedRequest(refused.call._replace(messages=_alternating(refused.call.messages)), Fallback.TURNS)
 
     def _needs_text_content(self, message: Message) -> bool:
         """Whether the content is in parts, or is missing, and the template cannot take it so."""
@@ -107,7 +110,10 @@ class Preparation:
         return [{"role": "system", "content": written}, *messages]
 
 
-def _with_reasoning_under_both_keys(message: Message) -> Message:
+MakePreparation = Callable[[TemplateTraits], Preparation]
+
+
+def _with_reasoning_under_both_keys(message: dict[str, Any]) -> dict[str, Any]:
     """Return the message with any reasoning as `thinking` and as `reasoning_content`. Templates look for either."""
     reasoning = next((message[key] for key in _REASONING_KEYS if key in message), None)
     if not reasoning:

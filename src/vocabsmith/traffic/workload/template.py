@@ -3,11 +3,12 @@
 import contextlib
 import pickle
 import signal
+import struct
 import subprocess
 import sys
 import weakref
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from vocabsmith.common import limits
 from vocabsmith.common.errors import VocabsmithError
@@ -17,8 +18,10 @@ Variables = Mapping[str, Any] | None
 
 SECONDS = 10.0  # Of processor time, for one request.
 
-# A question to the process is its length and then a pickle. An answer is a status byte, its length and then text.
+# A question to the process is its length and then a pickle. It holds some calls, and each gets an answer: a header,
+# and then text in UTF-8.
 LENGTH_BYTES = 8
+ANSWER_HEADER = struct.Struct("<BQQ")  # The status, the characters kept of the text before, and the bytes that follow.
 DONE = ord("d")
 FAILED = ord("f")  # On this conversation.
 REFUSED = ord("r")  # The template is not valid, or went over a limit.
@@ -39,6 +42,40 @@ class TemplateFailure(Exception):
     """The template refused a conversation, or broke on it."""
 
 
+class TemplateCall(NamedTuple):
+    """The arguments of `apply_chat_template`."""
+
+    messages: Sequence[Message]  # Each is a dict.
+    tools: list[Any] | None = None
+    variables: Variables = None
+    add_generation_prompt: bool = True  # The text ends in what asks the model to write.
+    continue_final_message: bool = False  # It ends with the last message's text, which the model goes on with.
+
+
+class TextChange(NamedTuple):
+    """A text, told by how it differs from the one before: so many of that one's characters, and then others."""
+
+    kept: int
+    added: str
+
+    @classmethod
+    def between(cls, before: str, after: str) -> "TextChange":
+        """Return the change that keeps the most. From "abc" to "abde" it keeps 2, and adds "de"."""
+        kept, most = 0, min(len(before), len(after))
+        if after.startswith(before):
+            kept = most
+        while kept < most:
+            middle = (kept + most + 1) // 2
+            if after.startswith(before[kept:middle], kept):
+                kept = middle
+            else:
+                most = middle - 1
+        return cls(kept, after[kept:])
+
+    def applied_to(self, before: str) -> str:
+        return before[: self.kept] + self.added
+
+
 class Template:
     """A model's chat template. Its process ends when this object is collected."""
 
@@ -52,32 +89,53 @@ class Template:
             stderr=subprocess.DEVNULL,
         )
         weakref.finalize(self, _stop, self._process)
-        self._ask(dict(sources), dict(special_tokens), SECONDS, limits.RECORD_BYTES)
+        self._send((dict(sources), dict(special_tokens), SECONDS, limits.RECORD_BYTES))
+        self._answer()
 
     def render(
         self, messages: Sequence[Message], tools: list[Any] | None, variables: Variables = None, *, prompt: bool = True
     ) -> str:
         """Return the text of a conversation. With `prompt`, it ends in what asks the model to write."""
-        return self._ask(list(messages), tools, dict(variables or {}), prompt)
+        return self.render_call(TemplateCall(messages, tools, variables, add_generation_prompt=prompt))
 
-    def _ask(self, *arguments: Any) -> str:
-        """Send the arguments to the process, and return the text of its answer."""
+    def render_call(self, call: TemplateCall) -> str:
+        """Return the text of one call."""
+        (answer,) = self.render_in_turn([call])
+        if isinstance(answer, TemplateFailure):
+            raise answer
+        return answer.added
+
+    def render_in_turn(self, calls: Sequence[TemplateCall]) -> list[TextChange | TemplateFailure]:
+        """Return each call's text as a change from the last one that did not fail. The first is a change from "".
+
+        A message that several calls hold is sent to the process once.
+        """
         try:
-            request = pickle.dumps(arguments)
+            self._send(list(calls))
         except RecursionError:
-            raise TemplateFailure("it is nested too deeply") from None
-        process = self._process
-        with contextlib.suppress(BrokenPipeError):  # If it has died, the missing answer shows that.
-            process.stdin.write(len(request).to_bytes(LENGTH_BYTES) + request)
-            process.stdin.flush()
-        header = process.stdout.read(1 + LENGTH_BYTES)
-        if not header:
-            raise self._unusable(_cause_of_death(process.wait()))
-        text: str = process.stdout.read(int.from_bytes(header[1:])).decode(errors="surrogatepass")
-        if header[0] == DONE:
-            return text
-        if header[0] == FAILED:
-            raise TemplateFailure(text)
+            return [TemplateFailure("it is nested too deeply")] * len(calls)
+        return [self._answer() for _ in calls]
+
+    def _send(self, question: Any) -> None:
+        data = pickle.dumps(question)
+        with contextlib.suppress(BrokenPipeError):  # If the process has died, the missing answer shows that.
+            self._process.stdin.write(len(data).to_bytes(LENGTH_BYTES) + data)
+            self._process.stdin.flush()
+
+    def _answer(self) -> TextChange | TemplateFailure:
+        """Read the next answer of the process."""
+        header = self._process.stdout.read(ANSWER_HEADER.size)
+        if len(header) < ANSWER_HEADER.size:
+            raise self._unusable(_cause_of_death(self._process.wait()))
+        status, kept, size = ANSWER_HEADER.unpack(header)
+        data = self._process.stdout.read(size)
+        if len(data) < size:
+            raise self._unusable(_cause_of_death(self._process.wait()))
+        text = data.decode(errors="surrogatepass")
+        if status == DONE:
+            return TextChange(kept, text)
+        if status == FAILED:
+            return TemplateFailure(text)
         raise self._unusable(text)
 
     def _unusable(self, problem: str) -> VocabsmithError:

@@ -15,13 +15,25 @@ import jinja2.ext
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from vocabsmith.common.limits import over
-from vocabsmith.traffic.workload.template import DONE, FAILED, LENGTH_BYTES, REFUSED, TemplateFailure
+from vocabsmith.traffic.workload.loop_reuse import ReusingTemplate
+from vocabsmith.traffic.workload.template import (
+    ANSWER_HEADER,
+    DONE,
+    FAILED,
+    LENGTH_BYTES,
+    REFUSED,
+    TemplateCall,
+    TemplateFailure,
+    TextChange,
+)
 
 _MEMORY = 1 << 30
 _LONGEST_ERROR = 1000
 # The time that a template has left grows back by this much with each request, and with each byte of it.
 _SECONDS_A_REQUEST = 0.25
 _SECONDS_A_BYTE = 1e-6
+
+_CONTINUE_TAG = "CONTINUE_FINAL_MESSAGE_TAG "  # The one that transformers uses, space and all.
 
 
 class _Generation(jinja2.ext.Extension):
@@ -63,11 +75,11 @@ def _to_json(
 
 
 def serve() -> None:
-    """Answer each request on standard input. The first holds the templates and the limits."""
+    """Answer each question on standard input. The first holds the templates and the limits."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then ends us.
     _limit_memory()
-    requests = _requests()
-    _, (sources, special_tokens, most_seconds, longest_prompt) = next(requests)
+    questions = _questions()
+    _, (sources, special_tokens, most_seconds, longest_prompt) = next(questions)
     _set_timer(most_seconds)
     try:
         templates = _compile(sources, special_tokens)
@@ -77,33 +89,63 @@ def serve() -> None:
     _reply(DONE, "")
 
     seconds_left = most_seconds
-    for size, (messages, tools, variables, prompt) in requests:
-        seconds_left = min(max(seconds_left, 0) + _SECONDS_A_REQUEST, most_seconds) + size * _SECONDS_A_BYTE
-        _set_timer(seconds_left)
-        started = time.process_time()
-        template = templates["default" if tools is None else "tool_use"]
-        try:
-            text = template.render(
-                {"documents": None, **variables}, messages=messages, tools=tools, add_generation_prompt=prompt
-            )
-            if len(text) <= longest_prompt:
-                _reply(DONE, text)
-            else:
-                _reply(REFUSED, f"prints a prompt {over(longest_prompt)}")
-        except MemoryError:
-            _reply(REFUSED, f"takes memory {over(_MEMORY)}")
-        except Exception as error:  # It is someone else's program.
-            _reply(FAILED, (str(error) or type(error).__name__)[:_LONGEST_ERROR])
-        seconds_left -= time.process_time() - started
+    for size, calls in questions:
+        previous = ""
+        for call in calls:
+            seconds_left = min(max(seconds_left, 0) + _SECONDS_A_REQUEST, most_seconds) + size * _SECONDS_A_BYTE
+            _set_timer(seconds_left)
+            started = time.process_time()
+            try:
+                text = _render(templates["default" if call.tools is None else "tool_use"], call)
+                if len(text) > longest_prompt:
+                    _reply(REFUSED, f"prints a prompt {over(longest_prompt)}")
+                    return
+                change = TextChange.between(previous, text)
+                _reply(DONE, change.added, kept=change.kept)
+                previous = text
+            except MemoryError:
+                _reply(REFUSED, f"takes memory {over(_MEMORY)}")
+                return
+            except Exception as error:  # It is someone else's program.
+                _reply(FAILED, (str(error) or type(error).__name__)[:_LONGEST_ERROR])
+            seconds_left -= time.process_time() - started
 
 
-def _compile(sources: Mapping[str, str], special_tokens: Mapping[str, Any]) -> dict[str, jinja2.Template]:
+def _render(template: ReusingTemplate, call: TemplateCall) -> str:
+    """Return a call's text. To continue a message, a tag is put at its end, and the text is cut at that."""
+    messages = list(call.messages)
+    if call.continue_final_message:
+        messages[-1] = _tagged(messages[-1])
+    arguments = {"messages": messages, "tools": call.tools, "add_generation_prompt": call.add_generation_prompt}
+    text = template.render({"documents": None, **(call.variables or {}), **arguments})
+    if not call.continue_final_message:
+        return text
+    before, tag, after = text.rpartition(_CONTINUE_TAG.strip())
+    if not tag:
+        raise TemplateFailure("it does not print the message that is to be continued")
+    if after.startswith(" "):
+        return before
+    return before.rstrip()  # The template trims a message, so it would have trimmed this one.
+
+
+def _tagged(message: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a copy of a message with the tag at the end of its text."""
+    content = message.get("content")
+    if isinstance(content, str):
+        return {**message, "content": content + _CONTINUE_TAG}
+    if not content:
+        raise TemplateFailure("the message that is to be continued has no text")
+    *parts, last = content
+    return {**message, "content": [*parts, {**last, "text": last["text"] + _CONTINUE_TAG}]}
+
+
+def _compile(sources: Mapping[str, str], special_tokens: Mapping[str, Any]) -> dict[str, ReusingTemplate]:
     """Compile the templates "default" and "tool_use". With no loader, `include` and `import` reach no file."""
     environment = _Sandbox(trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, jinja2.ext.loopcontrols])
     environment.filters["tojson"] = _to_json
     environment.globals |= {"raise_exception": _refuse, "strftime_now": datetime.now().strftime, **special_tokens}
-    default = environment.from_string(sources["default"])
-    tool_use = environment.from_string(sources["tool_use"]) if "tool_use" in sources else default
+    default = ReusingTemplate(environment, sources["default"])
+    tool_use = ReusingTemplate(environment, sources["tool_use"]) if "tool_use" in sources else default
     return {"default": default, "tool_use": tool_use}
 
 
@@ -121,13 +163,13 @@ def _set_timer(seconds: float) -> None:
         signal.setitimer(signal.ITIMER_PROF, seconds)
 
 
-def _requests() -> Iterator[tuple[int, Any]]:
-    """Yield each request's size in bytes and its content, until the parent closes the pipe."""
+def _questions() -> Iterator[tuple[int, Any]]:
+    """Yield each question's size in bytes and its content, until the parent closes the pipe."""
     while size := int.from_bytes(sys.stdin.buffer.read(LENGTH_BYTES)):
         yield size, pickle.loads(sys.stdin.buffer.read(size))
+        sys.stdout.buffer.flush()  # The question has been answered.
 
 
-def _reply(status: int, text: str) -> None:
+def _reply(status: int, text: str, *, kept: int = 0) -> None:
     data = text.encode(errors="surrogatepass")
-    sys.stdout.buffer.write(bytes([status]) + len(data).to_bytes(LENGTH_BYTES) + data)
-    sys.stdout.buffer.flush()
+    sys.stdout.buffer.write(ANSWER_HEADER.pack(status, kept, len(data)) + data)

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vocabsmith.common.spool import Spool
 from vocabsmith.native import Array
+
+_TOKEN = np.dtype(np.int32)
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,9 @@ class Tree:
     depths: list[int]  # By node, in tokens.
     prompts: list[int]  # Each request's node, in order.
     stored: list[int]  # The node of what each request leaves in the cache: its prompt, and perhaps its output.
+    # By request, the number of its conversation and of its model. If empty, all have the number 0.
+    conversations: Sequence[int] = ()
+    models: Sequence[int] = ()
 
     def path(self, node: int) -> list[int]:
         """Return the nodes from the root down to this one, without the root."""
@@ -49,7 +55,8 @@ class TreeBuilder:
     def __init__(self) -> None:
         self._parents = [0]
         self._depths = [0]
-        self._edges = [np.empty(0, np.int32)]  # By node: the tokens between its parent and it.
+        self._tokens = Spool()
+        self._edge_starts = [0]  # By node: where the spool has the tokens between its parent and it.
         self._children: dict[tuple[int, Hashable, int], int] = {}  # By parent, tenant and the edge's first token.
 
     def extend(self, node: int, tokens: Array, tenant: Hashable = None) -> int:
@@ -58,27 +65,28 @@ class TreeBuilder:
             key = node, tenant, int(tokens[0])
             child = self._children.get(key)
             if child is None:
-                return self._add(key, tokens)
-            edge = self._edges[child]
-            overlap = min(len(edge), len(tokens))
+                return self._add(key, self._tokens.append(tokens.astype(_TOKEN, copy=False).tobytes()), len(tokens))
+            start, length = self._edge_starts[child], self._depths[child] - self._depths[node]
+            overlap = min(length, len(tokens))
+            edge = np.frombuffer(self._tokens.read(start, min(length, overlap + 1) * _TOKEN.itemsize), _TOKEN)
             differ = edge[:overlap] != tokens[:overlap]
             same = int(differ.argmax()) or overlap  # The first tokens agree, so 0 means that none differs.
             node = child
             tokens = tokens[same:]
-            if same < len(edge):  # The lower half keeps the node's number, so numbers given out stay true.
-                node = self._add(key, edge[:same])
+            if same < length:  # The lower half keeps the node's number, so numbers given out stay true.
+                node = self._add(key, start, same)
                 self._parents[child] = node
-                self._edges[child] = edge[same:]
+                self._edge_starts[child] = start + same * _TOKEN.itemsize
                 self._children[node, tenant, int(edge[same])] = child
         return node
 
-    def _add(self, key: tuple[int, Hashable, int], tokens: Array) -> int:
-        """Make a node for the edge `tokens`, file it under `key` in `_children`, and return it."""
+    def _add(self, key: tuple[int, Hashable, int], start: int, length: int) -> int:
+        """Make a node whose edge is so many tokens of the spool, file it under `key` in `_children`, and return it."""
         parent = key[0]
         self._children[key] = node = len(self._parents)
         self._parents.append(parent)
-        self._depths.append(self._depths[parent] + len(tokens))
-        self._edges.append(tokens)
+        self._depths.append(self._depths[parent] + length)
+        self._edge_starts.append(start)
         return node
 
     def finish(self, prompts: Sequence[int], stored: Sequence[int]) -> Tree:
@@ -94,6 +102,12 @@ class TreeBuilder:
                 parents.append(above)
                 depths.append(self._depths[node])
         return Tree(parents, depths, [kept[node] for node in prompts], [kept[node] for node in stored])
+
+
+def numbered(names: Iterable[Hashable]) -> list[int]:
+    """Return a number for each name, from 0 in the order in which they first come. b, a, b gives 0, 1, 0."""
+    numbers: dict[Hashable, int] = {}
+    return [numbers.setdefault(name, len(numbers)) for name in names]
 
 
 def tree_of_blocks(requests: Iterable[tuple[Hashable, Sequence[tuple[int, int]]]]) -> Tree:

@@ -16,6 +16,17 @@ def _format_in(module_name: str) -> LogFormat:
 # The first that recognizes an entry reads it, so a format stands before any that is known by fewer fields.
 LOG_FORMATS: tuple[LogFormat, ...] = (
     _format_in("mooncake"),
+    _format_in("claude_code"),
+    _format_in("codex"),
+    _format_in("atif"),
+    _format_in("opentelemetry"),
+    _format_in("langfuse"),
+    _format_in("litellm"),
+    _format_in("vllm_log"),
+    _format_in("sglang_log"),
+    _format_in("bedrock"),
+    _format_in("gemini"),
+    _format_in("openai_responses"),
     _format_in("chat_messages"),
     _format_in("swe_agent"),
     _format_in("sharegpt"),

@@ -9,6 +9,7 @@ from vocabsmith.traffic.logs.formats.interface import LogFormat
 from vocabsmith.traffic.logs.messages import parse_embedded_json, read_tools
 from vocabsmith.traffic.logs.model import CONVERSATION, REQUEST, BadRecord, LoggedTurn, Message, Record
 from vocabsmith.traffic.logs.times import time_of
+from vocabsmith.traffic.logs.usage import read_usage
 
 # Fields that give away what an entry is: a single request to a server, or a finished conversation.
 _SAMPLING_FIELDS = ("max_tokens", "max_completion_tokens", "temperature", "stream", "top_p")
@@ -49,7 +50,7 @@ def _read_history(entry: LogEntry, raw_messages: list[Any]) -> tuple[list[Messag
     if system and isinstance(system, str | list):
         history += entry.read_message({"role": "system", "content": system})
 
-    call_times = _call_times(entry)
+    calls = _logged_calls(entry)
     turns = []
     for index, raw in enumerate(raw_messages):
         if isinstance(raw, Mapping):
@@ -58,18 +59,20 @@ def _read_history(entry: LogEntry, raw_messages: list[Any]) -> tuple[list[Messag
         # SWE-agent's prompt may open with a worked example, whose replies were no calls.
         if history and messages[-1]["role"] == "assistant" and not raw.get("is_demo"):
             extra = raw.get("extra")  # mini-swe-agent keeps the server's response there.
-            message_time = time_of(raw, extra, nested_value(extra, "response"))
-            turns.append(LoggedTurn(len(history), call_times.get(str(index), message_time)))
+            response = nested_value(extra, "response")
+            call = calls.get(str(index))
+            usage = read_usage(call) or read_usage(nested_value(response, "usage"))
+            turns.append(LoggedTurn(len(history), time_of(call, raw, extra, response), usage))
         history += messages
     return history, turns
 
 
-def _call_times(entry: LogEntry) -> dict[str, float | None]:
-    """Return the time of each reply by its index as a string, from `"calls": [{"message": 1, "time": ...}]`."""
+def _logged_calls(entry: LogEntry) -> dict[str, Mapping[str, Any]]:
+    """Return each reply's call by its index as a string, from `"calls": [{"message": 1, "time": ...}]`."""
     calls = parse_embedded_json(entry.fields.get("calls"))
     if not isinstance(calls, list):
         return {}
-    return {str(call.get("message")): time_of(call) for call in calls if isinstance(call, Mapping)}
+    return {str(call.get("message")): call for call in calls if isinstance(call, Mapping)}
 
 
 def _read_entry_tools(entry: LogEntry) -> list[Any] | None:

@@ -1,0 +1,90 @@
+"""Keep a great deal of text or ids at little cost in memory: past a size, it goes to a temporary file with no name."""
+
+import tempfile
+import weakref
+from abc import abstractmethod
+from array import array
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+_BYTES_IN_MEMORY = 1 << 25
+
+Item = TypeVar("Item")
+
+
+class Spool:
+    """Bytes that are only appended to, and read back by position. They are gone once this object is."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self.size = 0
+
+    def append(self, data: bytes) -> int:
+        """Add bytes at the end, and return where they start."""
+        start = self.size
+        self._file.seek(start)
+        self.size += self._file.write(data)
+        return start
+
+    def read(self, start: int, size: int) -> bytes:
+        self._file.seek(start)
+        return self._file.read(size)
+
+
+class _SpooledList(Sequence[Item]):
+    """A list that is only appended to, and keeps its items in a spool. Each look-up makes the item anew."""
+
+    def __init__(self, items: Iterable[Item] = ()) -> None:
+        self._spool = Spool()
+        self._starts = array("q", [0])  # By item, and then the end.
+        self.lengths = array("q")  # By item: its `len`.
+        self.extend(items)
+
+    @abstractmethod
+    def _to_bytes(self, item: Item) -> bytes: ...
+
+    @abstractmethod
+    def _from_bytes(self, data: bytes) -> Item: ...
+
+    def append(self, item: Any) -> None:
+        self._spool.append(self._to_bytes(item))
+        self._starts.append(self._spool.size)
+        self.lengths.append(len(item))
+
+    def extend(self, items: Iterable[Item]) -> None:
+        for item in items:
+            self.append(item)
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, index: Any) -> Any:
+        index = range(len(self))[index]  # This checks it, and resolves a slice or a negative one.
+        if isinstance(index, range):
+            return [self[number] for number in index]
+        start = self._starts[index]
+        return self._from_bytes(self._spool.read(start, self._starts[index + 1] - start))
+
+
+class SpooledTexts(_SpooledList[str]):
+    """A list of strings in a spool."""
+
+    def _to_bytes(self, item: str) -> bytes:
+        return item.encode(errors="surrogatepass")
+
+    def _from_bytes(self, data: bytes) -> str:
+        return data.decode(errors="surrogatepass")
+
+
+class SpooledIds(_SpooledList[NDArray[Any]]):
+    """A list of arrays of token ids in a spool. An array that is looked up is read-only."""
+
+    def _to_bytes(self, item: NDArray[Any]) -> bytes:
+        return np.asarray(item, np.int32).tobytes()
+
+    def _from_bytes(self, data: bytes) -> NDArray[Any]:
+        return np.frombuffer(data, np.int32)

@@ -1,0 +1,5 @@
+"""To be written."""
+
+from vocabsmith.traffic.logs.formats.message_list import message_list_format
+
+FORMAT = message_list_format(name="litellm", key="")
