@@ -1,6 +1,6 @@
 """What is recomputed and why, as `replay` and `mine` show it."""
 
-from vocabsmith.report.blocks import Block, Table
+from vocabsmith.report.blocks import Block, Section, Table
 from vocabsmith.traffic.mining.result import ReplayResult
 
 
@@ -14,3 +14,8 @@ def summary(result: ReplayResult) -> list[Block]:
     if not result.recomputed:
         return []
     return [Table(("recomputed through", "tokens"), [(cause.kind, f"{cause.tokens:,}") for cause in result.recomputed])]
+
+
+def sections(result: ReplayResult) -> list[Section]:
+    """Return what only the page shows."""
+    return [Section(f"Recomputed through {cause.kind}", [cause.remedy]) for cause in result.recomputed]

@@ -13,8 +13,8 @@ import vocabsmith
 from vocabsmith import VocabsmithError
 from vocabsmith.tokenizer.loading import load_tokenizer
 from vocabsmith.tokenizer.patch import patched
+from vocabsmith.traffic.diagnosis.secrets import secret_spans
 from vocabsmith.traffic.mining.screen import Screen
-from vocabsmith.traffic.mining.secrets import secret_spans
 
 PROMPT = "<|im_start|>user\nQuestion<|im_end|>\n<|im_start|>assistant\n"
 PARTS = [*"ab \n<|>öÃ¶±ĠĊ中😀.", "größe", "<|im_end|>", "assistant", "im_", " the", "t\n", "e\u0301", "é"]

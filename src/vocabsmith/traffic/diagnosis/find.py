@@ -22,4 +22,5 @@ def find_recomputed_in_tree(tree: Tree, cache: PrefixCache) -> tuple[Recomputed,
     evicted = int(cache.serve(tree).fresh.sum() - cache.with_settings(capacity=None).serve(tree).fresh.sum())
     if evicted <= 0:
         return ()
-    return (Recomputed(kind="eviction", tokens=evicted, example=""),)
+    remedy = "Give the cache more room."
+    return (Recomputed(kind="eviction", tokens=evicted, tokens_with_cached_outputs=evicted, example="", remedy=remedy),)

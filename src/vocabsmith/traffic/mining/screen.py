@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.tokenizer.loaded import JsonTokenizer
 from vocabsmith.tokenizer.patch import patched
-from vocabsmith.traffic.mining.secrets import secret_spans
+from vocabsmith.traffic.diagnosis.secrets import secret_spans
 from vocabsmith.traffic.workload.template_traits import QUESTION
 
 MAX_LITERAL_BYTES = 255

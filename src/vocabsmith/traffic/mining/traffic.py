@@ -23,10 +23,10 @@ from vocabsmith.common.spool import SpooledIds
 from vocabsmith.native import Array
 from vocabsmith.native.utf8 import END_BYTE
 from vocabsmith.tokenizer.loaded import JsonTokenizer
+from vocabsmith.traffic.diagnosis.secrets import secret_spans
 from vocabsmith.traffic.mining.own_selector import Segment
 from vocabsmith.traffic.mining.screen import Screen
 from vocabsmith.traffic.mining.search import PADDING, Finder
-from vocabsmith.traffic.mining.secrets import secret_spans
 from vocabsmith.traffic.workload.caches import PrefixCache
 from vocabsmith.traffic.workload.cost import Profile
 from vocabsmith.traffic.workload.encoded import Encoded, encode_segments, in_batches

@@ -1,4 +1,4 @@
-"""Find what a patch must not publish. This is a screen for the usual shapes, and no substitute for reading the list."""
+"""Find what a patch or a report must not publish. This is a screen for the usual shapes, and no more than that."""
 
 import re
 from collections.abc import Iterator
