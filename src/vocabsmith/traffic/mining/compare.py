@@ -50,7 +50,7 @@ class Comparison:
 
     def __init__(self, baseline: Baseline, simulator: Simulator, *, seed: int) -> None:
         """`seed` is for the bootstrap."""
-        self._baseline = baseline
+        self.baseline = baseline
         self._base = baseline.tokenizer
         self._simulator = simulator
         self._seed = seed
@@ -84,11 +84,11 @@ class Comparison:
         return self._simulator.cache.serve(encoded.tree())
 
     def _serve_keeping_outputs(self, encoded: Encoded) -> CacheOutcome:
-        return self._simulator.cache.serve(encoded.tree(self._baseline.replies))
+        return self._simulator.cache.serve(encoded.tree(self.baseline.replies))
 
     @functools.cached_property
     def _base_fresh_keeping_outputs(self) -> Array:
-        return self._simulator.cache.serve(self._baseline.tree(keep_outputs=True)).fresh
+        return self._simulator.cache.serve(self.baseline.tree(keep_outputs=True)).fresh
 
     def _saving(self, before: Array, after: Array) -> Saving:
         """Return by what share a figure of each request falls in total, with its interval over conversations."""

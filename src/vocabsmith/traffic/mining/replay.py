@@ -1,7 +1,8 @@
 """`replay`: what traffic costs under a tokenizer, and under its patches."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any
 
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.results import Fingerprint, sign
@@ -11,9 +12,9 @@ from vocabsmith.tokenizer.patch_record import read_origin
 from vocabsmith.traffic.diagnosis.find import find_recomputed, find_recomputed_in_tree
 from vocabsmith.traffic.diagnosis.result import Recomputed
 from vocabsmith.traffic.logs.reader import Trace
-from vocabsmith.traffic.mining.compare import Compared, Comparison, arm_of, arm_warnings
+from vocabsmith.traffic.mining.compare import Comparison, arm_of, arm_warnings
 from vocabsmith.traffic.mining.options import ReplayOptions
-from vocabsmith.traffic.mining.result import ReplayResult
+from vocabsmith.traffic.mining.result import Arm, ReplayResult
 from vocabsmith.traffic.mining.sweep import sweep_capacities
 from vocabsmith.traffic.workload.baseline import Baseline
 from vocabsmith.traffic.workload.chat import ChatTokenizer
@@ -23,17 +24,43 @@ from vocabsmith.traffic.workload.simulator import Simulator
 from vocabsmith.traffic.workload.tree import tree_of_blocks
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Replayed:
-    """The figures of a replay. The last three fields are empty for a hash-only trace, which is not tokenized."""
+@dataclass(frozen=True)
+class Replayed:
+    """What the results of `replay` and `mine` have in common."""
 
-    compared: Compared
-    requests: int
-    order: str
-    recomputed: tuple[Recomputed, ...]
-    template_digest: str | None = None
-    tokenizers: list[Fingerprint] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    fields: dict[str, Any]  # Keywords for either result: all of `ReplayResult`'s own fields.
+    warnings: tuple[str, ...]  # About the model, the servers and the patches. The trace's own are not among them.
+
+    @property
+    def arms(self) -> tuple[Arm, ...]:
+        arms: tuple[Arm, ...] = self.fields["arms"]
+        return arms
+
+
+def replay_fields(
+    trace: Trace,
+    comparison: Comparison,
+    patches: Sequence[LoadedTokenizer],
+    simulator: Simulator,
+    *,
+    recomputed: tuple[Recomputed, ...] = (),
+) -> Replayed:
+    """Serve a comparison's prompts, which may be only a part of the trace, under its base and under each patch."""
+    prompts = comparison.prompts
+    arms, sweep = comparison.compare(patches)
+    fields = {
+        "requests": len(prompts.requests),
+        "conversations": prompts.conversations,
+        "formats": trace.formats,
+        "order": prompts.order,
+        "engine": simulator.cache.settings,
+        "profile": simulator.profile,
+        "arms": arms,
+        "sweep": sweep,
+        "recomputed": recomputed,
+    }
+    warnings = (*simulator.model_warnings(comparison.baseline), *arm_warnings(arms, simulator.cache.settings))
+    return Replayed(fields, warnings)
 
 
 def run_replay(
@@ -45,34 +72,34 @@ def run_replay(
     options: ReplayOptions,
 ) -> ReplayResult:
     """Serve a trace under the base and under each patch. A hash-only trace needs no tokenizer."""
+    settings = simulator.signature_settings(options)
+    inputs = [Fingerprint(trace.name, "traces", trace.sha256)]
+    patch_warnings: list[str] = []
     if trace.hashes_only:
         replayed = _replay_hashes(trace, simulator, options)
     elif base is None:
         raise VocabsmithError(f"{trace.name}: holds text, which needs a tokenizer. Name the model's with -t.")
     else:
-        replayed = _replay_text(trace, base, patches, simulator=simulator, options=options)
-
-    settings = simulator.signature_settings(options)
-    if replayed.template_digest is not None:
-        settings["chat_template"] = replayed.template_digest
-    arms, sweep = replayed.compared
+        chat = ChatTokenizer(base, options.chat_template, trace, preparation=simulator.preparation)
+        prompts = chat.prompts(trace.conversations, patches=patches, concurrency=options.concurrency)
+        baseline = Baseline(base, Encoded.of(prompts, base))
+        recomputed = find_recomputed(baseline, simulator.cache, chat=chat, conversations=trace.conversations)
+        comparison = Comparison(baseline, simulator, seed=options.seed)
+        replayed = replay_fields(trace, comparison, patches, simulator, recomputed=recomputed)
+        settings["chat_template"] = chat.digest
+        inputs.append(Fingerprint(base.name, "tokenizer", base.sha256))
+        for patch in patches:
+            inputs.append(Fingerprint(patch.name, "patch", patch.sha256))
+            patch_warnings += _patch_warnings(base, patch, trace)
     return ReplayResult(
         kind="replay",
-        warnings=(*trace.warnings(), *replayed.warnings, *arm_warnings(arms, simulator.cache.settings)),
-        signature=sign(settings, [Fingerprint(trace.name, "traces", trace.sha256), *replayed.tokenizers]),
-        requests=replayed.requests,
-        conversations=len(trace.conversations),
-        formats=trace.formats,
-        order=replayed.order,
-        engine=simulator.cache.settings,
-        profile=simulator.profile,
-        arms=arms,
-        sweep=sweep,
-        recomputed=replayed.recomputed,
+        warnings=(*trace.warnings(), *patch_warnings, *replayed.warnings),
+        signature=sign(settings, inputs),
+        **replayed.fields,
     )
 
 
-def _replay_hashes(trace: Trace, simulator: Simulator, options: ReplayOptions) -> _Replayed:
+def _replay_hashes(trace: Trace, simulator: Simulator, options: ReplayOptions) -> Replayed:
     """Serve a trace that has only the hashes of its prompts' blocks."""
     if options.patches or options.cache_outputs:
         raise VocabsmithError(
@@ -81,46 +108,25 @@ def _replay_hashes(trace: Trace, simulator: Simulator, options: ReplayOptions) -
     turns, order = schedule(trace.conversations, options.concurrency)
     requests = [trace.conversations[turn.conversation].requests[turn.request] for turn in turns]
     tree = tree_of_blocks((request.tenant, request.blocks or ()) for request in requests)
-    arm = arm_of("as traced", simulator.cache.serve(tree), simulator)
-    compared = Compared(arms=(arm,), sweep=sweep_capacities([tree], simulator))
-    return _Replayed(
-        compared=compared,
-        requests=len(requests),
-        order=order,
-        recomputed=find_recomputed_in_tree(tree, simulator.cache),
-    )
+    arms = (arm_of("as traced", simulator.cache.serve(tree), simulator),)
+    fields = {
+        "requests": len(requests),
+        "conversations": len(trace.conversations),
+        "formats": trace.formats,
+        "order": order,
+        "engine": simulator.cache.settings,
+        "profile": simulator.profile,
+        "arms": arms,
+        "sweep": sweep_capacities([tree], simulator),
+        "recomputed": find_recomputed_in_tree(tree, simulator.cache),
+    }
+    return Replayed(fields, tuple(arm_warnings(arms, simulator.cache.settings)))
 
 
-def _replay_text(
-    trace: Trace,
-    base: LoadedTokenizer,
-    patches: Sequence[LoadedTokenizer],
-    *,
-    simulator: Simulator,
-    options: ReplayOptions,
-) -> _Replayed:
-    """Render a trace's requests, and serve them under each tokenizer."""
-    chat = ChatTokenizer(base, options.chat_template, trace, preparation=simulator.preparation)
-    prompts = chat.prompts(trace.conversations, patches=patches, concurrency=options.concurrency)
-    baseline = Baseline(base, Encoded.of(prompts, base))
-    compared = Comparison(baseline, simulator, seed=options.seed).compare(patches)
-
-    tokenizers = [Fingerprint(base.name, "tokenizer", base.sha256)]
-    warnings = list(simulator.model_warnings(baseline))
-    for patch in patches:
-        tokenizers.append(Fingerprint(patch.name, "patch", patch.sha256))
-        if not _keeps_every_id(base, patch):
-            warnings.append(f"{patch.name} does not keep every id of {base.name}. Check that it was made from it.")
-        warnings.extend(_held_out_warnings(patch, trace))
-    return _Replayed(
-        compared=compared,
-        requests=len(prompts.requests),
-        order=prompts.order,
-        recomputed=find_recomputed(baseline, simulator.cache, chat=chat, conversations=trace.conversations),
-        template_digest=chat.digest,
-        tokenizers=tokenizers,
-        warnings=warnings,
-    )
+def _patch_warnings(base: LoadedTokenizer, patch: LoadedTokenizer, trace: Trace) -> Iterator[str]:
+    if not _keeps_every_id(base, patch):
+        yield f"{patch.name} does not keep every id of {base.name}. Check that it was made from it."
+    yield from _held_out_warnings(patch, trace)
 
 
 def _keeps_every_id(base: LoadedTokenizer, patch: LoadedTokenizer) -> bool:

@@ -95,6 +95,7 @@ class MinedTraffic:
     fresh_tokens: int
     saving: float
     forecast: float | None  # The selector's own estimate of that saving, if it has one.
+    sampled_from: int | None = None  # How many conversations the mined ones were drawn from, if they are a sample.
 
 
 @dataclass(frozen=True)
