@@ -125,7 +125,7 @@ def every_kernel():
 
 def call_every_kernel(folder, chat):
     """Return what a spread of commands gives. A new kernel needs a call here."""
-    from vocabsmith.building.bpe.table import CountTable
+    from vocabsmith.tokenizer.table import CountTable
 
     corpus = write_lines(folder / "a.txt", prose(2000))
     records = write_lines(folder / "a.jsonl", [json.dumps({"text": line}, ensure_ascii=False) for line in prose(2000)])

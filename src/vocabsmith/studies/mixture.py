@@ -16,7 +16,6 @@ import orjson
 from vocabsmith.building.bpe.count import count_pre_tokens, thread_count
 from vocabsmith.building.bpe.merge import learn_merges, spell_out
 from vocabsmith.building.bpe.sample import Sampler
-from vocabsmith.building.bpe.table import CountTable, sum_tables
 from vocabsmith.building.training.job import check_size
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.printable import byte_size
@@ -32,6 +31,7 @@ from vocabsmith.tokenizer.export import tokenizer_files
 from vocabsmith.tokenizer.loaded import JsonTokenizer
 from vocabsmith.tokenizer.options import MAX_TOKEN_BYTES
 from vocabsmith.tokenizer.scheme import Scheme
+from vocabsmith.tokenizer.table import CountTable, sum_tables
 
 ARMS = {"control": "gpt2", "treatment": "gpt2-marks"}  # Each arm's pattern: letters-only, and mark-aware.
 

@@ -7,12 +7,12 @@ from support import AWKWARD, prose
 from tokenizers import AddedToken, Tokenizer, models, normalizers
 
 from vocabsmith.building.bpe.count import count_pre_tokens
-from vocabsmith.building.bpe.table import _SALT, CountTable, Tally, _key
 from vocabsmith.inputs.batch import Batch
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.inputs.options import ReadOptions
 from vocabsmith.tokenizer.patterns import PATTERNS, splitter
 from vocabsmith.tokenizer.scheme import Scheme
+from vocabsmith.tokenizer.table import _SALT, CountTable, Tally, _key
 
 SPECIALS = ("<|a b|>", "<|a", "s t")
 
@@ -69,8 +69,8 @@ def test_equal_hashes_are_not_taken_for_equal_words():
     """A first word equal to the salt zeroes the hash so far, and so does a second that cancels any other first."""
     import numpy as np
 
-    from vocabsmith.building.bpe.table import _SPREAD
     from vocabsmith.native.intrinsics import fold_multiply
+    from vocabsmith.tokenizer.table import _SPREAD
 
     def colliding(first):
         second = fold_multiply(first ^ _SALT, _SPREAD) ^ 12345

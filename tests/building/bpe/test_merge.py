@@ -10,8 +10,8 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 import vocabsmith
 from vocabsmith.building.bpe.merge import learn_merges, spell_out
-from vocabsmith.building.bpe.table import CountTable
 from vocabsmith.tokenizer.scheme import Scheme
+from vocabsmith.tokenizer.table import CountTable
 
 SCHEME = Scheme()
 

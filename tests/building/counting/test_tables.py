@@ -13,8 +13,8 @@ from tokenizers import Regex, pre_tokenizers
 import vocabsmith
 from vocabsmith import VocabsmithError
 from vocabsmith.building.bpe.collector import Collector
-from vocabsmith.building.bpe.table import CountTable
 from vocabsmith.tokenizer.patterns import PATTERNS
+from vocabsmith.tokenizer.table import CountTable
 
 
 def rows(path):

@@ -13,9 +13,9 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from vocabsmith.building.bpe.table import CountTable, sum_tables
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.native import Array
+from vocabsmith.tokenizer.table import CountTable, sum_tables
 
 _RESERVED = 260_000_000  # Bytes for Python, the libraries and the report.
 _BYTE_COST = 56  # What merging takes, in bytes, for each byte of a pre-token,

@@ -10,7 +10,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import numpy as np
 
 from vocabsmith.building.bpe.collector import Collector
-from vocabsmith.building.bpe.table import PADDING, CountTable, Tally
 from vocabsmith.common import limits
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.batch import Batch
@@ -18,6 +17,7 @@ from vocabsmith.native.utf8 import END_BYTE
 from vocabsmith.tokenizer.patterns import cut_by
 from vocabsmith.tokenizer.scan import cut
 from vocabsmith.tokenizer.scheme import Scheme
+from vocabsmith.tokenizer.table import PADDING, CountTable, Tally
 
 CHUNK_BYTES = 1 << 19
 _ROOM_A_THREAD = 1 << 25  # Under a memory limit, there is one thread for each so many bytes.

@@ -10,11 +10,11 @@ import numpy as np
 
 from vocabsmith.building.bpe import merge_kernel as kernel
 from vocabsmith.building.bpe.heap import ENTRY
-from vocabsmith.building.bpe.table import CountTable
 from vocabsmith.common import progress
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.native import Array, grown
 from vocabsmith.tokenizer.scheme import Scheme
+from vocabsmith.tokenizer.table import CountTable
 
 MAX_CELLS = 2**31 - 1
 _MIN_COUNT = 2  # A pair that occurs less often is not merged.

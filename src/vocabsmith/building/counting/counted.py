@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from vocabsmith.building.bpe.collector import Collector, KeptTable
 from vocabsmith.building.bpe.count import count_into
-from vocabsmith.building.bpe.table import CountTable
 from vocabsmith.common.results import Fingerprint
 from vocabsmith.inputs.batch import Batch, Ledger
 from vocabsmith.inputs.reading import Reading
 from vocabsmith.tokenizer.scheme import Scheme
+from vocabsmith.tokenizer.table import CountTable
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from vocabsmith.building.bpe.collector import Collector
-from vocabsmith.building.bpe.table import CountTable, sum_tables
 from vocabsmith.building.counting.counted import CountingPass, Totals, count_documents
 from vocabsmith.building.counting.shards import Shard, bundle_shards, read_shard, shards_of
 from vocabsmith.common import progress
@@ -24,6 +23,7 @@ from vocabsmith.inputs.options import ReadOptions
 from vocabsmith.inputs.reading import Reading
 from vocabsmith.inputs.sources import Source
 from vocabsmith.tokenizer.scheme import Scheme
+from vocabsmith.tokenizer.table import CountTable, sum_tables
 
 LEAST_TASK_BYTES = 1 << 24
 MOST_TASK_BYTES = 1 << 28

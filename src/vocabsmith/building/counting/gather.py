@@ -9,7 +9,6 @@ import numpy as np
 
 from vocabsmith.building.bpe.collector import Collector, room_in
 from vocabsmith.building.bpe.count import thread_count
-from vocabsmith.building.bpe.table import CountTable, sum_tables
 from vocabsmith.building.counting.counted import CountedCorpus, CountingPass, Totals, count_documents
 from vocabsmith.building.counting.inputs import InputGroup, Inputs
 from vocabsmith.building.counting.options import CountingOptions
@@ -20,6 +19,7 @@ from vocabsmith.common.results import Fingerprint
 from vocabsmith.inputs.batch import Batch
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.tokenizer.scheme import Scheme
+from vocabsmith.tokenizer.table import CountTable, sum_tables
 
 _MOST_BYTES = 2.0**62  # Every count and sum is a 64-bit number.
 

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
-from vocabsmith.building.bpe.table import PADDING, CountTable, sum_tables
 from vocabsmith.building.counting.counted import CountedCorpus, Totals
 from vocabsmith.common.errors import VocabsmithError, check_whole
 from vocabsmith.common.option_kinds import LARGEST_INTEGER
@@ -19,6 +18,7 @@ from vocabsmith.inputs.parquet import COUNTS_METADATA_KEY
 from vocabsmith.inputs.sources import Source
 from vocabsmith.inputs.streams import open_stored
 from vocabsmith.tokenizer.scheme import Scheme, make_scheme
+from vocabsmith.tokenizer.table import PADDING, CountTable, sum_tables
 
 _KIND, _FORMAT_VERSION = "counts", 1
 _PARQUET_MAGIC = b"PAR1"

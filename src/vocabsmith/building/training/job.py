@@ -9,7 +9,6 @@ from vocabsmith.building.bpe.collector import Collector, room_in
 from vocabsmith.building.bpe.count import thread_count
 from vocabsmith.building.bpe.merge import Words, spell_out
 from vocabsmith.building.bpe.sample import Sampler
-from vocabsmith.building.bpe.table import CountTable
 from vocabsmith.building.counting.counted import CountedCorpus, count_documents
 from vocabsmith.building.counting.gather import count_corpus, gather
 from vocabsmith.building.counting.inputs import Inputs
@@ -33,6 +32,7 @@ from vocabsmith.inputs.texts import open_texts
 from vocabsmith.metrics.units import HUNDRED_CHARACTERS, Extent
 from vocabsmith.tokenizer.patterns import PATTERNS, cut_by, from_tiktoken
 from vocabsmith.tokenizer.scheme import Scheme
+from vocabsmith.tokenizer.table import CountTable
 
 DEFAULT_MAX_SIZE = {"text": 140_000, "dna": 10_000, "smiles": 10_000}  # The default of --max-size, by domain.
 _STABILITY_SHARES = (0.25, 0.5)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vocabsmith.building.bpe.table import CountTable
+from vocabsmith.tokenizer.table import CountTable
 
 _CHARACTERS = 240
 _LONG_DOCUMENT_BYTES = 20 * _CHARACTERS

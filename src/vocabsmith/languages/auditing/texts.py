@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from vocabsmith.building.bpe.table import PADDING
 from vocabsmith.inputs.batch import Batch, finished
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.metrics.units import WORD, Extent
@@ -13,6 +12,7 @@ from vocabsmith.native import Array
 from vocabsmith.native.utf8 import END
 from vocabsmith.tokenizer.classes import class_table
 from vocabsmith.tokenizer.scan import GRAMMARS, cut
+from vocabsmith.tokenizer.table import PADDING
 
 
 def whole_batches(text: Corpus) -> Iterator[Batch]:

@@ -6,11 +6,11 @@ from typing import Any, ClassVar, NamedTuple
 
 from vocabsmith.building.bpe.log import MergeLog
 from vocabsmith.building.bpe.merge import Merges, Words
-from vocabsmith.building.bpe.table import CountTable
 from vocabsmith.building.training.options import TrainOptions
 from vocabsmith.building.training.run import TrainingRun
 from vocabsmith.building.training.vocabulary import MergedVocabulary, TrainedVocabulary
 from vocabsmith.tokenizer.scheme import Scheme
+from vocabsmith.tokenizer.table import CountTable
 
 
 class TrainingCounts(NamedTuple):

@@ -6,13 +6,13 @@ from typing import Any
 
 from vocabsmith.building.bpe.merge import spell_out
 from vocabsmith.building.bpe.staged import learn_in_stages
-from vocabsmith.building.bpe.table import CountTable
 from vocabsmith.building.training.run import TrainingRun
 from vocabsmith.building.training.trainers.base import Trainer, TrainingCounts
 from vocabsmith.building.training.vocabulary import TrainedVocabulary
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.tokenizer.patterns import cut_by
 from vocabsmith.tokenizer.scheme import Scheme
+from vocabsmith.tokenizer.table import CountTable
 
 # For each kind of unit: one that a scheme must leave whole, and options under which it is.
 _EXAMPLE_AND_REMEDY = {
