@@ -19,6 +19,7 @@ import vocabsmith
 from vocabsmith.common.progress import showing
 from vocabsmith.native import Kernel, fallback, intrinsics
 from vocabsmith.native.kernels import STRICT_VARIABLE
+from vocabsmith.tokenizer.loading import load_tokenizer
 
 NOTICE = "Plain Numba runs them instead"
 words = st.integers(-(2**63), 2**63 - 1)
@@ -136,7 +137,8 @@ def call_every_kernel(folder, chat):
         vocabsmith.replay(AGENT, tokenizer=chat, engine="vllm", capacity=4096, report=False),
     ]
     parts = CountTable.of({word.encode(): 1 for word in prose(20)}).parts(3)
-    return [result.to_json() for result in results], [part.to_dict() for part in parts]
+    ids = [array.tolist() for array in load_tokenizer(chat).id_arrays(prose(2000))]
+    return [result.to_json() for result in results], [part.to_dict() for part in parts], ids
 
 
 def test_every_kernel_keeps_the_rules(tmp_path, chat, monkeypatch):

@@ -1,12 +1,13 @@
 """A tokenizer that someone else made, set up to measure with: no padding, truncation, dropout or added ends."""
 
 import functools
+import itertools
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 
@@ -16,6 +17,12 @@ from vocabsmith.tokenizer.deadline import in_time
 from vocabsmith.tokenizer.growth import most_growth
 from vocabsmith.tokenizer.hub import Unavailable
 from vocabsmith.tokenizer.patterns import PATTERNS, guarded
+
+if TYPE_CHECKING:
+    from vocabsmith.native import Array
+    from vocabsmith.tokenizer.quick_encoder import QuickEncoder
+
+QUICK_CHARACTERS = 1 << 16  # For less text than this, our own encoder is not worth loading.
 
 SPACE_SIGN = "▁"  # How SentencePiece-style vocabularies spell a space.
 
@@ -75,6 +82,12 @@ class LoadedTokenizer(ABC):
     @abstractmethod
     def ids(self, texts: Sequence[str]) -> list[list[int]]:
         """Return each text's ids alone, which is quicker than `encode`."""
+
+    def id_arrays(self, texts: Sequence[str]) -> list["Array"]:
+        """Return each text's ids as an array. For a great deal of text this can be far quicker than `ids`."""
+        import numpy as np
+
+        return [np.array(ids, np.int32) for ids in self.ids(texts)]
 
     @abstractmethod
     def decode(self, ids: Sequence[list[int]]) -> list[str]:
@@ -252,6 +265,23 @@ class JsonTokenizer(LoadedTokenizer):
     def ids(self, texts: Sequence[str]) -> list[list[int]]:
         encodings = self._run(self.backend.encode_batch_fast, texts, add_special_tokens=False)
         return [encoding.ids for encoding in encodings]
+
+    def id_arrays(self, texts: Sequence[str]) -> list["Array"]:
+        encoder = self._quick_encoder if sum(map(len, texts)) >= QUICK_CHARACTERS else None
+        if encoder is None:
+            return super().id_arrays(texts)
+        taken = [encoder.takes(text) for text in texts]
+        with guarded(self.name):
+            quick = iter(encoder.encode(list(itertools.compress(texts, taken))))
+        others = iter(super().id_arrays([text for text, is_taken in zip(texts, taken, strict=True) if not is_taken]))
+        return [next(quick if is_taken else others) for is_taken in taken]
+
+    @functools.cached_property
+    def _quick_encoder(self) -> "QuickEncoder | None":
+        from vocabsmith.tokenizer.quick_encoder import QuickEncoder
+
+        normalizers, pre_tokenizers = (list(stages(self.spec.get(part))) for part in ("normalizer", "pre_tokenizer"))
+        return QuickEncoder.of(self.backend, normalizers, pre_tokenizers)
 
     def decode(self, ids: Sequence[list[int]]) -> list[str]:
         return list(self._run(self.backend.decode_batch, ids, skip_special_tokens=False))

@@ -218,3 +218,29 @@ def cut(text: Array, start: int, stop: int, classes: Array, grammar: Grammar, bo
         pieces += 1
         borders[pieces] = at
     return pieces
+
+
+@Kernel
+def cut_around(text: Array, stop: int, match_lengths: Array, classes: Array, grammar: Grammar, borders: Array) -> int:
+    """Do as `cut` does from the text's start, but keep some matches whole, and cut what lies between each by itself.
+
+    `match_lengths` has each match's length at its start, and otherwise 0. `borders` must have room for every piece.
+    """
+    borders[0] = at = 0
+    pieces = 0
+    while at < stop:
+        match = at
+        while match < stop and not match_lengths[match]:
+            match += 1
+        first_byte = text[match]
+        text[match] = END  # The pattern must see the text end here.
+        while at < match:
+            at = _end_pre_token(text, classes, at, grammar)
+            pieces += 1
+            borders[pieces] = at
+        text[match] = first_byte
+        if match < stop:
+            at += match_lengths[match]
+            pieces += 1
+            borders[pieces] = at
+    return pieces

@@ -1,5 +1,6 @@
 """Distinct pre-tokens with their counts, and the hash table that collects them."""
 
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -69,7 +70,7 @@ class CountTable:
         starts = self.borders[rows]
         borders = np.cumsum(np.concatenate([[0], self.borders[rows + 1] - starts]))
         text = np.full(borders[-1] + len(PADDING), END, np.uint8)
-        _copy(self.text, starts, borders, text)
+        copy_runs(self.text, starts, borders, text)
         return CountTable(text, borders, self.counts[rows])
 
     def hashes(self) -> Array:
@@ -142,8 +143,8 @@ def _append(store: _Store, text: Array, start: int, length: int) -> int:
 
 
 @inline
-def _add_one(store: _Store, text: Array, start: int, length: int, key: Any, count: int) -> None:
-    """Add `count` to a pre-token's slot, taking an empty slot if it is new."""
+def _add_one(store: _Store, text: Array, start: int, length: int, key: Any, count: int) -> int:
+    """Add `count` to a pre-token's slot, taking an empty slot if it is new. Return the pre-token's index."""
     head, tail, at = key.head, key.tail, key.home
     while True:
         slot = store.slots[at]
@@ -155,6 +156,8 @@ def _add_one(store: _Store, text: Array, start: int, length: int, key: Any, coun
             break
         at = (at + 1) & (len(store.slots) - 1)
     slot.count += count
+    index: int = slot.index
+    return index
 
 
 @Kernel
@@ -181,6 +184,20 @@ def _add(store: _Store, text: Array, borders: Array, counts: Array, keys: Array)
 
 
 @Kernel
+def _number(store: _Store, text: Array, borders: Array, indices: Array, keys: Array) -> int:
+    """Add each piece and fill in its index, until the store is full. Return how many were done."""
+    key = keys[0]
+    for piece in range(len(indices)):
+        if store.size[0] + 1 >= len(store.borders):
+            return piece
+        start, length = borders[piece], borders[piece + 1] - borders[piece]
+        key.head, key.tail = _key(text, start, length)
+        key.home = _home(store.slots, key.head, key.tail)
+        indices[piece] = _add_one(store, text, start, length, key, 1)
+    return len(indices)
+
+
+@Kernel
 def _rehash(old: Array, new: Array) -> int:
     """Copy the filled slots into a larger, empty array."""
     for index in range(len(old)):
@@ -203,8 +220,8 @@ def _hash(text: Array, borders: Array, hashes: Array) -> int:
 
 
 @Kernel
-def _copy(text: Array, starts: Array, borders: Array, out: Array) -> int:
-    """Copy the pre-tokens that begin at `starts` in `text` to their `borders` in `out`."""
+def copy_runs(text: Array, starts: Array, borders: Array, out: Array) -> int:
+    """Copy the runs of elements that begin at `starts` in `text` to their `borders` in `out`."""
     for index in range(len(starts)):
         for offset in range(borders[index + 1] - borders[index]):
             out[borders[index] + offset] = text[starts[index] + offset]
@@ -234,15 +251,31 @@ class Tally:
 
     def add_pieces(self, text: Array, borders: Array, counts: Array = _ONCE) -> None:
         """Count the pieces of `text` that lie between `borders`."""
-        used_bytes = self._store.borders[self._store.size[0]]
-        needed_bytes = used_bytes + borders[-1] - borders[0] + len(PADDING)
-        self._store = self._store._replace(text=grown(self._store.text, needed_bytes, used_bytes))
+        self._make_room(borders[-1] - borders[0])
         while True:
             done = _add(self._store, text, borders, counts, np.empty(_AHEAD, _KEY))
             if done == len(borders) - 1:
                 return
             borders, counts = borders[done:], counts[done:]
             self._grow()
+
+    def number_pieces(self, text: Array, borders: Array) -> Array:
+        """Count the pieces, ENDs too, and return each one's index. Distinct pieces are numbered as they come."""
+        self._make_room(borders[-1] - borders[0])
+        indices = np.empty(len(borders) - 1, np.int64)
+        done = 0
+        while True:
+            done += _number(self._store, text, borders[done:], indices[done:], np.empty(1, _KEY))
+            if done == len(indices):
+                return indices
+            self._grow()
+
+    def pieces_from(self, first: int) -> list[bytes]:
+        """Return the distinct pieces from the index `first` on."""
+        _, text, borders, (size,) = self._store
+        data = text[borders[first] : borders[size]].tobytes()
+        ends = (borders[first : size + 1] - borders[first]).tolist()
+        return [data[start:stop] for start, stop in itertools.pairwise(ends)]
 
     def add_table(self, table: CountTable) -> None:
         self.add_pieces(table.text, table.borders, table.counts)
@@ -262,6 +295,11 @@ class Tally:
         if not size:
             text = np.frombuffer(PADDING, np.uint8)
         return CountTable(text[: borders[size] + len(PADDING)], borders[: size + 1], counts)
+
+    def _make_room(self, new_bytes: int) -> None:
+        used_bytes = self._store.borders[self._store.size[0]]
+        needed_bytes = used_bytes + new_bytes + len(PADDING)
+        self._store = self._store._replace(text=grown(self._store.text, needed_bytes, used_bytes))
 
     def _grow(self) -> None:
         """Double the slots. `borders` has room for half as many pre-tokens, so a search always ends."""

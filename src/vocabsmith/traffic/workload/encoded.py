@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from vocabsmith.common import progress
 from vocabsmith.common.spool import SpooledIds, SpooledTexts
 from vocabsmith.native import Array
@@ -47,7 +45,7 @@ def encode_segments(segments: Segments, tokenizer: LoadedTokenizer) -> SpooledId
 
 def _each_encoded(texts: Sequence[str], tokenizer: LoadedTokenizer) -> Iterator[Array]:
     for batch in in_batches(texts, f"Tokenizing with {tokenizer.name}"):
-        yield from (np.array(ids, np.int32) for ids in tokenizer.ids(batch))
+        yield from tokenizer.id_arrays(batch)
 
 
 @dataclass(frozen=True)
