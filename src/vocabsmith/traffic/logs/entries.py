@@ -31,7 +31,7 @@ class LogEntry:
     def read_message(self, raw: Any) -> list[Message]:
         """Convert a message of OpenAI, Anthropic or ShareGPT to one or more in OpenAI's format, and intern them."""
         place = self.request.place
-        return [self.pool.message(message, place) for message in read_message(raw, self._note_left_out)]
+        return [self.pool.message(message, place) for message in read_message(raw, self.note)]
 
     def plain_request(self, prompt: Any, output: Any = None) -> Request:
         """Return the entry's request with a prompt that needs no template. It and its output are text or token ids."""
@@ -47,9 +47,9 @@ class LogEntry:
         """Return the one copy that is kept of a list of tools, or the like."""
         return self.pool.intern(value, self.request.place)
 
-    def _note_left_out(self, part_type: str) -> None:
-        what = f"of type {part_type:.30} left out, not being plain text"
-        self.ledger.note("message part", what, self.request.place)
+    def note(self, noun: str, what: str) -> None:
+        """Count something in this entry for a warning, as `Ledger.note` does."""
+        self.ledger.note(noun, what, self.request.place)
 
 
 def open_entry(value: Any, place: str, pool: ValuePool, ledger: Ledger) -> LogEntry:

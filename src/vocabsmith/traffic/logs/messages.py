@@ -1,25 +1,33 @@
-"""Bring the messages and tools of OpenAI, Anthropic and ShareGPT to OpenAI's chat format."""
+"""Bring the messages and tools of OpenAI, Anthropic, ShareGPT and LangChain to OpenAI's chat format."""
 
 import json
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from vocabsmith.common import limits
 from vocabsmith.traffic.logs.model import BadRecord, Message
+from vocabsmith.traffic.logs.unread import unread_texts
 
+Note = Callable[[str, str], None]  # Is told a noun and what became of it, for a warning.
 NoteLeftOut = Callable[[str], None]  # Is told the type of each part that has no text, such as "image_url".
 
 _ROLE_ALIASES = {
-    "human": "user",
-    "gpt": "assistant",
-    "bot": "assistant",
-    "model": "assistant",
-    "observation": "tool",
-    "function": "tool",
+    **dict.fromkeys(("human", "prompter"), "user"),
+    **dict.fromkeys(("gpt", "bot", "model", "ai", "chatbot", "chatgpt"), "assistant"),
+    **dict.fromkeys(("observation", "function", "function_response", "tool_response", "tool_result"), "tool"),
 }
+_KNOWN_ROLES = ("system", "developer", "user", "assistant", "tool", "ipython")
+_CALL_ROLES = ("function_call", "tool_call")  # ShareGPT has a call as the text of a message with such a role.
+_LANGCHAIN_TYPES = ("system", "human", "ai", "tool", "function")
 _TEXT_TYPES = ("text", "input_text", "output_text")
+_MEDIA_TYPE = re.compile("image|audio|video|file|document|search_result|tool_reference")
+_CONTENT_KEYS = ("content", "value", "parts", "text", "refusal")
 _KEPT_KEYS = ("name", "tool_call_id", "reasoning_content", "reasoning", "thinking")  # A chat template may show them.
+_MEDIA_KEYS = ("images", "audio")
+_READ_KEYS = frozenset(("role", "from", "tool_calls", "function_call", *_KEPT_KEYS, *_MEDIA_KEYS))
+_ARGUMENT_KEYS = ("arguments", "input", "args", "parameters")  # OpenAI's, Anthropic's, LangChain's and Llama's.
 
 
 def parse_embedded_json(value: Any) -> Any:
@@ -40,35 +48,47 @@ def parse_embedded_json(value: Any) -> Any:
 
 
 def text_of(message: Message) -> str:
-    """Return a message's text. Parts are joined by a line end, as vLLM does for a template that wants a string."""
+    """Return a message's text. Parts are joined by a line end, as vLLM does for a template that wants a string.
+
+    A tool's result that is an object gives its JSON.
+    """
     content = message.get("content", "")
     if isinstance(content, str):
         return content
+    if isinstance(content, Mapping):
+        return _as_json(content)
     return "\n".join(part["text"] for part in content)
 
 
-def read_message(raw: Any, note_left_out: NoteLeftOut) -> list[Message]:
+def read_message(raw: Any, note: Note) -> list[Message]:
     """Convert one logged message. One of Anthropic's may become several: each tool result is a message of its own."""
+    raw = _unwrapped(raw)
     role = _role(raw)
-    content = raw.get("content", raw.get("value"))
+    content_key = _content_key(raw)
+    content = raw.get(content_key)
     calls = parse_embedded_json(raw.get("tool_calls") or raw.get("function_call")) or []
-    if role == "function_call":  # ShareGPT has the call as the text of a message with this role.
+    if role in _CALL_ROLES:
         role = "assistant"
         calls = parse_embedded_json(content)
         content = None
     if not isinstance(calls, list):
         calls = [calls]
+    if role not in _KNOWN_ROLES:
+        note("message", f"had the unknown role {role!r:.30}, and did not count as the model's")
 
-    message: dict[str, Any] = {"role": _ROLE_ALIASES.get(role, role)}
+    message: dict[str, Any] = {"role": role}
     for key in _KEPT_KEYS:
         if isinstance(raw.get(key), str):
             message[key] = raw[key]
 
     tool_results: list[Message] = []
-    if isinstance(content, list | Mapping):
-        parts = _sort_parts(content, note_left_out)
+    if role == "tool" and _is_data(content):
+        if not isinstance(content, Mapping):  # A list would pass for parts.
+            content = _as_json(content)
+    elif isinstance(content, list | Mapping):
+        parts = _sort_parts(content, note)
         content = parts.texts or None
-        calls = [*calls, *parts.tool_calls]
+        calls = _without_repeats(calls, parts.tool_calls)
         tool_results = parts.tool_results
         if parts.thoughts:
             message["reasoning_content"] = message.get("reasoning_content", "") + "".join(parts.thoughts)
@@ -81,7 +101,16 @@ def read_message(raw: Any, note_left_out: NoteLeftOut) -> list[Message]:
         message["tool_calls"] = [_read_tool_call(call) for call in calls]
     if tool_results and content is None and not calls:  # The message was only a wrapper for the results.
         return tool_results
+    _account_for_the_rest(raw, content_key, message, note)
     return [*tool_results, message]
+
+
+def has_anthropic_parts(raw: Any) -> bool:
+    """Whether a logged message has a kind of part that only Anthropic's format has."""
+    content = raw.get("content") if isinstance(raw, Mapping) else None
+    if not isinstance(content, list):
+        return False
+    return any(isinstance(part, Mapping) and part.get("type") in ("tool_use", "tool_result") for part in content)
 
 
 def read_tools(raw: Any) -> list[Any] | None:
@@ -94,13 +123,93 @@ def read_tools(raw: Any) -> list[Any] | None:
     return [_read_tool(tool) for tool in tools]
 
 
+def _as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _unwrapped(raw: Any) -> Any:
+    """Return a message that LangChain has serialised as a plain one. Any other comes back as it is.
+
+    It writes `{"type": "human", "content": ...}`, perhaps with the fields under `data` or `kwargs`.
+    """
+    if not isinstance(raw, Mapping) or "role" in raw or "from" in raw:
+        return raw
+    fields = raw.get("kwargs") or raw.get("data") or raw
+    if not isinstance(fields, Mapping):
+        return raw
+    names = [fields.get("type"), raw.get("type")]
+    if isinstance(raw.get("id"), list):  # ["langchain", "schema", "messages", "HumanMessage"]
+        names += raw["id"][-1:]
+    kinds = (str(name).lower().removesuffix("chunk").removesuffix("message") for name in names)
+    role = fields.get("role") or next((kind for kind in kinds if kind in _LANGCHAIN_TYPES), None)
+    message = {**fields, "role": role}
+    if isinstance(message.get("additional_kwargs"), Mapping):  # As the provider sent them, so these come first.
+        message |= {key: value for key, value in message.pop("additional_kwargs").items() if value}
+    return message
+
+
 def _role(raw: Any) -> str:
-    """Return a logged message's role in lower case. ShareGPT calls it `from`."""
+    """Return a logged message's role, by OpenAI's name for it. ShareGPT has it under `from`."""
     if isinstance(raw, Mapping):
         role = raw.get("role") or raw.get("from")
         if isinstance(role, str):
-            return role.strip().lower()
+            role = role.strip().lower()
+            return _ROLE_ALIASES.get(role, role)
+        raise BadRecord("has a message without a role", remedy="Name the key that has it with --map role=KEY")
     raise BadRecord("has a message without a role")
+
+
+def _content_key(raw: Mapping[str, Any]) -> str:
+    """Return the first of the usual keys that has any content, or else the first that is there at all."""
+    for key in _CONTENT_KEYS:
+        if raw.get(key):
+            return key
+    return "content" if "content" in raw else "value"
+
+
+def _account_for_the_rest(raw: Mapping[str, Any], content_key: str, message: Message, note: Note) -> None:
+    """Warn of what a logged message has beside what was read. If that is all its text, refuse it."""
+    for key in _MEDIA_KEYS:
+        if raw.get(key):
+            _note_left_out(key, note)
+    if raw.keys() - _READ_KEYS <= {content_key}:
+        return
+    text = text_of(message)
+    read_texts = [text, *(message[key] for key in _KEPT_KEYS if key in message)]
+    is_empty = not text.strip() and "tool_calls" not in message
+    for key, is_prose in unread_texts(raw, {*_READ_KEYS, content_key}, read_texts):
+        if is_empty and is_prose:
+            problem = f"has a message whose text is under {key!r:.40}, which is not read"
+            raise BadRecord(problem, remedy="Name that key with --map content=KEY")
+        if is_empty or is_prose:
+            note("message", f"had text under {key!r:.40}, which was not read")
+
+
+def _note_left_out(part_type: str, note: Note) -> None:
+    note("message part", f"of type {part_type:.30} left out, not being plain text")
+
+
+def _is_data(result: Any) -> bool:
+    """Whether a tool's result is a value of the tool's own, such as {"high": "06:10"}, and no text or parts."""
+    if isinstance(result, list):
+        return bool(result) and not any(isinstance(item, str) or _is_part(item) for item in result)
+    return not isinstance(result, str | None) and not _is_part(result)
+
+
+def _is_part(value: Any) -> bool:
+    if not isinstance(value, Mapping):
+        return False
+    if "type" not in value:
+        return value.keys() == {"text"} and isinstance(value["text"], str)
+    if value["type"] in _TEXT_TYPES:
+        return _part_text(value) is not None
+    return _MEDIA_TYPE.search(str(value["type"])) is not None
+
+
+def _without_repeats(calls: list[Any], calls_in_parts: list[Any]) -> list[Any]:
+    """Join a message's two lists of calls. LangChain has each of Anthropic's in both."""
+    ids = [call.get("id") for call in calls if isinstance(call, Mapping) and call.get("id")]
+    return [*calls, *(call for call in calls_in_parts if call.get("id") not in ids)]
 
 
 @dataclass
@@ -113,47 +222,58 @@ class _SortedParts:
     tool_results: list[Message] = field(default_factory=list)
 
 
-def _sort_parts(content: list[Any] | Mapping[str, Any], note_left_out: NoteLeftOut) -> _SortedParts:
+def _sort_parts(content: list[Any] | Mapping[str, Any], note: Note) -> _SortedParts:
     """Sort content that is a list of parts, or a single part. An image or the like is left out, and noted."""
     parts = _SortedParts()
     for part in content if isinstance(content, list) else [content]:
         if isinstance(part, str):
             part = {"type": "text", "text": part}
         part_type = part.get("type", "text") if isinstance(part, Mapping) else None
-        if part_type in _TEXT_TYPES and isinstance(part.get("text"), str):
-            parts.texts.append({"type": "text", "text": part["text"]})
-        elif part_type == "document" and _is_text_source(part.get("source")):
-            parts.texts.append({"type": "text", "text": str(part["source"].get("data", ""))})
+        if not isinstance(part_type, str):
+            raise BadRecord("has a part of a message that is neither text nor of a named type")
+        if (text := _part_text(part)) is not None:
+            parts.texts.append({"type": "text", "text": text})
         elif part_type == "thinking" and isinstance(part.get("thinking"), str):
             parts.thoughts.append(part["thinking"])
+        elif part_type == "reasoning" and isinstance(part.get("text"), str):
+            parts.thoughts.append(part["text"])
         elif part_type == "tool_use":
             parts.tool_calls.append(part)
         elif part_type == "tool_result":
             result = {"role": "tool", "content": part.get("content") or "", "tool_call_id": part.get("tool_use_id")}
-            parts.tool_results += read_message(result, note_left_out)
-        elif isinstance(part_type, str) and part_type not in _TEXT_TYPES:
-            note_left_out(part_type)
+            parts.tool_results += read_message(result, note)
+        elif part_type not in _TEXT_TYPES:
+            _note_left_out(part_type, note)
         else:
             raise BadRecord("has a part of a message that is neither text nor of a named type")
     return parts
 
 
-def _is_text_source(source: Any) -> bool:
-    return isinstance(source, Mapping) and source.get("type") == "text"
+def _part_text(part: Mapping[str, Any]) -> str | None:
+    """Return the text of a part that is plain text, and None for any other."""
+    part_type, source = part.get("type", "text"), part.get("source")
+    text = None
+    if part_type in _TEXT_TYPES:
+        text = part.get("text", part.get("content"))
+    elif part_type == "refusal":
+        text = part.get("refusal")
+    elif part_type == "document" and isinstance(source, Mapping) and source.get("type") == "text":
+        text = str(source.get("data", ""))
+    return text if isinstance(text, str) else None
 
 
 def _read_tool_call(raw: Any) -> dict[str, Any]:
     """Convert a tool call. OpenAI has its name and arguments under `function`, and the others have them at the top."""
     function = raw
-    if isinstance(raw, Mapping) and raw.get("function"):
-        function = raw["function"]
+    if isinstance(raw, Mapping):
+        function = raw.get("function") or raw.get("custom") or raw
     if not isinstance(function, Mapping) or not isinstance(function.get("name"), str):
         raise BadRecord("has a tool call without a name")
-    arguments = function.get("arguments")
-    if arguments is None:
-        arguments = function.get("input")  # Anthropic's word.
+    arguments = next((function[key] for key in _ARGUMENT_KEYS if function.get(key) is not None), None)
     if arguments is None:
         arguments = {}
+        for key, _ in unread_texts(function, ("name",), ()):
+            raise BadRecord(f"has a tool call with no `arguments`, but text under {key!r:.40}")
     call = {"type": "function", "function": {"name": function["name"], "arguments": arguments}}
     if raw.get("id") is None:
         return call

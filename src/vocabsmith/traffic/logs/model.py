@@ -11,6 +11,7 @@ Message = Mapping[str, Any]  # In OpenAI's chat format, with no value that is No
 # The two units that a record may be: every call of one conversation, or a single call.
 CONVERSATION, REQUEST = "conversation", "request"
 
+ANTHROPIC = "anthropic"  # The `api` of a request in the format of Anthropic's Messages API.
 
 # The fields of a chat request, by OpenAI's and vLLM's names, by which an engine may render it otherwise.
 PROMPT_SETTINGS = (
@@ -21,10 +22,15 @@ PROMPT_SETTINGS = (
     "reasoning_effort",
     "tool_choice",
 )
+_ENDING_SETTINGS = ("add_generation_prompt", "continue_final_message")
 
 
 class BadRecord(Exception):
     """What is wrong with one record, such as "has no messages". The reader puts the file and line in front."""
+
+    def __init__(self, problem: str, *, remedy: str = "Mend the record") -> None:
+        super().__init__(problem)
+        self.remedy = remedy
 
 
 class NoTraffic(Exception):
@@ -56,6 +62,7 @@ class Request:
     tenant: str | None = None  # Requests of different tenants share no cache.
     model: str | None = None  # Each has a cache of its own.
     usage: LoggedUsage | None = None
+    api: str | None = None  # ANTHROPIC, or None for OpenAI's. An engine may render the two differently.
     number: int = 0  # How many records were read before its own.
 
     @property
@@ -78,6 +85,12 @@ class Request:
     def reply(self) -> Message | None:
         """The message that follows the prompt, if the log has it."""
         return self.history[self.length] if self.length < len(self.history) else None
+
+    @property
+    def opens_a_turn(self) -> bool:
+        """Whether its settings let the model start a new message, rather than go on from the last one."""
+        settings = self.settings or {}
+        return not settings.get("continue_final_message") and settings.get("add_generation_prompt") is not False
 
 
 class LoggedTurn(NamedTuple):
@@ -105,14 +118,19 @@ class Record:
 
     @property
     def ends_in_reply(self) -> bool:
-        """Whether the last message of the would-be prompt is the model's own."""
+        """Whether the last message of the would-be prompt is the model's reply, and no prefill that was sent to it."""
         request = self.request
-        return request.length > 0 and request.history[request.length - 1]["role"] == "assistant"
+        if request.length == 0 or request.reply is not None or not request.opens_a_turn:
+            return False
+        return bool(request.history[request.length - 1]["role"] == "assistant")
 
     def requests(self) -> list[Request]:
         """Return one request for each turn. A turn without a time or a model takes the record's."""
         if not self.turns:
             return [self.request]
+        settings = self.request.settings
+        if settings and not self.request.opens_a_turn:  # That can be true only of a request as a whole.
+            settings = {name: value for name, value in settings.items() if name not in _ENDING_SETTINGS} or None
         return [
             replace(
                 self.request,
@@ -120,6 +138,7 @@ class Record:
                 time=self.request.time if turn.time is None else turn.time,
                 model=turn.model or self.request.model,
                 usage=turn.usage,
+                settings=settings,
             )
             for turn in self.turns
         ]

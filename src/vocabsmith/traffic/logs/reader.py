@@ -41,6 +41,7 @@ class Trace:
     notes: list[str]  # Warnings from finding the files.
     sources: Sequence[Source]
     readings: Mapping[str, Reading]  # By file name.
+    time_field: str | None = None  # Where the log has its requests' times. None if it has none.
 
     @functools.cached_property
     def files(self) -> list[FileReading]:

@@ -76,7 +76,7 @@ class RecordReader:
         return naming
 
     def _report(self, place: str, problem: BadRecord) -> None:
-        self._ledger.bad_record(place, str(problem), "Mend the record")
+        self._ledger.bad_record(place, str(problem), problem.remedy)
 
 
 def _field_text(fields: Mapping[str, Any], dotted_name: str) -> str:

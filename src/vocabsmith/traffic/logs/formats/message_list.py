@@ -6,8 +6,8 @@ from typing import Any
 
 from vocabsmith.traffic.logs.entries import LogEntry, nested_value, plain_keys
 from vocabsmith.traffic.logs.formats.interface import LogFormat
-from vocabsmith.traffic.logs.messages import parse_embedded_json, read_tools
-from vocabsmith.traffic.logs.model import CONVERSATION, REQUEST, BadRecord, LoggedTurn, Message, Record
+from vocabsmith.traffic.logs.messages import has_anthropic_parts, parse_embedded_json, read_tools, text_of
+from vocabsmith.traffic.logs.model import ANTHROPIC, CONVERSATION, REQUEST, BadRecord, LoggedTurn, Message, Record
 from vocabsmith.traffic.logs.times import time_of
 from vocabsmith.traffic.logs.usage import read_usage
 
@@ -32,11 +32,13 @@ def read_message_list(entry: LogEntry, raw_messages: list[Any]) -> Record:
     """Read some messages, with the system prompt, the tools and the response that the entry has beside them."""
     history, turns = _read_history(entry, raw_messages)
     request = replace(entry.request, history=history, length=len(history), tools=_read_entry_tools(entry))
+    if _is_anthropic(entry, raw_messages):
+        request.api = ANTHROPIC
     record = Record(fields=entry.fields, request=request, turns=turns)
-    if not record.ends_in_reply:
-        reply = _reply_in(entry.response)
-        if reply:
-            request.history = [*history, *entry.read_message(reply)]
+    if raw_reply := _reply_in(entry.response):
+        reply = entry.read_message(raw_reply)
+        if not record.ends_in_reply or _follows_a_prefill(entry, history[-1], reply[-1]):
+            request.history = [*history, *reply]
     record.unit = _evident_unit(entry, record)
     return record
 
@@ -65,6 +67,27 @@ def _read_history(entry: LogEntry, raw_messages: list[Any]) -> tuple[list[Messag
             turns.append(LoggedTurn(len(history), time_of(call, raw, extra, response), usage))
         history += messages
     return history, turns
+
+
+def _is_anthropic(entry: LogEntry, raw_messages: list[Any]) -> bool:
+    """Whether an entry has anything that a request to Anthropic's Messages API has, and one to OpenAI's has not."""
+    fields = entry.fields
+    if "system" in fields and ("max_tokens" in fields or isinstance(fields["system"], list)):
+        return True
+    if any(name in fields for name in ("anthropic_version", "stop_sequences")):
+        return True
+    if any(str(fields.get(name)).partition("?")[0].endswith("/v1/messages") for name in ("url", "path", "endpoint")):
+        return True
+    if nested_value(fields, "tools", 0, "input_schema") or nested_value(entry.response, "stop_reason"):
+        return True
+    return any(map(has_anthropic_parts, raw_messages))
+
+
+def _follows_a_prefill(entry: LogEntry, last: Message, reply: Message) -> bool:
+    """Whether a server's response goes on from the assistant's last message, and is not that message logged twice."""
+    if isinstance(entry.response, str) or "tool_calls" in last:
+        return False
+    return not text_of(last).strip().endswith(text_of(reply).strip()) or "tool_calls" in reply
 
 
 def _logged_calls(entry: LogEntry) -> dict[str, Mapping[str, Any]]:
@@ -98,7 +121,7 @@ def _evident_unit(entry: LogEntry, record: Record) -> str | None:
     fields = entry.fields
     if not entry.body and any(name in fields for name in _CONVERSATION_FIELDS):
         return CONVERSATION
-    if "messages" in entry.body or "request_id" in fields:
+    if "messages" in entry.body or "request_id" in fields or not record.request.opens_a_turn:
         return REQUEST
     was_sent = entry.response or any(name in fields for name in _SAMPLING_FIELDS)
     if was_sent and not record.ends_in_reply:
