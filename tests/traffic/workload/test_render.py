@@ -1,3 +1,6 @@
+import copy
+import json
+
 import pytest
 from support import AGENT, CASES, hub_model, read_records
 from transformers import AutoTokenizer
@@ -41,10 +44,23 @@ def rendered(records, source):
     return [renderer.render(request) for request in requests], trace.warnings()
 
 
+def with_arguments_parsed(messages):
+    messages = copy.deepcopy(messages)
+    for message in messages:
+        message["content"] = message.get("content") or ""
+        for call in message.get("tool_calls", ()):
+            call["function"]["arguments"] = json.loads(call["function"]["arguments"])
+    return messages
+
+
 def as_transformers_does(auto, records, **options):
     return [
         auto.apply_chat_template(
-            record["messages"][:index], tools=record.get("tools"), tokenize=False, add_generation_prompt=True, **options
+            with_arguments_parsed(record["messages"][:index]),
+            tools=record.get("tools"),
+            tokenize=False,
+            add_generation_prompt=True,
+            **options,
         )
         for record in records
         for index, message in enumerate(record["messages"])

@@ -82,6 +82,7 @@ class Template:
     def __init__(self, name: str, sources: Mapping[str, str], special_tokens: Mapping[str, Any]) -> None:
         """`sources` has the template called "default", and perhaps one called "tool_use"."""
         self.name = name
+        self._sources = dict(sources)
         self._process: Any = subprocess.Popen(
             [sys.executable, "-c", _START_RUNNER, *sys.path],
             stdin=subprocess.PIPE,
@@ -91,6 +92,12 @@ class Template:
         weakref.finalize(self, _stop, self._process)
         self._send((dict(sources), dict(special_tokens), SECONDS, limits.RECORD_BYTES))
         self._answer()
+
+    def source_for(self, *, has_tools: bool) -> str:
+        """Return the source of the template that a request goes to."""
+        if has_tools and "tool_use" in self._sources:
+            return self._sources["tool_use"]
+        return self._sources["default"]
 
     def render(
         self, messages: Sequence[Message], tools: list[Any] | None, variables: Variables = None, *, prompt: bool = True

@@ -11,6 +11,7 @@ from datetime import datetime
 from typing import Any, NoReturn
 
 import jinja2
+import jinja2.defaults
 import jinja2.ext
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
@@ -33,6 +34,7 @@ _LONGEST_ERROR = 1000
 _SECONDS_A_REQUEST = 0.25
 _SECONDS_A_BYTE = 1e-6
 
+_ALWAYS_GIVEN = {"messages", "tools", "add_generation_prompt", "raise_exception", "strftime_now", "loop"}
 _CONTINUE_TAG = "CONTINUE_FINAL_MESSAGE_TAG "  # The one that transformers uses, space and all.
 
 
@@ -139,9 +141,29 @@ def _tagged(message: Mapping[str, Any]) -> dict[str, Any]:
     return {**message, "content": [*parts, {**last, "text": last["text"] + _CONTINUE_TAG}]}
 
 
+def parse_template(source: str) -> jinja2.nodes.Template:
+    """Return the syntax tree of a template that is known to compile. Nothing of it is run."""
+    return _environment().parse(source)
+
+
+def variables_of_requests(source: str) -> set[str]:
+    """Return the variables that a template reads and that only a request can give it, such as `documents`."""
+    tree = parse_template(source)
+    names = {name.name for name in tree.find_all(jinja2.nodes.Name) if name.ctx == "load"}
+    names -= {name.name for name in tree.find_all(jinja2.nodes.Name) if name.ctx != "load"}
+    names -= {macro.name for macro in tree.find_all(jinja2.nodes.Macro)}
+    return {
+        name for name in names - _ALWAYS_GIVEN - set(jinja2.defaults.DEFAULT_NAMESPACE) if not name.endswith("_token")
+    }
+
+
+def _environment() -> _Sandbox:
+    return _Sandbox(trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, jinja2.ext.loopcontrols])
+
+
 def _compile(sources: Mapping[str, str], special_tokens: Mapping[str, Any]) -> dict[str, ReusingTemplate]:
     """Compile the templates "default" and "tool_use". With no loader, `include` and `import` reach no file."""
-    environment = _Sandbox(trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, jinja2.ext.loopcontrols])
+    environment = _environment()
     environment.filters["tojson"] = _to_json
     environment.globals |= {"raise_exception": _refuse, "strftime_now": datetime.now().strftime, **special_tokens}
     default = ReusingTemplate(environment, sources["default"])
