@@ -15,7 +15,6 @@ class Baseline:
         self.tokenizer = tokenizer
         self.encoded = encoded
         self.prompts = encoded.prompts
-        self._trees: dict[bool, Tree] = {}
 
     @functools.cached_property
     def replies(self) -> SpooledIds:
@@ -24,7 +23,12 @@ class Baseline:
 
     def tree(self, *, keep_outputs: bool) -> Tree:
         """Return the tree of the requests, in which each leaves its prompt in the cache, and perhaps its reply."""
-        keep_outputs = keep_outputs and len(self.prompts.replies) > 0
-        if keep_outputs not in self._trees:
-            self._trees[keep_outputs] = self.encoded.tree(self.replies if keep_outputs else None)
-        return self._trees[keep_outputs]
+        return self._tree_with_outputs if keep_outputs else self._tree_of_prompts
+
+    @functools.cached_property
+    def _tree_with_outputs(self) -> Tree:
+        return self.encoded.tree(self.replies)
+
+    @functools.cached_property
+    def _tree_of_prompts(self) -> Tree:
+        return self._tree_with_outputs.without_outputs()

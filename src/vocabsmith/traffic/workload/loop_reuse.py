@@ -4,7 +4,6 @@ A loop that `loop_analysis` finds to be local keeps what each pass printed. In t
 and its old text is used, if all that it reads is as it was. All else in the template runs every time.
 """
 
-import itertools
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -38,7 +37,7 @@ class _Loop:
         self._pass_start: int | None = None  # In `output`, for the pass that is running.
 
     def start(self, items: Any, indexed: list[Any], whole: list[Any]) -> Any:
-        """Work out which passes need not run, and return the items."""
+        """Work out which passes need not run, and return the items without most of theirs."""
         lists = [items, *indexed]
         self._running = _Run(lists, self._as_json(whole), [])
         self._pass_start = None
@@ -47,7 +46,11 @@ class _Loop:
             shared = min(map(_shared_items, self._last.lists, lists))
             # The first passes run too, since `messages[loop.index0 - 1]` there is the last message.
             self._reused = range(self._inputs.reach, shared - self._inputs.reach)
-        return items
+        if len(self._reused) < 2:
+            self._reused = range(0)
+            return items
+        # The first and the last stay, to be the `nextitem` and the `previtem` of their neighbours.
+        return items[: self._reused.start + 1] + items[self._reused.stop - 1 :]
 
     def is_skipped(self, loop: LoopContext) -> bool:
         """Return whether this pass is the first of those that need not run. If so, print them all and step past."""
@@ -58,8 +61,8 @@ class _Loop:
         texts = self._last.texts[self._reused.start : self._reused.stop]
         self._output.extend(texts)
         self._running.texts.extend(texts)
-        for _ in itertools.islice(loop, len(texts) - 1):
-            pass
+        next(loop)
+        loop.index0 = self._reused.stop - 1
         return True
 
     def finish(self, _: None) -> bool:
@@ -118,6 +121,7 @@ class ReusingTemplate:
                 self._add_reuse(loop, statements, inputs)
         tree.set_environment(environment)
         self._template = environment.from_string(tree)
+        self._template.globals = dict(environment.globals)  # Each rendering copies them, which is slow for a ChainMap.
 
     def render(self, variables: Mapping[str, Any]) -> str:
         self._output.clear()

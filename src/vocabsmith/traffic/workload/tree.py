@@ -1,7 +1,7 @@
 """Token sequences as a tree of shared prefixes. A cache needs no more than this: who shares how much with whom."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,7 +19,7 @@ class Tree:
     nodes of depths 3 and 4, whose parent has depth 2.
     """
 
-    parents: list[int]  # By node.
+    parents: list[int]  # By node. A parent comes before its children.
     depths: list[int]  # By node, in tokens.
     prompts: list[int]  # Each request's node, in order.
     stored: list[int]  # The node of what each request leaves in the cache: its prompt, and perhaps its output.
@@ -43,6 +43,21 @@ class Tree:
                 first, second = second, first
             first = parents[first]
         return depths[first]
+
+    def without_outputs(self) -> "Tree":
+        """Return the tree in which each request leaves only its prompt in the cache."""
+        is_in_a_prompt = [False] * len(self.parents)
+        for node in self.prompts:
+            is_in_a_prompt[node] = True
+        for node in range(len(self.parents) - 1, 0, -1):  # Children before their parents.
+            if is_in_a_prompt[node]:
+                is_in_a_prompt[self.parents[node]] = True
+        kept = [0, *(node for node in range(1, len(self.parents)) if is_in_a_prompt[node])]
+        new_numbers = {node: number for number, node in enumerate(kept)}
+        prompts = [new_numbers[node] for node in self.prompts]
+        parents = [new_numbers[self.parents[node]] for node in kept]
+        depths = [self.depths[node] for node in kept]
+        return replace(self, parents=parents, depths=depths, prompts=prompts, stored=prompts)
 
     def lengths(self) -> Array:
         """Return the number of tokens in each request's prompt."""
