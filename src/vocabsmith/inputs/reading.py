@@ -19,6 +19,8 @@ class Reading:
     fields: tuple[str, ...] = ()  # Those that hold the text of a record.
     encoding: str | None = None
     tenant_field: str | None = None  # In a log. Requests that differ in it are never one conversation.
+    map: tuple[str, ...] = ()  # In a log: where the user said that its fields are, each as NAME=PATH.
+    only_models: tuple[str, ...] = ()  # In a log: the models whose requests were kept, if not all were.
 
     def describe(self) -> str:
         """Say it in words, such as "text, one document a line"."""
@@ -31,6 +33,10 @@ class Reading:
             parts.append(f"the text in {' and '.join(map(repr, self.fields))}")
         if self.tenant_field:
             parts.append(f"the tenant in {self.tenant_field!r}")
+        if self.map:
+            parts.append(f"its fields mapped as {' and '.join(map(repr, self.map))}")
+        if self.only_models:
+            parts.append(f"only the requests to {' and '.join(map(repr, self.only_models))}")
         if self.encoding not in (None, "utf-8"):
             parts.append(f"in {self.encoding}")
         return ", ".join(parts)

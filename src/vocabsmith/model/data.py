@@ -100,7 +100,8 @@ class _DataReader:
     def _read_log(self, traces: Any, role: str, options: ReadOptions) -> PassageSet:
         log_options = TraceOptions(encoding=options.encoding, skip_bad=options.skip_bad)
         trace = read_trace(traces, log_options, earlier=self._seen.readings)
-        return passages_of_trace(trace, role, ChatTokenizer(self._model.tokenizer, self._chat_template, trace))
+        tokenizer = self._model.tokenizer
+        return passages_of_trace(trace, role, ChatTokenizer(tokenizer, self._chat_template, trace), tokenizer)
 
 
 def _may_be_a_log(options: ReadOptions) -> bool:

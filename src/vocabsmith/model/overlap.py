@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable
 
 from vocabsmith.model.passages import DIGEST_LENGTH, Excerpt, Passage, digest_of
+from vocabsmith.traffic.logs.messages import text_of
 from vocabsmith.traffic.logs.model import Conversation
 from vocabsmith.traffic.logs.pool import loaded
 
@@ -93,5 +94,6 @@ def _document_texts(passage: Passage) -> list[str]:
         starts = [document.start for document in passage.documents]
         return [passage.text[start:stop] for start, stop in zip(starts, [*starts[1:], None], strict=True)]
     request = passage.conversation.longest
-    contents = [request.text, *(message.get("content") for message in request.history)]
-    return [content for content in contents if isinstance(content, str)]
+    if request.plain is not None:
+        return [passage.text]
+    return [text_of(loaded(message)) for message in request.history]

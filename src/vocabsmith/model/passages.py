@@ -15,7 +15,8 @@ from vocabsmith.inputs.batch import whole_documents
 from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.inputs.reading import FileReading
 from vocabsmith.native.utf8 import END_BYTE
-from vocabsmith.traffic.logs.model import Conversation
+from vocabsmith.tokenizer.loaded import LoadedTokenizer
+from vocabsmith.traffic.logs.model import Conversation, Request
 from vocabsmith.traffic.logs.reader import Trace
 from vocabsmith.traffic.workload.chat import ChatTokenizer
 from vocabsmith.traffic.workload.template import TemplateFailure
@@ -83,6 +84,7 @@ class PassageSet:
     warnings: list[str]
     files: list[FileReading] = field(default_factory=list)
     chat: ChatTokenizer | None = None  # Of a log.
+    tokenizer: LoadedTokenizer | None = None  # Of a log. It turns token ids back into text.
     as_one_file: AsOneFile | None = None  # Of a corpus.
 
     @property
@@ -95,13 +97,12 @@ class PassageSet:
 
     def reply_ranges(self, passage: Passage) -> list[tuple[int, int]]:
         """Return the characters at which each reply starts and stops in a passage. Plain text has none."""
-        if self.chat is None or passage.conversation is None:
+        if self.chat is None or self.tokenizer is None or passage.conversation is None:
             return []
         ranges = []
         for request in passage.conversation.requests:
             try:
-                prompt = self.chat.renderer.render(request)
-                reply = self.chat.renderer.reply(request)
+                prompt, reply = _prompt_and_reply(request, self.chat, self.tokenizer)
             except TemplateFailure:
                 continue
             if reply and passage.text.startswith(prompt):
@@ -109,7 +110,7 @@ class PassageSet:
         return ranges
 
 
-def passages_of_trace(trace: Trace, role: str, chat: ChatTokenizer) -> PassageSet:
+def passages_of_trace(trace: Trace, role: str, chat: ChatTokenizer, tokenizer: LoadedTokenizer) -> PassageSet:
     """Make a passage of each conversation: its longest request and the reply, as the chat template writes them."""
     if trace.hashes_only:
         raise VocabsmithError(f"{trace.name}: has hashes and no text, so a model cannot read it. Give conversations.")
@@ -117,7 +118,7 @@ def passages_of_trace(trace: Trace, role: str, chat: ChatTokenizer) -> PassageSe
     for conversation in trace.conversations:
         request = conversation.longest
         try:
-            text = chat.renderer.render(request) + chat.renderer.reply(request)
+            text = "".join(_prompt_and_reply(request, chat, tokenizer))
         except TemplateFailure as failure:
             problem = f"the chat template fails on it ({failure})"
             trace.ledger.bad_record(request.place, problem, "Give another --chat-template")
@@ -134,7 +135,33 @@ def passages_of_trace(trace: Trace, role: str, chat: ChatTokenizer) -> PassageSe
         warnings=trace.warnings(),
         files=trace.files,
         chat=chat,
+        tokenizer=tokenizer,
     )
+
+
+def _prompt_and_reply(request: Request, chat: ChatTokenizer, tokenizer: LoadedTokenizer) -> tuple[str, str]:
+    """Return the text of a request's prompt, and that of what the model wrote. Token ids are decoded."""
+    if request.plain is None:
+        return chat.renderer.render(request), chat.renderer.reply(request)
+    prompt = request.plain.load()
+    output = request.output.load() if request.output else ""
+    prompt_text = _as_text(prompt, tokenizer, request.place)
+    if isinstance(prompt, list) and isinstance(output, list):  # Decoded alone, an output may lose its first space.
+        whole = _as_text(prompt + output, tokenizer, request.place)
+        if whole.startswith(prompt_text):
+            return prompt_text, whole[len(prompt_text) :]
+    return prompt_text, _as_text(output, tokenizer, request.place)
+
+
+def _as_text(text_or_ids: str | list[int], tokenizer: LoadedTokenizer, place: str) -> str:
+    if isinstance(text_or_ids, str):
+        return text_or_ids
+    if max(text_or_ids) > max([tokenizer.vocab_size - 1, *tokenizer.special_ids]):
+        raise VocabsmithError(
+            f"{place}: has the token id {max(text_or_ids):,}, which {tokenizer.name} does not have. "
+            "Give a log of this model's own ids, or of text."
+        )
+    return tokenizer.decode([text_or_ids])[0]
 
 
 def passages_of_corpus(corpus: Corpus, role: str) -> PassageSet:

@@ -1,19 +1,43 @@
 """Open one JSON value or table row of a log, so that every log format is given its fields in the same form."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+import orjson
 
 from vocabsmith.common import limits
 from vocabsmith.inputs.batch import Ledger
 from vocabsmith.inputs.fields import plain_name
-from vocabsmith.traffic.logs.messages import parse_embedded_json, read_message
-from vocabsmith.traffic.logs.model import PROMPT_SETTINGS, BadRecord, Message, Request
-from vocabsmith.traffic.logs.pool import ValuePool
-from vocabsmith.traffic.logs.times import time_of
+from vocabsmith.traffic.logs.field_map import FieldMap
+from vocabsmith.traffic.logs.messages import has_anthropic_parts, parse_embedded_json, read_message
+from vocabsmith.traffic.logs.model import PROMPT_SETTINGS, BadRecord, LoggedTurn, Message, Request
+from vocabsmith.traffic.logs.nesting import is_too_deep
+from vocabsmith.traffic.logs.pool import ValuePool, content_key
+from vocabsmith.traffic.logs.times import time_in, time_of
 from vocabsmith.traffic.logs.usage import read_usage
 
 _BODY_KEYS = ("body", "request", "params")  # Where batch files and gateways keep the request itself.
+_MESSAGE_LIST_KEYS = ("messages", "history", "conversations", "conversation")
+_MOST_REMEMBERED = 1 << 16  # Converted messages. Those of the conversations that are under way are enough.
+
+
+@dataclass(slots=True, kw_only=True)
+class ConvertedMessage:
+    """All that is read from one logged message. A log of requests repeats it in every later request."""
+
+    messages: list[Message]
+    notes: Sequence[tuple[str, str]]  # For the ledger, each time that it comes.
+    has_anthropic_parts: bool
+    turn: LoggedTurn | None = None  # If the model wrote it. Its length is that of the last prompt that it followed.
+
+
+@dataclass(slots=True)
+class Conversions:
+    """How the entries of one trace are converted, and the messages that were converted lately."""
+
+    field_map: FieldMap = field(default_factory=FieldMap)
+    remembered: dict[bytes, ConvertedMessage] = field(default_factory=dict)  # By the hash of the logged message.
 
 
 @dataclass(slots=True, kw_only=True)
@@ -27,11 +51,35 @@ class LogEntry:
     request: Request  # With the place, time, tenant and template variables. The format adds the prompt.
     pool: ValuePool
     ledger: Ledger
+    conversions: Conversions = field(default_factory=Conversions)
 
     def read_message(self, raw: Any) -> list[Message]:
-        """Convert a message of OpenAI, Anthropic or ShareGPT to one or more in OpenAI's format, and intern them."""
-        place = self.request.place
-        return [self.pool.message(message, place) for message in read_message(raw, self.note)]
+        """Convert a logged message to one or more in OpenAI's format, and return the trace's copy of each."""
+        return list(self.convert_message(raw).messages)
+
+    def convert_message(self, raw: Any) -> ConvertedMessage:
+        """Return all that a logged message says. One that came lately is not converted again."""
+        remembered = self.conversions.remembered
+        try:
+            key = content_key(orjson.dumps(raw))
+        except orjson.JSONEncodeError:  # Half a character, or the like.
+            return self._convert(raw)
+        converted = remembered.get(key)
+        if converted is None:
+            if len(remembered) >= _MOST_REMEMBERED:
+                remembered.clear()
+            converted = remembered[key] = self._convert(raw)
+        else:
+            for noun, what in converted.notes:
+                self.note(noun, what)
+        return converted
+
+    def time_of(self, *holders: Any) -> float | None:
+        """Return the first time that any of these mappings has: in the field that --map names, or in a usual one."""
+        field_map = self.conversions.field_map
+        if "time" in field_map:
+            return time_in(field_map.paths["time"], field_map.find("time", *holders))
+        return time_of(*holders)
 
     def plain_request(self, prompt: Any, output: Any = None) -> Request:
         """Return the entry's request with a prompt that needs no template. It and its output are text or token ids."""
@@ -51,25 +99,69 @@ class LogEntry:
         """Count something in this entry for a warning, as `Ledger.note` does."""
         self.ledger.note(noun, what, self.request.place)
 
+    def _convert(self, raw: Any) -> ConvertedMessage:
+        if isinstance(raw, Mapping):
+            raw = plain_keys(raw)
+            if self.conversions.field_map.paths:
+                raw = self.conversions.field_map.message(raw)
+        notes: list[tuple[str, str]] = []
+        messages = read_message(raw, lambda noun, what: notes.append((noun, what)))
+        for noun, what in notes:
+            self.note(noun, what)
+        converted = ConvertedMessage(
+            messages=[self.pool.message(message, self.request.place) for message in messages],
+            notes=tuple(notes),
+            has_anthropic_parts=has_anthropic_parts(raw),
+        )
+        # SWE-agent's prompt may open with a worked example, whose replies were no calls.
+        if messages[-1]["role"] == "assistant" and not raw.get("is_demo"):
+            extra = raw.get("extra")  # mini-swe-agent keeps the server's response there.
+            response = nested_value(extra, "response")
+            usage = read_usage(nested_value(response, "usage") or raw.get("usage"))
+            converted.turn = LoggedTurn(0, self.time_of(raw, extra, response), usage)
+        return converted
 
-def open_entry(value: Any, place: str, pool: ValuePool, ledger: Ledger) -> LogEntry:
+
+def open_entry(
+    value: Any, place: str, pool: ValuePool, ledger: Ledger, conversions: Conversions | None = None
+) -> LogEntry:
     """Unwrap a value of a log, and read what any format may say of a request: its time, salt and template variables."""
-    if limits.is_too_deep(value):
+    if is_too_deep(value):
         raise BadRecord(f"is nested over {limits.NESTING} levels deep")
     if isinstance(value, list) and value and isinstance(value[-1], Mapping):
         value = {"messages": value, "trajectory": True}  # A bare list of messages is a whole conversation.
     if not isinstance(value, Mapping):
         raise BadRecord("is not a conversation or a request, but a bare value")
 
+    conversions = conversions or Conversions()
     outer = plain_keys(value)
     body = _wrapped_body(outer)
     fields = outer | plain_keys(body)
     if isinstance(fields.get("extra_body"), Mapping):  # Where OpenAI's client takes an engine's own settings.
         fields |= plain_keys(fields["extra_body"])
+    if conversions.field_map.paths:
+        fields = _with_mapped_fields(fields, conversions.field_map)
+    for key in _MESSAGE_LIST_KEYS:  # Parsed here, since several formats look at it.
+        if isinstance(fields.get(key), str) and isinstance(messages := parse_embedded_json(fields[key]), list):
+            fields[key] = messages
     response = parse_embedded_json(fields.get("response"))
 
-    request = Request(place, time=time_of(fields, response))
-    request.usage = read_usage(nested_value(response, "usage") or fields.get("usage"))
+    request = Request(place)
+    entry = LogEntry(
+        fields=fields,
+        outer=outer,
+        body=body,
+        response=response,
+        request=request,
+        pool=pool,
+        ledger=ledger,
+        conversions=conversions,
+    )
+    request.time = entry.time_of(fields, response)
+    if "usage" in conversions.field_map:
+        request.usage = read_usage(parse_embedded_json(fields.get("usage")))
+    else:
+        request.usage = read_usage(nested_value(response, "usage") or fields.get("usage"))
     if "cache_salt" in fields:
         request.tenant = str(fields["cache_salt"])
     variables = parse_embedded_json(fields.get("chat_template_kwargs"))
@@ -80,7 +172,7 @@ def open_entry(value: Any, place: str, pool: ValuePool, ledger: Ledger) -> LogEn
         request.settings = pool.intern(settings, place)
     if isinstance(fields.get("model"), str):
         request.model = pool.intern(fields["model"], place)
-    return LogEntry(fields=fields, outer=outer, body=body, response=response, request=request, pool=pool, ledger=ledger)
+    return entry
 
 
 def plain_keys(mapping: Mapping[Any, Any]) -> dict[str, Any]:
@@ -96,6 +188,17 @@ def nested_value(value: Any, *route: str | int) -> Any:
     except (LookupError, TypeError):
         return None
     return value
+
+
+def _with_mapped_fields(fields: dict[str, Any], field_map: FieldMap) -> dict[str, Any]:
+    """Return the fields with each that --map names in its usual place. What stood there was something else."""
+    names = [name for name in ("messages", "prompt", "system", "tools", "response", "usage") if name in field_map]
+    mapped = fields | {name: field_map.find(name, fields) for name in names}
+    if isinstance(mapped.get("messages"), str) and "messages" in field_map:
+        mapped["messages"] = parse_embedded_json(mapped["messages"])
+        if not isinstance(mapped["messages"], list):  # A question, as a data set has it.
+            mapped["messages"] = [{"role": "user", "content": field_map.find("messages", fields)}]
+    return {name: value for name, value in mapped.items() if value is not None}
 
 
 def _is_text_or_ids(value: Any) -> bool:

@@ -1,66 +1,51 @@
 """Tell conversations from single requests, and put those together, so that a split or a count never parts them."""
 
+import functools
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from vocabsmith.inputs.batch import Ledger
-from vocabsmith.traffic.logs.messages import parse_embedded_json, text_of
-from vocabsmith.traffic.logs.model import CONVERSATION, REQUEST, Conversation, Message, Record
-from vocabsmith.traffic.logs.pool import ValuePool, content_key, loaded
+from vocabsmith.traffic.logs.model import CONVERSATION, REQUEST, Conversation, Record
+from vocabsmith.traffic.logs.outlines import Outline, Outliner, settled_messages
+from vocabsmith.traffic.logs.pool import ValuePool
 
 CONVERSATION_IDS = ("conversation_id", "session_id", "thread_id", "trajectory_id")
+MAPPED_ID = "mapped conversation"  # The key in a record's fields of the id that --map names.
 
 _UNKNOWN_PAST = "with a past that no other request has, counted as a new conversation; a session_id would settle it"
 
-Outline = tuple[int, ...]  # A prompt, with a number for each distinct message.
 # What tells conversations apart: an id such as ("session_id", "a1"), or else the number of the first request.
 ConversationKey = tuple[str, str] | int
 
 
-class _Outliner:
-    """Reduces prompts to what later requests repeat, so that a prompt's outline starts that of the next one.
-
-    System messages are left out, since they may hold the time. A text counts the same as a part or as a string.
-    """
-
-    def __init__(self) -> None:
-        self._number_of_gist: dict[bytes, int] = {}
-        self._number_of_object: dict[int, int] = {}  # By `id()`, which is quick: equal messages are one object.
-
-    def outline(self, messages: Sequence[Message]) -> Outline:
-        known = self._number_of_object
-        return tuple(
-            known.get(id(message)) or self._number(message)
-            for message in messages
-            if message["role"] not in ("system", "developer")
-        )
-
-    def _number(self, message: Message) -> int:
-        """Number a message, from 1, by its role, its text and its tool calls."""
-        fields = loaded(message)
-        functions = [call["function"] for call in fields.get("tool_calls", ())]
-        calls = [(function["name"], parse_embedded_json(function["arguments"])) for function in functions]
-        gist = content_key(f"{fields['role']!r} {calls!r} {text_of(fields).strip()}".encode())
-        number = self._number_of_gist.setdefault(gist, len(self._number_of_gist) + 1)
-        self._number_of_object[id(message)] = number
-        return number
-
-
 def link_records(
-    records_by_file: Sequence[Sequence[Record]], *, unit: str | None, pool: ValuePool, ledger: Ledger
+    records_by_file: Sequence[Sequence[Record]],
+    *,
+    unit: str | None,
+    outliner: Outliner,
+    pool: ValuePool,
+    ledger: Ledger,
 ) -> tuple[list[Conversation], dict[str, int]]:
     """Return the conversations in the order of the files, and how many records were read in each way.
 
     `unit` is what the user said that a list of messages is: CONVERSATION or REQUEST. If None, it is inferred.
     """
-    outliner = _Outliner()
-    outlines = {outliner.outline(record.request.messages) for records in records_by_file for record in records}
+
+    @functools.cache
+    def all_outlines() -> set[Outline]:
+        return {outliner.outline(record.request.messages) for records in records_by_file for record in records}
+
     conversations = []
     single_requests = []
     formats = Counter[str]()
     for records in records_by_file:
-        for record, read_as in zip(records, _infer_units(records, outlines, outliner), strict=True):
+        if unit is None and any(record.turns and not record.unit for record in records):
+            units = _infer_units(records, all_outlines(), outliner)
+        else:
+            units = [record.unit or REQUEST for record in records]
+        for record, read_as in zip(records, units, strict=True):
             if unit and record.request.history:
                 read_as = unit
             formats[f"{record.format_name}, one {read_as} a record"] += 1
@@ -70,12 +55,13 @@ def link_records(
             if record.ends_in_reply and record.request.length > 1:
                 record.request.length -= 1  # The log has put the reply after the prompt.
             single_requests.append(record)
+    all_outlines.cache_clear()
     conversations += _link_requests(single_requests, outliner, pool, ledger)
     conversations.sort(key=lambda conversation: conversation.requests[0].number)
     return conversations, dict(formats)
 
 
-def _infer_units(records: Sequence[Record], outlines: set[Outline], outliner: _Outliner) -> list[str]:
+def _infer_units(records: Sequence[Record], outlines: set[Outline], outliner: Outliner) -> list[str]:
     """Return whether each record of one file is a CONVERSATION or a REQUEST. `outlines` are those of every record.
 
     In a log of requests, most records that have a past go on from where another record ends.
@@ -95,7 +81,7 @@ def _infer_units(records: Sequence[Record], outlines: set[Outline], outliner: _O
     return units
 
 
-def _goes_on_from_another(record: Record, outlines: set[Outline], outliner: _Outliner) -> bool | None:
+def _goes_on_from_another(record: Record, outlines: set[Outline], outliner: Outliner) -> bool | None:
     """Whether a record's turn before the last is a record too, with or without its reply. None if it has no past."""
     last_prompt_length = record.request.length
     if record.ends_in_reply:
@@ -115,11 +101,11 @@ class _Prompt(NamedTuple):
     content: Any  # The outline of a chat, or else a `StoredPrompt`.
 
     @classmethod
-    def of(cls, record: Record, outliner: _Outliner, pool: ValuePool) -> "_Prompt":
+    def of(cls, record: Record, outliner: Outliner, pool: ValuePool) -> "_Prompt":
         request = record.request
-        tenant = repr(request.tenant)
+        tenant = sys.intern(repr(request.tenant))
         if request.plain is None:
-            return cls(tenant, "chat", outliner.outline(request.messages))
+            return cls(tenant, "chat", outliner.of_prompt(request))
         if request.plain.is_ids:
             return cls(tenant, "ids", request.plain)
         text = request.text or ""
@@ -134,7 +120,7 @@ class _Prompt(NamedTuple):
 
 
 def _link_requests(
-    records: Sequence[Record], outliner: _Outliner, pool: ValuePool, ledger: Ledger
+    records: Sequence[Record], outliner: Outliner, pool: ValuePool, ledger: Ledger
 ) -> list[Conversation]:
     """Put each request in the conversation that it names, or else in that of the longest prompt that it goes on from.
 
@@ -160,7 +146,7 @@ def _link_requests(
             key = parent_key
         else:
             key = record.request.number
-            if any(message["role"] == "assistant" for message in record.request.messages):
+            if any(message["role"] == "assistant" for message in settled_messages(record.request)):
                 ledger.note("request", _UNKNOWN_PAST, record.request.place)
         if prompt.content != ():
             stack.append((prompt, key))
@@ -172,7 +158,7 @@ def _link_requests(
 
 def _logged_id(record: Record) -> tuple[str, str] | None:
     """Return the first field that names the record's conversation, with its value."""
-    for name in CONVERSATION_IDS:
+    for name in (MAPPED_ID, *CONVERSATION_IDS):
         if name in record.fields:
             return name, record.fields[name]
     return None

@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from vocabsmith.common import limits
+from vocabsmith.traffic.logs import langchain
 from vocabsmith.traffic.logs.model import BadRecord, Message
+from vocabsmith.traffic.logs.nesting import is_too_deep
 from vocabsmith.traffic.logs.unread import unread_texts
 
 Note = Callable[[str, str], None]  # Is told a noun and what became of it, for a warning.
@@ -20,7 +21,6 @@ _ROLE_ALIASES = {
 }
 _KNOWN_ROLES = ("system", "developer", "user", "assistant", "tool", "ipython")
 _CALL_ROLES = ("function_call", "tool_call")  # ShareGPT has a call as the text of a message with such a role.
-_LANGCHAIN_TYPES = ("system", "human", "ai", "tool", "function")
 _TEXT_TYPES = ("text", "input_text", "output_text")
 _MEDIA_TYPE = re.compile("image|audio|video|file|document|search_result|tool_reference")
 _CONTENT_KEYS = ("content", "value", "parts", "text", "refusal")
@@ -41,10 +41,7 @@ def parse_embedded_json(value: Any) -> Any:
         inner = json.loads(value)
     except (ValueError, RecursionError):
         return value
-    brackets = value.count("[") + value.count("{")  # Quicker to count than the depth, which cannot be greater.
-    if brackets > limits.NESTING and limits.is_too_deep(inner):
-        return value
-    return inner
+    return value if is_too_deep(inner) else inner
 
 
 def text_of(message: Message) -> str:
@@ -62,7 +59,7 @@ def text_of(message: Message) -> str:
 
 def read_message(raw: Any, note: Note) -> list[Message]:
     """Convert one logged message. One of Anthropic's may become several: each tool result is a message of its own."""
-    raw = _unwrapped(raw)
+    raw = langchain.plain_message(raw)
     role = _role(raw)
     content_key = _content_key(raw)
     content = raw.get(content_key)
@@ -74,7 +71,7 @@ def read_message(raw: Any, note: Note) -> list[Message]:
     if not isinstance(calls, list):
         calls = [calls]
     if role not in _KNOWN_ROLES:
-        note("message", f"had the unknown role {role!r:.30}, and did not count as the model's")
+        note("message", f"had the unknown role {role!r:.30}; if that is the model's, pass --map assistant=ROLE")
 
     message: dict[str, Any] = {"role": role}
     for key in _KEPT_KEYS:
@@ -125,27 +122,6 @@ def read_tools(raw: Any) -> list[Any] | None:
 
 def _as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
-
-
-def _unwrapped(raw: Any) -> Any:
-    """Return a message that LangChain has serialised as a plain one. Any other comes back as it is.
-
-    It writes `{"type": "human", "content": ...}`, perhaps with the fields under `data` or `kwargs`.
-    """
-    if not isinstance(raw, Mapping) or "role" in raw or "from" in raw:
-        return raw
-    fields = raw.get("kwargs") or raw.get("data") or raw
-    if not isinstance(fields, Mapping):
-        return raw
-    names = [fields.get("type"), raw.get("type")]
-    if isinstance(raw.get("id"), list):  # ["langchain", "schema", "messages", "HumanMessage"]
-        names += raw["id"][-1:]
-    kinds = (str(name).lower().removesuffix("chunk").removesuffix("message") for name in names)
-    role = fields.get("role") or next((kind for kind in kinds if kind in _LANGCHAIN_TYPES), None)
-    message = {**fields, "role": role}
-    if isinstance(message.get("additional_kwargs"), Mapping):  # As the provider sent them, so these come first.
-        message |= {key: value for key, value in message.pop("additional_kwargs").items() if value}
-    return message
 
 
 def _role(raw: Any) -> str:

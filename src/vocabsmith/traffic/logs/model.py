@@ -92,6 +92,13 @@ class Request:
         settings = self.settings or {}
         return not settings.get("continue_final_message") and settings.get("add_generation_prompt") is not False
 
+    @property
+    def ends_in_prefill(self) -> bool:
+        """Whether the prompt ends in the start of the model's own message, which the reply goes on from."""
+        if self.length == 0 or self.history[self.length - 1]["role"] != "assistant":
+            return False
+        return self.api == ANTHROPIC or not self.opens_a_turn
+
 
 class LoggedTurn(NamedTuple):
     """A point in a conversation at which the model was called."""
@@ -102,7 +109,7 @@ class LoggedTurn(NamedTuple):
     model: str | None = None
 
 
-@dataclass(kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class Record:
     """What a log format reads from one entry of a log.
 
@@ -144,7 +151,7 @@ class Record:
         ]
 
 
-@dataclass
+@dataclass(slots=True)
 class Conversation:
     """Requests that go on from one another, in the order of the log. A split or a count never parts them."""
 

@@ -1,9 +1,7 @@
 """Read logs as a trace: files give values, a log format reads each as a record, and records link into conversations."""
 
 import functools
-import hashlib
 import itertools
-import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,18 +13,20 @@ from vocabsmith.inputs.batch import Ledger
 from vocabsmith.inputs.reading import LOG, FileReading, Reading, file_hashes, file_readings
 from vocabsmith.inputs.sources import Source, as_places, find_sources, public_names
 from vocabsmith.inputs.streams import open_content
+from vocabsmith.traffic.logs.clock import settle_times
+from vocabsmith.traffic.logs.digests import conversation_digest, trace_hash
 from vocabsmith.traffic.logs.files import LOG_SUFFIXES, PlacedValue, read_values
 from vocabsmith.traffic.logs.linking import link_records
 from vocabsmith.traffic.logs.model import Conversation
+from vocabsmith.traffic.logs.one_model import keep_models
 from vocabsmith.traffic.logs.options import TraceOptions, Traces
-from vocabsmith.traffic.logs.pool import loaded
+from vocabsmith.traffic.logs.outlines import Outliner
 from vocabsmith.traffic.logs.records import RecordReader
+from vocabsmith.traffic.logs.replies import take_replies
 
 # How much `is_trace` looks at.
 _FILES_SAMPLED = 20
 _VALUES_SAMPLED = 3
-
-_DIGEST_DIGITS = 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,26 +86,37 @@ def read_trace(
         name = "the iterable"
         files = [((f"{name}, item {number:,}", value) for number, value in enumerate(places, 1))]
 
-    reader = RecordReader(ledger, tenant_field=options.tenant_field, group_field=group_field)
-    records_by_file = [list(reader.read_file(values)) for values in files]
-    conversations, formats = link_records(records_by_file, unit=options.unit, pool=reader.pool, ledger=ledger)
+    reader = RecordReader(ledger, tenant_field=options.tenant_field, group_field=group_field, pairs=options.map)
+    outliner = Outliner()
+    conversations, formats = link_records(
+        [list(reader.read_file(values)) for values in files],
+        unit=options.unit,
+        outliner=outliner,
+        pool=reader.pool,
+        ledger=ledger,
+    )
     if not conversations:
-        sentences = [f"{name}: holds no conversations.", *notes, *ledger.warnings(), "Give a trace."]
-        raise VocabsmithError(" ".join(sentences))
+        raise _empty_trace_error(name, [*notes, *ledger.warnings()], any_left_out=reader.left_out > 0)
+    reader.field_map.check_all_found(name)
     if len({_is_hashes_only(conversation) for conversation in conversations}) > 1:
         raise VocabsmithError(f"{name}: mixes hash-only requests with ones that have text. Give them apart.")
 
+    time_field = settle_times(conversations, ledger, is_named="time" in reader.field_map)
+    replies_taken = sum(take_replies(conversation, outliner) for conversation in conversations)
+    if options.only_models:
+        conversations = keep_models(conversations, _model_names(options), name, ledger)
     for conversation in conversations:
-        conversation.digest = _conversation_digest(conversation)
+        conversation.digest = conversation_digest(conversation)
     return Trace(
         name=name,
         conversations=conversations,
         formats=formats,
-        sha256=_trace_hash(conversations),
+        sha256=trace_hash(conversations, replies_taken=replies_taken),
         ledger=ledger,
         notes=notes,
         sources=sources,
         readings=readings,
+        time_field=time_field,
     )
 
 
@@ -126,9 +137,10 @@ def is_trace(places: list[PathLike] | Iterator[Any], encoding: str | None) -> bo
 
 
 def _starts_with_a_record(values: Iterable[PlacedValue]) -> bool:
-    """Whether a log format can read one of the first few values."""
-    records = RecordReader(Ledger(skip_bad=True)).read_file(itertools.islice(values, _VALUES_SAMPLED))
-    return next(records, None) is not None
+    """Whether a log format can read the first few values, if only to leave them out as failed calls or the like."""
+    reader = RecordReader(Ledger(skip_bad=True))
+    records = reader.read_file(itertools.islice(values, _VALUES_SAMPLED))
+    return next(records, None) is not None or reader.left_out > 0
 
 
 def _completed_options(
@@ -142,6 +154,8 @@ def _completed_options(
                 unit=options.unit or reading.unit,
                 tenant_field=options.tenant_field or reading.tenant_field,
                 encoding=options.encoding or reading.encoding,
+                map=options.map or reading.map,
+                only_models=options.only_models or reading.only_models,
                 skip_bad=options.skip_bad,
             )
     return options
@@ -169,6 +183,8 @@ def _open_files(
                     unit=options.unit,
                     encoding=content.encoding(options.encoding) if options.encoding else None,
                     tenant_field=options.tenant_field,
+                    map=tuple(sorted(set(options.map))),
+                    only_models=_model_names(options),
                 )
                 yield read_values(source, content, head=head, encoding=options.encoding, ledger=ledger)
 
@@ -177,17 +193,12 @@ def _is_hashes_only(conversation: Conversation) -> bool:
     return conversation.requests[0].blocks is not None
 
 
-def _conversation_digest(conversation: Conversation) -> str:
-    """Hash a conversation's longest prompt. Stored splits know conversations by this, so it must never change."""
-    request = conversation.longest
-    content = json.dumps([request.messages, request.tools, request.plain_prompt, request.blocks], default=loaded)
-    return hashlib.sha256(content.encode()).hexdigest()[:_DIGEST_DIGITS]
+def _model_names(options: TraceOptions) -> tuple[str, ...]:
+    return tuple(sorted(set(map(str, options.only_models))))
 
 
-def _trace_hash(conversations: Sequence[Conversation]) -> str:
-    """Hash each conversation's digest, with the length, time, tenant and number of each of its requests."""
-    trace_hash = hashlib.sha256()
-    for conversation in conversations:
-        requests = [(request.length, request.time, request.tenant, request.number) for request in conversation.requests]
-        trace_hash.update(repr((conversation.digest, requests)).encode())
-    return trace_hash.hexdigest()
+def _empty_trace_error(name: str, warnings: Sequence[str], *, any_left_out: bool) -> VocabsmithError:
+    if any_left_out:
+        remedy = "Give a log that has the whole text of requests that a model served."
+        return VocabsmithError(" ".join([f"{name}: every record was left out.", *warnings, remedy]))
+    return VocabsmithError(" ".join([f"{name}: holds no conversations.", *warnings, "Give a trace."]))

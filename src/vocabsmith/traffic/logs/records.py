@@ -7,16 +7,20 @@ from typing import Any
 
 from vocabsmith.inputs.batch import Ledger
 from vocabsmith.inputs.fields import plain_name
-from vocabsmith.traffic.logs.entries import LogEntry, open_entry
+from vocabsmith.traffic.logs.entries import Conversions, LogEntry, open_entry, plain_keys
+from vocabsmith.traffic.logs.field_map import FieldMap, value_at
 from vocabsmith.traffic.logs.files import PlacedValue
-from vocabsmith.traffic.logs.formats import detect_format
+from vocabsmith.traffic.logs.formats import chat_messages, detect_format, plain_prompt
 from vocabsmith.traffic.logs.formats.interface import LogFormat
-from vocabsmith.traffic.logs.linking import CONVERSATION_IDS
+from vocabsmith.traffic.logs.linking import CONVERSATION_IDS, MAPPED_ID
 from vocabsmith.traffic.logs.messages import parse_embedded_json
 from vocabsmith.traffic.logs.model import BadRecord, NoTraffic, Record
 from vocabsmith.traffic.logs.pool import ValuePool
+from vocabsmith.traffic.logs.times import LoggedTime
 
 _USUAL_NAMING_FIELDS = ("task", *CONVERSATION_IDS)
+_NO_FIELDS: Mapping[str, str] = {}  # Shared by all the records that have none.
+_FIELDS_SHOWN = 8
 
 
 class RecordReader:
@@ -25,11 +29,22 @@ class RecordReader:
     A record that cannot be read, or that lacks `tenant_field` or `group_field`, goes to the ledger as a bad one.
     """
 
-    def __init__(self, ledger: Ledger, *, tenant_field: str | None = None, group_field: str | None = None) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        *,
+        tenant_field: str | None = None,
+        group_field: str | None = None,
+        pairs: Iterable[str] = (),
+    ) -> None:
+        """`pairs` are those of --map."""
         self._ledger = ledger
         self._tenant_field = tenant_field
         self._required_fields = [name for name in (tenant_field, group_field) if name]
+        self.field_map = FieldMap(pairs)
         self.pool = ValuePool(ledger)
+        self.left_out = 0  # Records that were no traffic.
+        self._conversions = Conversions(self.field_map)
         self._numbers = itertools.count()
 
     def read_file(self, values: Iterable[PlacedValue]) -> Iterator[Record]:
@@ -39,6 +54,7 @@ class RecordReader:
                 try:
                     yield self._read(entry, log_format)
                 except NoTraffic as reason:
+                    self.left_out += 1
                     self._ledger.note("record", f"left out {reason}", entry.request.place)
                 except BadRecord as problem:
                     self._report(entry.request.place, problem)
@@ -47,46 +63,79 @@ class RecordReader:
         """Yield each value as an entry, with its format."""
         for place, value in values:
             try:
-                entry = open_entry(value, place, self.pool, self._ledger)
-                yield detect_format(entry), entry
+                entry = open_entry(value, place, self.pool, self._ledger, self._conversions)
+                yield self._format_of(entry), entry
             except BadRecord as problem:
                 self._report(place, problem)
+
+    def _format_of(self, entry: LogEntry) -> LogFormat:
+        """Return the format that --map implies, or else the one that recognizes an entry."""
+        remedy = "Say where its text is with --map messages=PATH or --map prompt=PATH"
+        for name, log_format in (("messages", chat_messages.FORMAT), ("prompt", plain_prompt.FORMAT)):
+            if name in self.field_map:
+                if name in entry.fields:
+                    return log_format
+                present = ", ".join(list(entry.outer)[:_FIELDS_SHOWN]) or "no fields"
+                problem = f"has no {self.field_map.paths[name]!r}, but {present}"
+                raise BadRecord(problem, remedy=f"Give --map another path for {name}")
+        try:
+            return detect_format(entry)
+        except BadRecord as problem:
+            raise BadRecord(str(problem), remedy=remedy) from None
 
     def _read(self, entry: LogEntry, log_format: LogFormat) -> Record:
         """Have the format read an entry, and add what does not depend on the format."""
         record = log_format.read(entry)
         record.format_name = log_format.name
-        record.fields = self._naming_fields(record.fields)
+        self._apply_mapped_time_and_model(record, entry)
+        record.fields = self._naming_fields(record.fields, entry) or _NO_FIELDS
         record.request.number = next(self._numbers)
         if self._tenant_field:
             record.request.tenant = repr((record.request.tenant, record.fields[self._tenant_field]))
         return record
 
-    def _naming_fields(self, fields: Mapping[str, Any]) -> dict[str, str]:
+    def _apply_mapped_time_and_model(self, record: Record, entry: LogEntry) -> None:
+        """Replace what the format found with what --map names, whatever the format."""
+        if "time" in self.field_map:
+            record.request.time = entry.time_of(entry.fields, record.fields, entry.response)
+            path = self.field_map.paths["time"]
+            record.turns = [turn if _is_from(turn.time, path) else turn._replace(time=None) for turn in record.turns]
+            if any(turn.time is not None for turn in record.turns):
+                self.field_map.found.add("time")
+        if "model" in self.field_map:
+            model = self.field_map.find("model", entry.fields, record.fields)
+            record.request.model = None if model is None else entry.intern(str(model))
+            record.turns = [turn._replace(model=None) if turn.model else turn for turn in record.turns]
+
+    def _naming_fields(self, fields: Mapping[str, Any], entry: LogEntry) -> dict[str, str]:
         """Return the fields that name a record's conversation, task, tenant or group. The rest need not be kept."""
         naming = {}
-        for name in _USUAL_NAMING_FIELDS:
-            text = _field_text(fields, name) or _field_text(fields, f"metadata.{name}")
-            if text:
-                naming[name] = text
+        metadata = parse_embedded_json(fields.get("metadata"))
+        for holder in (fields, plain_keys(metadata) if isinstance(metadata, Mapping) else {}):
+            for name in _USUAL_NAMING_FIELDS:
+                if name not in naming and holder.get(name) not in (None, ""):
+                    naming[name] = str(holder[name])
         for name in self._required_fields:
             naming[name] = naming.get(name) or _field_text(fields, name)
             if not naming[name]:
                 raise BadRecord(f"has no field {name!r}")
+        if "conversation" in self.field_map:
+            for name in set(CONVERSATION_IDS).difference(self._required_fields):
+                naming.pop(name, None)
+            conversation = self.field_map.find("conversation", entry.fields, fields)
+            if conversation not in (None, ""):
+                naming[MAPPED_ID] = str(conversation)
         return naming
 
     def _report(self, place: str, problem: BadRecord) -> None:
         self._ledger.bad_record(place, str(problem), problem.remedy)
 
 
-def _field_text(fields: Mapping[str, Any], dotted_name: str) -> str:
-    """Return the value of a field such as "metadata.user" as text, or "" if there is none. Case does not matter."""
-    first, *steps = dotted_name.split(".")
-    value = fields.get(plain_name(first))
-    for step in steps:
-        holder = parse_embedded_json(value)
-        if not isinstance(holder, Mapping):
-            return ""
-        by_plain_name = {plain_name(key): inner for key, inner in holder.items()}
-        value = by_plain_name.get(plain_name(step))
+def _field_text(fields: Mapping[str, Any], path: str) -> str:
+    """Return the value of a field such as "metadata.user" as text, or "" if there is none."""
+    value = value_at(fields, path)
     return "" if value is None else str(value)
+
+
+def _is_from(time: float | None, field: str) -> bool:
+    return isinstance(time, LoggedTime) and plain_name(time.field) == plain_name(field)

@@ -10,6 +10,8 @@ from typing import Any
 from vocabsmith.common.threads import GLOBAL_STATE
 from vocabsmith.traffic.logs.model import BadRecord
 
+AMBIGUOUS_FIELD = "time"  # Loggers use it both for when a request came and for how long it took.
+
 _TIME_KEYS = (
     "time",
     "timestamp",
@@ -21,31 +23,82 @@ _TIME_KEYS = (
     "starttime",
     "createdat",
 )
+_UNIT_OF_ENDING = {"_ms": 10**3, "_us": 10**6, "_ns": 10**9}  # So many to a second.
 _COMPACT_DATE = re.compile(r"20\d{12}")  # 20251118225506. As milliseconds it would be in the 27th century.
 _MOST_SECONDS = 1e11  # As seconds, more would be past the year 5000, so such a number is in a smaller unit.
 _LONGEST_DATE = 100  # In characters.
 _EXAMPLE = "2025-11-18T22:55:06Z"
+_REMEDY = "Mend the record, name another field with --map time=PATH"
 
 
-def time_of(*holders: Any) -> float | None:
-    """Return the first time that any of these mappings has, in seconds. What is no mapping is passed over."""
+class LoggedTime(float):
+    """A time in seconds that knows where it came from, so that one field and one unit can be chosen for a trace."""
+
+    __slots__ = ("field", "number")
+
+    field: str
+    number: float  # Before its unit was guessed from its size.
+
+
+def time_of(*holders: Any) -> LoggedTime | None:
+    """Return the first time that any of these mappings has. What is no mapping is passed over.
+
+    A `time` that is no date may be a latency, so it is taken only if there is no other.
+    """
+    doubtful = None
     for holder in holders:
         if not isinstance(holder, Mapping):
             continue
         for key in _TIME_KEYS:
             value = holder.get(key)
-            if value is not None and value != "":
-                return _seconds(value)
-    return None
+            if value is None or value == "":
+                continue
+            if key != AMBIGUOUS_FIELD or _reads_as_date(value):
+                return time_in(key, value)
+            if doubtful is None:
+                doubtful = value
+    return time_in(AMBIGUOUS_FIELD, doubtful)
 
 
-def _seconds(value: Any) -> float:
-    """Convert a number or a date to seconds since 1970. A date without a time zone is in UTC."""
+def time_in(field: str, value: Any, *, per_second: int = 1) -> LoggedTime | None:
+    """Read the value of a named field as a time, or return None if it is missing.
+
+    A date's unit shows in its size. That of a time since the log's start does not: it is `per_second`, or is given by
+    a name such as `offset_ms`.
+    """
+    if value is None or value == "":
+        return None
     number = _as_number(value)
-    if number is not None:
-        while number > _MOST_SECONDS:
-            number /= 1000
-        return number
+    if number is None:
+        number = _date_in_seconds(value)
+    elif not is_date(in_seconds(number, number)):
+        number /= _UNIT_OF_ENDING.get(field[-3:], per_second)
+    time = LoggedTime(in_seconds(number, number))
+    time.field, time.number = field, number
+    return time
+
+
+def in_seconds(number: float, largest: float) -> float:
+    """Convert a number from the unit that `largest` must be in: seconds, or else milliseconds, and so on."""
+    while largest > _MOST_SECONDS:
+        number, largest = number / 1000, largest / 1000
+    return number
+
+
+def is_date(seconds: float) -> bool:
+    """Whether so many seconds since 1970 are a date that a log may have, from 2001 to 2049."""
+    return 1e9 <= seconds < 2.5e9
+
+
+def _reads_as_date(value: Any) -> bool:
+    try:
+        return is_date(time_in(AMBIGUOUS_FIELD, value) or 0)
+    except BadRecord:  # Such as "580ms".
+        return False
+
+
+def _date_in_seconds(value: Any) -> float:
+    """Convert a date to seconds since 1970. One without a time zone is in UTC."""
     text = str(value).strip().removesuffix(" UTC")
     try:
         moment = datetime.fromisoformat(text.replace("/", "-"))
@@ -82,7 +135,10 @@ def _parse_free_form(text: str) -> datetime:
             other_reading = parser.parse(text, default=datetime(2002, 3, 3), dayfirst=not starts_with_year)
             moment.utcoffset()  # Raises for an offset of a day or more.
     except (ValueError, ArithmeticError, Warning):
-        raise BadRecord(f"has a time that is neither a number nor a date such as {_EXAMPLE} ({text!r:.40})") from None
+        problem = f"has a time that is neither a number nor a date such as {_EXAMPLE} ({text!r:.40})"
+        raise BadRecord(problem, remedy=_REMEDY) from None
     if moment != other_reading:
-        raise BadRecord(f"has a time that can be read in two ways ({text!r:.40}); write it as {_EXAMPLE}")
+        raise BadRecord(
+            f"has a time that can be read in two ways ({text!r:.40}); write it as {_EXAMPLE}", remedy=_REMEDY
+        )
     return moment

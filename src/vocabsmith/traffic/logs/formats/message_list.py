@@ -4,16 +4,19 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from vocabsmith.traffic.logs.entries import LogEntry, nested_value, plain_keys
+from vocabsmith.traffic.logs.entries import ConvertedMessage, LogEntry, nested_value
 from vocabsmith.traffic.logs.formats.interface import LogFormat
-from vocabsmith.traffic.logs.messages import has_anthropic_parts, parse_embedded_json, read_tools, text_of
+from vocabsmith.traffic.logs.messages import parse_embedded_json, read_tools, text_of
 from vocabsmith.traffic.logs.model import ANTHROPIC, CONVERSATION, REQUEST, BadRecord, LoggedTurn, Message, Record
-from vocabsmith.traffic.logs.times import time_of
+from vocabsmith.traffic.logs.unread import unread_texts
 from vocabsmith.traffic.logs.usage import read_usage
 
 # Fields that give away what an entry is: a single request to a server, or a finished conversation.
 _SAMPLING_FIELDS = ("max_tokens", "max_completion_tokens", "temperature", "stream", "top_p")
 _CONVERSATION_FIELDS = ("calls", "trajectory", "trajectory_format", "history", "conversations")
+
+_REPLY_KEYS = ("content", "tool_calls", "function_call", "refusal", "reasoning_content", "reasoning")
+_ANSWER_KEYS = frozenset(("choices", "usage", "error", "body", "object"))  # A server's answer has one of these.
 
 
 def message_list_format(*, name: str, key: str) -> LogFormat:
@@ -23,19 +26,25 @@ def message_list_format(*, name: str, key: str) -> LogFormat:
         return isinstance(parse_embedded_json(entry.fields.get(key)), list)
 
     def read(entry: LogEntry) -> Record:
-        return read_message_list(entry, parse_embedded_json(entry.fields[key]))
+        raw_messages = parse_embedded_json(entry.fields[key])
+        if not isinstance(raw_messages, list):
+            raise BadRecord("has messages that are not a list")
+        return read_message_list(entry, raw_messages)
 
     return LogFormat(name=name, recognizes=recognizes, read=read)
 
 
 def read_message_list(entry: LogEntry, raw_messages: list[Any]) -> Record:
     """Read some messages, with the system prompt, the tools and the response that the entry has beside them."""
-    history, turns = _read_history(entry, raw_messages)
+    if not raw_messages:
+        raise BadRecord("has no messages")
+    converted = [entry.convert_message(raw) for raw in raw_messages]
+    history, turns = _read_history(entry, converted)
     request = replace(entry.request, history=history, length=len(history), tools=_read_entry_tools(entry))
-    if _is_anthropic(entry, raw_messages):
+    if _is_anthropic(entry) or any(message.has_anthropic_parts for message in converted):
         request.api = ANTHROPIC
-    record = Record(fields=entry.fields, request=request, turns=turns)
-    if raw_reply := _reply_in(entry.response):
+    record = Record(fields=entry.fields, request=request, turns=turns or ())
+    if raw_reply := _reply_in(entry):
         reply = entry.read_message(raw_reply)
         if not record.ends_in_reply or _follows_a_prefill(entry, history[-1], reply[-1]):
             request.history = [*history, *reply]
@@ -43,34 +52,43 @@ def read_message_list(entry: LogEntry, raw_messages: list[Any]) -> Record:
     return record
 
 
-def _read_history(entry: LogEntry, raw_messages: list[Any]) -> tuple[list[Message], list[LoggedTurn]]:
+def system_prompt(entry: LogEntry) -> Any:
+    """Return the system prompt that an entry keeps outside its messages, as Anthropic and ShareGPT do, or None."""
+    system = entry.fields.get("system")
+    if not system and "system" not in entry.conversions.field_map:
+        system = entry.fields.get("system_prompt")
+    if isinstance(system, Mapping):  # A message, a single part, or something else by that name, such as the host's.
+        system = system.get("content") or system.get("text")
+    return system if system and isinstance(system, str | list) else None
+
+
+def _read_history(entry: LogEntry, converted: list[ConvertedMessage]) -> tuple[list[Message], list[LoggedTurn]]:
     """Return the messages in OpenAI's format, and a turn for each of them that the model wrote."""
-    if not raw_messages:
-        raise BadRecord("has no messages")
     history: list[Message] = []
-    system = entry.fields.get("system")  # Anthropic and ShareGPT keep it outside the list.
-    if system and isinstance(system, str | list):
+    system = system_prompt(entry)
+    # A data set's `system_prompt` column may repeat the first message.
+    if system and ("system" in entry.fields or converted[0].messages[0]["role"] != "system"):
         history += entry.read_message({"role": "system", "content": system})
 
     calls = _logged_calls(entry)
     turns = []
-    for index, raw in enumerate(raw_messages):
-        if isinstance(raw, Mapping):
-            raw = plain_keys(raw)
-        messages = entry.read_message(raw)
-        # SWE-agent's prompt may open with a worked example, whose replies were no calls.
-        if history and messages[-1]["role"] == "assistant" and not raw.get("is_demo"):
-            extra = raw.get("extra")  # mini-swe-agent keeps the server's response there.
-            response = nested_value(extra, "response")
-            call = calls.get(str(index))
-            usage = read_usage(call) or read_usage(nested_value(response, "usage"))
-            turns.append(LoggedTurn(len(history), time_of(call, raw, extra, response), usage))
-        history += messages
+    for index, message in enumerate(converted):
+        if message.turn and history:
+            if message.turn.length != len(history):  # Or else the requests that repeat it share one turn.
+                message.turn = message.turn._replace(length=len(history))
+            turns.append(_with_call(entry, message.turn, calls.get(str(index))) if calls else message.turn)
+        history += message.messages
     return history, turns
 
 
-def _is_anthropic(entry: LogEntry, raw_messages: list[Any]) -> bool:
-    """Whether an entry has anything that a request to Anthropic's Messages API has, and one to OpenAI's has not."""
+def _with_call(entry: LogEntry, turn: LoggedTurn, call: Mapping[str, Any] | None) -> LoggedTurn:
+    """Return a turn with the time and the counts that the entry lists for it."""
+    time = entry.time_of(call)
+    return LoggedTurn(turn.length, turn.time if time is None else time, read_usage(call) or turn.usage)
+
+
+def _is_anthropic(entry: LogEntry) -> bool:
+    """Whether an entry has a field that a request to Anthropic's Messages API has, and one to OpenAI's has not."""
     fields = entry.fields
     if "system" in fields and ("max_tokens" in fields or isinstance(fields["system"], list)):
         return True
@@ -78,9 +96,7 @@ def _is_anthropic(entry: LogEntry, raw_messages: list[Any]) -> bool:
         return True
     if any(str(fields.get(name)).partition("?")[0].endswith("/v1/messages") for name in ("url", "path", "endpoint")):
         return True
-    if nested_value(fields, "tools", 0, "input_schema") or nested_value(entry.response, "stop_reason"):
-        return True
-    return any(map(has_anthropic_parts, raw_messages))
+    return bool(nested_value(fields, "tools", 0, "input_schema") or nested_value(entry.response, "stop_reason"))
 
 
 def _follows_a_prefill(entry: LogEntry, last: Message, reply: Message) -> bool:
@@ -101,19 +117,46 @@ def _logged_calls(entry: LogEntry) -> dict[str, Mapping[str, Any]]:
 def _read_entry_tools(entry: LogEntry) -> list[Any] | None:
     """Return the entry's tools. `functions` is OpenAI's older word, and OpenHands logs them under `kwargs`."""
     fields = entry.fields
-    tools = read_tools(fields.get("tools") or fields.get("functions") or nested_value(fields.get("kwargs"), "tools"))
+    raw_tools = fields.get("tools")
+    if not raw_tools and "tools" not in entry.conversions.field_map:
+        raw_tools = fields.get("functions") or nested_value(fields.get("kwargs"), "tools")
+    tools = read_tools(raw_tools)
     return entry.intern(tools) if tools else None
 
 
-def _reply_in(response: Any) -> Mapping[str, Any] | None:
-    """Return the model's message in a logged response: a string, OpenAI's, Anthropic's, or one wrapped as `body`."""
-    if isinstance(response, str) and response:
-        return {"role": "assistant", "content": response}
-    for body in (response, nested_value(response, "body")):
-        message = nested_value(body, "choices", 0, "message") or body
-        if nested_value(message, "content") or nested_value(message, "tool_calls"):
-            return {**message, "role": "assistant"}
+def _reply_in(entry: LogEntry) -> Mapping[str, Any] | None:
+    """Return the model's message in a logged response: a string, a server's answer, or one wrapped as `body`."""
+    response = entry.response
+    if not response:
+        return None
+    if isinstance(response, list) and nested_value(response, 0, "role"):  # A data set's list of one message.
+        response = response[0]
+    for body in (response, parse_embedded_json(nested_value(response, "body"))):
+        for message in (nested_value(body, "choices", 0, "message"), nested_value(body, "message"), body):
+            if isinstance(message, Mapping) and any(message.get(key) for key in _REPLY_KEYS):
+                return {**message, "role": "assistant"}
+    if text := response_text(entry):
+        return {"role": "assistant", "content": text}
+    note_unread_response(entry)
     return None
+
+
+def response_text(entry: LogEntry) -> str | None:
+    """Return a response that is just what the model wrote, even if that is JSON. A server's answer gives None."""
+    if isinstance(entry.response, str):
+        return entry.response
+    logged = entry.fields.get("response")
+    if not isinstance(logged, str):
+        return None
+    parts = entry.response if isinstance(entry.response, list) else [entry.response]
+    is_answer = any(isinstance(part, Mapping) and not _ANSWER_KEYS.isdisjoint(part) for part in parts)
+    return None if is_answer else logged
+
+
+def note_unread_response(entry: LogEntry) -> None:
+    """Warn of a response that has text, though no reply was found in it. An error's text is no reply."""
+    if any(text.is_prose for text in unread_texts({"response": entry.response}, (), ())):
+        entry.note("response", "had text in a form that is not read; say where with --map response=PATH")
 
 
 def _evident_unit(entry: LogEntry, record: Record) -> str | None:

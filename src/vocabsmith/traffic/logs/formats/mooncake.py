@@ -8,8 +8,10 @@ from dataclasses import replace
 from vocabsmith.traffic.logs.entries import LogEntry
 from vocabsmith.traffic.logs.formats.interface import LogFormat
 from vocabsmith.traffic.logs.model import REQUEST, BadRecord, Record
+from vocabsmith.traffic.logs.times import LoggedTime, time_in
 
 BLOCK_TOKENS = 512
+TIME_STEPS = 1000  # To a second: its times are milliseconds since the trace began.
 
 
 def recognizes(entry: LogEntry) -> bool:
@@ -26,7 +28,10 @@ def read(entry: LogEntry) -> Record:
     if len(hashes) != (length + BLOCK_TOKENS - 1) // BLOCK_TOKENS:
         raise BadRecord(f"has {len(hashes):,} hashes for {length:,} tokens, and each should cover {BLOCK_TOKENS}")
     blocks = [(block_hash, min(BLOCK_TOKENS, length - index * BLOCK_TOKENS)) for index, block_hash in enumerate(hashes)]
-    return Record(fields=entry.fields, request=replace(entry.request, blocks=blocks), unit=REQUEST)
+    request = replace(entry.request, blocks=blocks)
+    if isinstance(request.time, LoggedTime) and request.time.field == "timestamp":
+        request.time = time_in("timestamp", entry.fields.get("timestamp"), per_second=TIME_STEPS)
+    return Record(fields=entry.fields, request=request, unit=REQUEST)
 
 
 FORMAT = LogFormat(name="mooncake", recognizes=recognizes, read=read)
