@@ -1,0 +1,155 @@
+"""Fixed text that stands behind something that varies. The remedy moves it in front of the first thing that does.
+
+Only a conversation's first prompt is searched. What comes later, such as a tool's output, is not the user's to move.
+"""
+
+import itertools
+import random
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from vocabsmith.traffic.diagnosis.draft import Draft, Version
+from vocabsmith.traffic.diagnosis.excerpts import LENGTH, excerpt
+from vocabsmith.traffic.diagnosis.fixed_blocks import fixed_blocks
+from vocabsmith.traffic.logs.messages import text_of
+from vocabsmith.traffic.workload.prompts import ROOT, SentRequest
+
+REMEDY = "Put the text that every prompt has first, and the text that varies after it."
+
+_SAMPLE = 256  # Prompts that blocks are found in,
+_SAMPLE_CHARACTERS = 1 << 22  # or fewer if they are long,
+_SMALLEST_SAMPLE = 12  # but no fewer than these.
+_LEAST_MOVED = 128  # Characters in a prompt.
+
+
+class _Move(NamedTuple):
+    """A prompt's start, as it is and with its fixed text first."""
+
+    old: str
+    new: str
+    moved: list[tuple[int, str]]  # Each block that was moved, after its start in `old`.
+
+
+def move_fixed_text(draft: Draft, version: Version) -> Version | None:
+    """Return the traffic with each prompt's fixed text first, or None if it stands there already."""
+    # A template prints tools where it will, so only prompts with the same tools are compared.
+    groups: dict[int, list[list[int]]] = defaultdict(list)
+    for indices in version.by_conversation():
+        groups[id(version.requests[indices[0]].source.tools)].append(indices)
+
+    requests = list(version.requests)
+    moved_characters = Counter[str]()
+    first_places: dict[str, tuple[SentRequest, int]] = {}
+    for conversations in groups.values():
+        blocks = _displaced_blocks(draft, [version.requests[indices[0]] for indices in conversations])
+        for indices in conversations if blocks else ():
+            first = version.requests[indices[0]]
+            move = _move(_first_prompt(draft, first), blocks)
+            if move is None:
+                continue
+            mover = _Mover(draft, first, move)
+            for index in indices:
+                requests[index] = requests[index]._replace(node=mover.moved(requests[index].node))
+            for start, block in move.moved:
+                moved_characters[block] += len(block)
+                first_places.setdefault(block, (first, start))
+    if not moved_characters:
+        return None
+    block = max(moved_characters, key=lambda block: moved_characters[block])
+    example = _example(draft, *first_places[block], block, count=moved_characters[block] // len(block))
+    return replace(version, requests=requests, example=example, remedy=REMEDY)
+
+
+def _displaced_blocks(draft: Draft, firsts: Sequence[SentRequest]) -> list[str]:
+    """Return the fixed blocks in a sample of these prompts, or none if no prompt has one to move."""
+    distinct = list({request.node: request for request in firsts}.values())
+    if len(distinct) < 3:
+        return []
+    random.Random(0).shuffle(distinct)
+    texts: dict[str, None] = {}
+    characters = 0
+    for request in distinct[:_SAMPLE]:
+        text = _first_prompt(draft, request)
+        texts[text] = None
+        characters += len(text)
+        if characters > _SAMPLE_CHARACTERS and len(texts) >= _SMALLEST_SAMPLE:
+            break
+    blocks = fixed_blocks(list(texts))
+    return blocks if any(_move(text, blocks) for text in texts) else []
+
+
+def _first_prompt(draft: Draft, request: SentRequest) -> str:
+    """Return a prompt up to the end of its last message, or to its first tool output or ids that stand for no text."""
+    nodes = itertools.takewhile(lambda node: draft.roles[node] != "tool", draft.path(request.node))
+    text = "".join(itertools.takewhile(bool, map(draft.text, nodes)))
+    source = request.source
+    last_message = text_of(source.history[source.length - 1]).strip() if source.length else ""
+    start = text.rfind(last_message)
+    return text if start < 0 else text[: start + len(last_message)]
+
+
+def _move(text: str, blocks: Sequence[str]) -> _Move | None:
+    """Move the blocks that a text has, in their order here, to just behind those with which it starts.
+
+    With the blocks S, A and B, "S x B y A z" becomes "S A B x y z".
+    """
+    found: list[tuple[int, str]] = []
+    for block in blocks:
+        start = text.find(block)
+        while start >= 0 and any(start < other + len(taken) and other < start + len(block) for other, taken in found):
+            start = text.find(block, start + 1)
+        if start >= 0:
+            found.append((start, block))
+    position = lead = 0
+    varying = []
+    for start, block in sorted(found):
+        varying.append(text[position:start])
+        position = start + len(block)
+        if start == lead:
+            lead = position
+    moved = [(start, block) for start, block in found if start > lead]
+    if sum(len(block) for _, block in moved) < _LEAST_MOVED:
+        return None
+    return _Move(text[:position], "".join([text[:lead], *(block for _, block in moved), *varying]), moved)
+
+
+class _Mover:
+    """Makes one move in every prompt of a conversation."""
+
+    def __init__(self, draft: Draft, first: SentRequest, move: _Move) -> None:
+        self._draft = draft
+        self._move = move
+        ends = itertools.accumulate(len(draft.text(node)) for node in draft.path(first.node))
+        self._segments = next(count for count, end in enumerate(ends, 1) if end >= len(move.old))
+        self._nodes: dict[int, int] = {}  # Each node that has been mended, and what it became.
+
+    def moved(self, node: int) -> int:
+        """Return the node of a prompt after the move. One that starts otherwise than the first stays as it is."""
+        draft = self._draft
+        pending = []
+        while node != ROOT and node not in self._nodes:
+            pending.append(node)
+            node = draft.parents[node]
+        pending.reverse()
+        if node == ROOT:
+            start = pending[: self._segments]
+            text = draft.joined(start)
+            if not text.startswith(self._move.old):
+                return pending[-1]
+            node = start[-1]
+            self._nodes[node] = draft.extend(ROOT, self._move.new + text[len(self._move.old) :])
+            del pending[: self._segments]
+        mended = self._nodes[node]
+        for node in pending:
+            self._nodes[node] = mended = draft.child(mended, draft.segment_of[node], draft.roles[node])
+        return mended
+
+
+def _example(draft: Draft, request: SentRequest, start: int, block: str, *, count: int) -> str:
+    text = draft.joined(draft.path(request.node))
+    return (
+        f"{excerpt(text, start, start + LENGTH)} starts {len(block):,} characters that {count:,} conversations have. "
+        f"They stand behind {excerpt(text, start - LENGTH, start)}, which varies ({request.source.place})."
+    )
