@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from vocabsmith.traffic.mining.result import CapacityPoint
+from vocabsmith.traffic.workload.servers import ServerShare
 from vocabsmith.traffic.workload.simulator import Simulator
 from vocabsmith.traffic.workload.tree import Tree
 
@@ -19,26 +20,34 @@ def sweep_capacities(trees: Sequence[Tree], simulator: Simulator) -> tuple[Capac
     cache, profile = simulator.cache, simulator.profile
     if cache.rule.hits_under_eviction is None:
         return ()
-    points = []
-    for capacity in (*_capacities(trees, cache.settings.block_size), None):
-        sized = cache.with_settings(capacity=capacity)
-        outcomes = [sized.serve(tree) for tree in trees]
-        point = CapacityPoint(
+    shares_by_arm = [cache.shares(tree) for tree in trees]
+    capacities = [*_capacities(trees, shares_by_arm[0], cache.settings.block_size), None]
+    fresh_by_arm, times_by_arm = [], []
+    for tree, shares in zip(trees, shares_by_arm, strict=True):
+        cached = cache.cached_tokens_at(shares, capacities)
+        fresh = tree.lengths() - cached
+        fresh_by_arm.append(fresh.sum(axis=1).tolist())
+        times_by_arm.append([float(times.sum()) for times in profile.milliseconds(cached, fresh)])
+    return tuple(
+        CapacityPoint(
             capacity=capacity,
-            fresh_tokens=tuple(int(outcome.fresh.sum()) for outcome in outcomes),
-            prefill_ms=tuple(float(profile.milliseconds(outcome.cached, outcome.fresh).sum()) for outcome in outcomes),
+            fresh_tokens=tuple(fresh_tokens[row] for fresh_tokens in fresh_by_arm),
+            prefill_ms=tuple(times[row] for times in times_by_arm),
         )
-        points.append(point)
-    return tuple(points)
+        for row, capacity in enumerate(capacities)
+    )
 
 
-def _capacities(trees: Sequence[Tree], block_size: int) -> list[int]:
-    """Return round capacities in even ratios, from the longest request towards all of the base's distinct tokens."""
-    base = trees[0]
+def _capacities(trees: Sequence[Tree], base_shares: Sequence[ServerShare], block_size: int) -> list[int]:
+    """Return round capacities in even ratios, from the longest request towards all that the fullest server sees."""
     smallest = max(max(tree.depths) for tree in trees) + block_size
-    distinct_tokens = sum(depth - base.depths[parent] for depth, parent in zip(base.depths, base.parents, strict=True))
-    steps = np.geomspace(smallest, max(distinct_tokens, smallest), _LIMITED_POINTS, endpoint=False)
+    largest = max(_distinct_tokens(share.tree) for share in base_shares)
+    steps = np.geomspace(smallest, max(largest, smallest), _LIMITED_POINTS, endpoint=False)
     return sorted({round_up(step, digits=2) for step in steps.tolist()})
+
+
+def _distinct_tokens(tree: Tree) -> int:
+    return sum(depth - tree.depths[parent] for depth, parent in zip(tree.depths, tree.parents, strict=True))
 
 
 def round_up(value: float, *, digits: int) -> int:

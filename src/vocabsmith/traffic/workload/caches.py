@@ -1,16 +1,18 @@
-"""How many of each prompt's tokens an engine finds in its prefix cache. `docs/replay.md` has the rules."""
+"""How many of each prompt's tokens an engine finds in its prefix cache. `docs/engines.md` has the rules."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from vocabsmith.native import Array
-from vocabsmith.traffic.workload.block_cache import block_hits
+from vocabsmith.traffic.workload.block_pool import block_hits
 from vocabsmith.traffic.workload.options import STICKY
-from vocabsmith.traffic.workload.radix_cache import radix_hits
-from vocabsmith.traffic.workload.tree import Tree, numbered
+from vocabsmith.traffic.workload.radix_tree import radix_hits
+from vocabsmith.traffic.workload.servers import ServerShare, route, shares_of
+from vocabsmith.traffic.workload.tree import Tree
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,35 +98,28 @@ class PrefixCache:
 
     def cached_tokens(self, tree: Tree) -> Array:
         """Return each request's hit in tokens. One that does not fit has none, and leaves the cache as it was."""
-        hits = np.zeros(len(tree.prompts), np.int64)
-        servers = self.servers(tree)
-        fits = self.fits(tree)
-        passes = 2 if self.settings.warm else 1
-        for server in np.unique(servers[fits]):
-            requests = np.flatnonzero(fits & (servers == server)).tolist()
-            prompts = [tree.prompts[request] for request in requests]
-            stored = [tree.stored[request] for request in requests]
-            served = Tree(tree.parents, tree.depths, prompts * passes, stored * passes)
-            hits[requests] = self._hits(served)[-len(requests) :]
+        (hits,) = self.cached_tokens_at(self.shares(tree), [self.settings.capacity])
+        return hits
+
+    def cached_tokens_at(self, shares: Sequence[ServerShare], capacities: Sequence[int | None]) -> Array:
+        """Return the same for the requests of some `shares`, with a row for each of several capacities."""
+        hits = np.zeros((len(capacities), sum(len(share.requests) for share in shares)), np.int64)
+        for share in shares:
+            hits[:, share.requests] = list(self._hits_on_one_server(share.tree, capacities))
         return hits
 
     def servers(self, tree: Tree) -> Array:
         """Return the number of the server that gets each request. Each model has replicas of its own."""
-        models = np.array(tree.models or [0] * len(tree.prompts), np.int64)
-        conversations = np.array(tree.conversations or [0] * len(tree.prompts), np.int64)
-        servers = models * self.settings.replicas
-        for model in np.unique(models):
-            requests = np.flatnonzero(models == model)
-            turns = (
-                numbered(conversations[requests].tolist()) if self.settings.routing == STICKY else range(len(requests))
-            )
-            servers[requests] += np.array(turns, np.int64) % self.settings.replicas
-        return servers
+        return route(tree, replicas=self.settings.replicas, routing=self.settings.routing)
+
+    def shares(self, tree: Tree) -> list[ServerShare]:
+        """Return the requests that each server gets."""
+        return shares_of(tree, self.servers(tree))
 
     def fits(self, tree: Tree) -> Array:
         """Return, for each request, whether the cache is large enough to hold it."""
         usable = self.settings.usable_tokens
-        return np.array([usable is None or tree.depths[node] <= usable for node in tree.stored], bool)
+        return np.full(len(tree.stored), True) if usable is None else _stored_lengths(tree) <= usable
 
     def unrounded_hits(self, tree: Tree) -> Array:
         """Return the hits before they are cut down to whole blocks. The rest of a block costs any tokenizer as much.
@@ -136,14 +131,42 @@ class PrefixCache:
         unrounded: Array = np.where(ideal - hits < self.settings.block_size, ideal, hits)
         return unrounded
 
-    def _hits(self, tree: Tree) -> Array:
-        """Return the hits of requests that all fit. Eviction, which is slow, is simulated only if it may occur."""
-        block_size, usable = self.settings.block_size, self.settings.usable_tokens
-        if self.rule.hits_under_eviction is not None and usable is not None:
-            most_needed = sum(tree.depths[node] + block_size for node in tree.stored)
-            if usable < most_needed:
-                return self.rule.hits_under_eviction(tree, block_size, usable // block_size)
+    def _hits_on_one_server(self, tree: Tree, capacities: Sequence[int | None]) -> Iterator[Array]:
+        """Yield the hits at each capacity. Eviction is simulated only where it may occur."""
+        block_size = self.settings.block_size
+        count = len(tree.prompts)
+        if self.settings.warm:
+            tree = Tree(tree.parents, tree.depths, tree.prompts * 2, tree.stored * 2)
+        unlimited_hits = self._hits_without_eviction(tree)
+        stored_lengths = _stored_lengths(tree)
+        room_for_all = int((stored_lengths - unlimited_hits + block_size).sum())
+
+        for capacity in capacities:
+            if capacity is None or capacity >= room_for_all:
+                yield unlimited_hits[-count:]
+                continue
+            blocks = capacity // block_size
+            fits = stored_lengths <= blocks * block_size
+            fitting = tree if fits.all() else _only(tree, fits)
+            hits = np.zeros_like(unlimited_hits)
+            if self.rule.hits_under_eviction is None:
+                hits[fits] = self._hits_without_eviction(fitting)
+            elif fits.any():
+                hits[fits] = self.rule.hits_under_eviction(fitting, block_size, blocks)
+            yield hits[-count:]
+
+    def _hits_without_eviction(self, tree: Tree) -> Array:
         # The last token is always computed, since the first output comes from it.
         hits: Array = np.minimum(np.array(self.rule.matches(tree), np.int64), np.maximum(tree.lengths() - 1, 0))
-        hits -= hits % block_size
+        hits -= hits % self.settings.block_size
         return hits
+
+
+def _stored_lengths(tree: Tree) -> Array:
+    """Return the number of tokens that each request leaves in the cache."""
+    return np.array(tree.depths, np.int64)[tree.stored]
+
+
+def _only(tree: Tree, kept: Array) -> Tree:
+    """Return the tree with just the requests that `kept` marks."""
+    return Tree(tree.parents, tree.depths, list(compress(tree.prompts, kept)), list(compress(tree.stored, kept)))
