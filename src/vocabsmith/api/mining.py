@@ -15,6 +15,7 @@ from vocabsmith.traffic.mining.options import MineOptions, ReplayOptions
 from vocabsmith.traffic.mining.own_selector import Traffic
 from vocabsmith.traffic.mining.replay import run_replay
 from vocabsmith.traffic.mining.result import MineResult, ReplayResult
+from vocabsmith.traffic.workload.options import WorkloadOptions
 from vocabsmith.traffic.workload.simulator import Simulator
 from vocabsmith.traffic.workload.split import TIME
 
@@ -54,7 +55,11 @@ def _set_up_mine(options: MineOptions) -> tuple["LiteralSource", Simulator]:
 
     if options.model is not None:
         require("--model", *TORCH)
-    return LiteralSource.of(options), find_engine(options.engine).simulator(options)
+    return LiteralSource.of(options), _simulator(options)
+
+
+def _simulator(options: WorkloadOptions) -> Simulator:
+    return find_engine(options.engine).simulator(options).with_options(options)
 
 
 def _with_gradients(
@@ -70,8 +75,8 @@ def _with_gradients(
 
 
 def replay_command(options: ReplayOptions) -> ReplayResult:
-    """Count the prompt, cached and fresh tokens of some traffic under a tokenizer and under each patch."""
-    simulator = find_engine(options.engine).simulator(options)
+    """Count what a server computes for some traffic, what it computes twice and why, and what each patch saves."""
+    simulator = _simulator(options)
     with job("replay", options.output, options.progress):
         base = None if options.tokenizer is None else load_tokenizer(options.tokenizer)
         patches = list(load_tokenizers(listed(options.patches)).values()) if options.patches else []

@@ -9,7 +9,6 @@ import numpy as np
 from vocabsmith.common import progress
 from vocabsmith.common.results import sign
 from vocabsmith.engines.client import Client
-from vocabsmith.engines.engine import Engine
 from vocabsmith.engines.options import ProfileOptions
 from vocabsmith.engines.probing import new_salt, probe_block_size
 from vocabsmith.engines.result import ProfileResult, TimingPoint
@@ -32,7 +31,8 @@ def run_profile(model: Checkpoint, servers: Servers, options: ProfileOptions) ->
     longest_prompt = servers.longest_prompt([model], options.context)
     prompts = _RandomPrompts(model, longest_prompt, seed=options.seed)
     with servers.openers([model], longest_prompt=longest_prompt) as (opener,), opener() as client:
-        times = _time_requests(client, engine, prompts, trials=options.trials)
+        block_size = probe_block_size(client, engine, token=prompts.first_token, longest_prompt=longest_prompt)
+        times = _time_requests(client, prompts, block_size=block_size, trials=options.trials)
 
     lengths = sorted(times)
     cached, fresh = np.array(lengths, float).T
@@ -62,6 +62,7 @@ def run_profile(model: Checkpoint, servers: Servers, options: ProfileOptions) ->
         attention_ms=cost.attention_ms,
         error=error,
         points=points,
+        block_size=block_size,
     )
 
 
@@ -86,12 +87,11 @@ class _RandomPrompts:
 
 
 def _time_requests(
-    client: Client, engine: Engine, prompts: _RandomPrompts, *, trials: int
+    client: Client, prompts: _RandomPrompts, *, block_size: int, trials: int
 ) -> dict[tuple[int, int], list[float]]:
     """Return the milliseconds of each request, by the server's own counts of its cached and computed tokens."""
     times = defaultdict(list)
     with progress.task("Timing", len(_CACHED_SHARES) * len(_FRESH_SHARES) * trials, "requests") as advance:
-        block_size = probe_block_size(client, engine, token=prompts.first_token, longest_prompt=prompts.longest)
         salt = new_salt()
         for cached_share in _CACHED_SHARES:
             cached = int(cached_share * prompts.longest) // block_size * block_size

@@ -92,3 +92,4 @@ class ProfileResult(Result):
     attention_ms: float
     error: float  # The root mean square of the fit's relative errors.
     points: tuple[TimingPoint, ...]
+    block_size: int | None = None  # As the server showed it. None only in a profile from before it was recorded.

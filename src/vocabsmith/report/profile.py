@@ -1,5 +1,6 @@
 """The view of `profile`."""
 
+from vocabsmith.common.printable import count_of
 from vocabsmith.engines.result import ProfileResult
 from vocabsmith.report.blocks import Table, View
 
@@ -11,6 +12,8 @@ def view(result: ProfileResult) -> View:
         f"{result.attention_ms:.3g} ms for each earlier token that a fresh one attends to. That fits the timings to "
         f"{result.error:.0%}."
     )
+    if result.block_size is not None:
+        finding += f" Its cache reuses {count_of(result.block_size, 'token')} at a time."
     rows = [
         (f"{point.cached:,}", f"{point.fresh:,}", f"{point.ms:,.1f}", f"{point.fitted_ms:,.1f}")
         for point in result.points

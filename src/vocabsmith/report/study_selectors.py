@@ -8,8 +8,9 @@ from vocabsmith.metrics.intervals import Interval
 from vocabsmith.model.result import PASS, GateCheck, worst
 from vocabsmith.report.blocks import PALETTE, Block, Chart, Section, Table, View, figure, label
 from vocabsmith.report.gate import COLOURS, checks_table, suites_table
-from vocabsmith.report.replay import percent
 from vocabsmith.studies.selectors.result import SelectorArm, SelectorsResult
+from vocabsmith.traffic.mining.result import Saving
+from vocabsmith.traffic.mining.savings import saving_from, saving_in_words, share_in_words
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,7 +24,7 @@ def view(result: SelectorsResult) -> View:
     arms = result.arms
     shortest = max(arms, key=lambda arm: arm.prompt_saving.share)
     findings = [
-        f"Is it shorter? {shortest.name} shortens held-out prompts the most, by {percent(shortest.prompt_saving)}.",
+        f"Is it shorter? {shortest.name} does best: it {saving_from(shortest.prompt_saving, 'the held-out prompts')}.",
         f"Is it less work? {_work_finding(arms)}",
         f"Is the model still good? {_quality_finding(arms)}",
     ]
@@ -40,12 +41,22 @@ def view(result: SelectorsResult) -> View:
     )
 
 
+def _ordinary_saving(arm: SelectorArm) -> Saving:
+    """Return an arm's saving on an ordinary server, which caches replies. Without replies, any cache is one."""
+    return arm.saving_with_cached_outputs or arm.fresh_saving
+
+
 def _work_finding(arms: Sequence[SelectorArm]) -> str:
-    leader = arms[0]  # They are in order of fresh tokens saved.
-    finding = f"{leader.name} removes the most fresh tokens, {percent(leader.fresh_saving)}."
-    served = [f"{arm.served.saving:.1%} with {arm.name}" for arm in arms if arm.served]
+    """Name the best arm for an ordinary server, and then for the study's cache if that is another."""
+    best = max(arms, key=lambda arm: _ordinary_saving(arm).share)
+    server = "an ordinary server, which caches replies," if best.saving_with_cached_outputs else "the server"
+    finding = f"{best.name} does best: it {saving_from(_ordinary_saving(best), f'what {server} computes')}."
+    if any(_ordinary_saving(arm) != arm.fresh_saving for arm in arms):
+        leader = arms[0]  # They are in order of fresh tokens saved.
+        finding += f" Where only prompts are cached, {leader.name} does: it {saving_in_words(leader.fresh_saving)}."
+    served = [f"{arm.name} {share_in_words(arm.served.saving)}" for arm in arms if arm.served]
     if served:
-        finding += f" On a sample that may not be typical, llama.cpp saved {' and '.join(served)}."
+        finding += f" On llama.cpp, with a sample that may not be typical, {' and '.join(served)}."
     return finding
 
 
@@ -56,7 +67,9 @@ def _quality_finding(arms: Sequence[SelectorArm]) -> str:
         return "No patch was adapted, so that is not known."
     passed = [arm for arm in gated if arm.verdict == PASS]
     if passed:
-        return f"Of those that pass every gate, {passed[0].name} saves the most, {passed[0].fresh_saving.share:.1%}."
+        best = max(passed, key=lambda arm: _ordinary_saving(arm).share)
+        saving = share_in_words(_ordinary_saving(best).share)
+        return f"Of those that pass every gate, {best.name} does best: it {saving}."
     mildest = min(gated, key=lambda arm: _worst_check(arm).change)
     bits_verdict = worst(check.verdict for check in mildest.checks)
     code_verdicts = "".join(f" {suite.name}: {suite.verdict}." for suite in mildest.suites)
@@ -72,35 +85,36 @@ def _worst_check(arm: SelectorArm) -> GateCheck:
 
 
 def _leaderboard(arms: Sequence[SelectorArm]) -> Table:
-    head = ("selector", "tokens", "shorter", "less work", "on llama.cpp", "first token", "worst bits per byte", "gates")
+    head = ("selector", "tokens", "prompts", "work, replies cached", "work, study's cache", "on llama.cpp")
     rows = [
         (
             arm.name,
             f"{arm.added_tokens:,}",
-            f"{arm.prompt_saving.share:.1%}",
-            percent(arm.fresh_saving),
-            figure(arm.served.saving if arm.served else None, ".1%"),
+            share_in_words(arm.prompt_saving.share),
+            share_in_words(_ordinary_saving(arm).share),
+            share_in_words(arm.fresh_saving.share),
+            share_in_words(arm.served.saving) if arm.served else "-",
             figure(arm.served.first_token_change.value if arm.served else None, "+.1%"),
             figure(_worst_check(arm).change if arm.checks else None, "+.1%"),
             arm.verdict or "not adapted",
         )
         for arm in arms
     ]
-    return Table(head, rows, prose=1)
+    return Table((*head, "first token", "worst bits per byte", "gates"), rows, prose=1)
 
 
 def _savings_table(arms: Sequence[SelectorArm]) -> Table:
     rows = [
         (
             arm.name,
-            percent(arm.prompt_saving),
-            percent(arm.fresh_saving),
-            percent(arm.time_saving),
-            percent(arm.saving_with_cached_outputs),
+            saving_in_words(arm.prompt_saving),
+            saving_in_words(arm.saving_with_cached_outputs),
+            saving_in_words(arm.fresh_saving),
+            saving_in_words(arm.time_saving),
         )
         for arm in arms
     ]
-    return Table(("selector", "prompt tokens", "fresh tokens", "estimated time", "fresh, with outputs cached"), rows)
+    return Table(("selector", "prompt tokens", "fresh, replies cached", "fresh, study's cache", "its time"), rows)
 
 
 def _gates_section(arm: SelectorArm) -> Section:
@@ -115,12 +129,12 @@ def _draw(result: SelectorsResult, canvas: "Figure") -> None:
     shorter, less_work, still_good = canvas.subplots(1, 3, sharey=True)
     for row, arm in enumerate(result.arms):
         _mark(shorter, row, arm.prompt_saving.share, arm.prompt_saving.interval, colour=PALETTE[0])
-        _mark(less_work, row, arm.fresh_saving.share, arm.fresh_saving.interval, colour=PALETTE[0])
+        _mark(less_work, row, _ordinary_saving(arm).share, _ordinary_saving(arm).interval, colour=PALETTE[0])
         if arm.checks:
             check = _worst_check(arm)
             _mark(still_good, row, check.change, check.change_interval, colour=COLOURS[check.verdict])
     shorter.set(title="Shorter?", xlabel="% of prompt tokens saved")
-    less_work.set(title="Less work?", xlabel="% of fresh tokens saved")
+    less_work.set(title="Less work?", xlabel="% of fresh tokens saved, replies cached")
     still_good.set(title="Still good?", xlabel="% change in bits per byte, at worst")
     for axes in (shorter, less_work, still_good):
         axes.axvline(0, color=_GREY, lw=0.6)

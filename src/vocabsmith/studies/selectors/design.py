@@ -41,6 +41,8 @@ class _MineSchema(TableSchema):
         "capacity",
         "cache_outputs",
         "profile",
+        "replicas",
+        "routing",
     )
 
 

@@ -1,25 +1,24 @@
 """Serve the same requests under several tokenizers, and compare the work. Each tokenizer's figures are an *arm*."""
 
 import functools
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import numpy as np
-
 from vocabsmith.common.printable import count_of
-from vocabsmith.metrics.intervals import ratio_interval
 from vocabsmith.native import Array
-from vocabsmith.native.utf8 import END_BYTE
 from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
 from vocabsmith.tokenizer.patch import added_literals
+from vocabsmith.traffic.mining.fresh_parts import FreshParts
+from vocabsmith.traffic.mining.occurrences import count_occurrences
 from vocabsmith.traffic.mining.result import Arm, CapacityPoint, LiteralUse, Saving
+from vocabsmith.traffic.mining.savings import saving_of, share_in_words
 from vocabsmith.traffic.mining.sweep import sweep_capacities
 from vocabsmith.traffic.workload.baseline import Baseline
-from vocabsmith.traffic.workload.caches import CacheOutcome, CacheSettings
+from vocabsmith.traffic.workload.caches import CacheOutcome, CacheSettings, PrefixCache
 from vocabsmith.traffic.workload.encoded import Encoded
 from vocabsmith.traffic.workload.simulator import Simulator
+from vocabsmith.traffic.workload.tree import Tree
 
 _NOTABLE_LOSS = 0.02  # Of the saving, where outputs are cached too.
 
@@ -31,18 +30,38 @@ class Compared(NamedTuple):
     sweep: tuple[CapacityPoint, ...]
 
 
-def arm_of(name: str, outcome: CacheOutcome, simulator: Simulator) -> Arm:
-    """Add up the requests' counts. The arm has no roles, and no comparison with a base."""
-    cached, fresh = int(outcome.cached.sum()), int(outcome.fresh.sum())
-    return Arm(
-        name=name,
-        prompt_tokens=cached + fresh,
-        cached_tokens=cached,
-        fresh_tokens=fresh,
-        prefill_ms=float(simulator.profile.milliseconds(outcome.cached, outcome.fresh).sum()),
-        fresh_by_role={},
-        too_long=int((~simulator.cache.fits(outcome.tree)).sum()),
-    )
+@dataclass(frozen=True)
+class ArmOutcome:
+    """One tokenizer's totals, with the counts of each request that they come from."""
+
+    arm: Arm
+    named: CacheOutcome  # In the cache that the user named.
+    ordinary: CacheOutcome  # On an ordinary server, which also caches replies.
+
+    @classmethod
+    def of(cls, name: str, named: CacheOutcome, ordinary: CacheOutcome, simulator: Simulator) -> "ArmOutcome":
+        """Add up the requests' counts. The arm has no roles, and no comparison with a base."""
+        cached, fresh = int(named.cached.sum()), int(named.fresh.sum())
+        arm = Arm(
+            name=name,
+            prompt_tokens=cached + fresh,
+            cached_tokens=cached,
+            fresh_tokens=fresh,
+            prefill_ms=float(simulator.profile.milliseconds(named.cached, named.fresh).sum()),
+            fresh_by_role={},
+            too_long=int((~simulator.cache.fits(named.tree)).sum()),
+            fresh_tokens_with_cached_outputs=int(ordinary.fresh.sum()),
+            prefill_ms_with_cached_outputs=float(simulator.profile.milliseconds(ordinary.cached, ordinary.fresh).sum()),
+        )
+        return cls(arm, named, ordinary)
+
+
+def serve_both_ways(tree_with_outputs: Tree, cache: PrefixCache) -> tuple[CacheOutcome, CacheOutcome]:
+    """Serve requests from the cache that the user named, and from an ordinary server's."""
+    ordinary = cache.serve(tree_with_outputs)
+    if cache.settings.cache_outputs or tree_with_outputs.stored == tree_with_outputs.prompts:
+        return ordinary, ordinary
+    return cache.serve(tree_with_outputs.without_outputs()), ordinary
 
 
 class Comparison:
@@ -51,122 +70,96 @@ class Comparison:
     def __init__(self, baseline: Baseline, simulator: Simulator, *, seed: int) -> None:
         """`seed` is for the bootstrap."""
         self.baseline = baseline
-        self._base = baseline.tokenizer
-        self._simulator = simulator
-        self._seed = seed
+        self.seed = seed
         self.encoded = baseline.encoded
         self.prompts = baseline.prompts
-        # By request: its conversation, numbered without gaps. Intervals draw whole conversations.
-        conversations = [request.conversation for request in self.prompts.requests]
-        _, self._conversation_of = np.unique(conversations, return_inverse=True)
+        self._base = baseline.tokenizer
+        self._simulator = simulator
         self.base_outcome = simulator.cache.serve(baseline.tree(keep_outputs=simulator.cache.settings.cache_outputs))
 
     def fresh_saving(self, patch: LoadedTokenizer) -> Saving:
-        """Return the share of the base's fresh tokens that a patch removes."""
-        outcome = self._serve(Encoded.of(self.prompts, patch))
-        return self._saving(self.base_outcome.fresh, outcome.fresh)
+        """Return the share of the base's fresh tokens that a patch removes, in the cache that the user named."""
+        cache = self._simulator.cache
+        tree = Encoded.of(self.prompts, patch).tree(self.baseline.replies if cache.settings.cache_outputs else None)
+        return self._saving(self.base_outcome.fresh, cache.serve(tree).fresh)
 
     def compare(self, patches: Sequence[LoadedTokenizer]) -> Compared:
+        """Return the totals of the base and of each patch."""
+        outcomes = self.outcomes(patches)
+        sweep = sweep_capacities([outcome.named.tree for outcome in outcomes], self._simulator)
+        return Compared(tuple(outcome.arm for outcome in outcomes), sweep)
+
+    def outcomes(self, patches: Sequence[LoadedTokenizer]) -> list[ArmOutcome]:
         """Return every figure of the base and of each patch."""
-        arms = [self._arm(self._base.name, self.encoded, self.base_outcome)]
-        trees = [self.base_outcome.tree]
-        for patch in patches:
-            encoded = Encoded.of(self.prompts, patch)
-            outcome = self._serve(encoded)
-            arms.append(self._patch_arm(patch, encoded, outcome))
-            trees.append(outcome.tree)
-        return Compared(tuple(arms), sweep_capacities(trees, self._simulator))
-
-    def _serve(self, encoded: Encoded) -> CacheOutcome:
-        """Serve the prompts from the cache that the user asked for."""
-        if self._simulator.cache.settings.cache_outputs:
-            return self._serve_keeping_outputs(encoded)
-        return self._simulator.cache.serve(encoded.tree())
-
-    def _serve_keeping_outputs(self, encoded: Encoded) -> CacheOutcome:
-        return self._simulator.cache.serve(encoded.tree(self.baseline.replies))
+        base = ArmOutcome.of(self._base.name, self.base_outcome, self._base_ordinary, self._simulator)
+        base = replace(base, arm=replace(base.arm, fresh_by_role=self._base_fresh_parts.by_role()))
+        return [base, *map(self._patch_outcome, patches)]
 
     @functools.cached_property
-    def _base_fresh_keeping_outputs(self) -> Array:
-        return self._simulator.cache.serve(self.baseline.tree(keep_outputs=True)).fresh
+    def _base_ordinary(self) -> CacheOutcome:
+        cache = self._simulator.cache
+        if cache.settings.cache_outputs or not self.prompts.replies:
+            return self.base_outcome
+        return cache.serve(self.baseline.tree(keep_outputs=True))
+
+    @functools.cached_property
+    def _base_fresh_parts(self) -> FreshParts:
+        return FreshParts(self.encoded, self.base_outcome.fresh)
 
     def _saving(self, before: Array, after: Array) -> Saving:
-        """Return by what share a figure of each request falls in total, with its interval over conversations."""
-        old = np.bincount(self._conversation_of, before)
-        new = np.bincount(self._conversation_of, after)
-        share = float(1 - new.sum() / old.sum()) if old.sum() else 0
-        return Saving(share, ratio_interval(old - new, old, self._seed))
+        return saving_of(before, after, conversations=self.base_outcome.tree.conversations, seed=self.seed)
 
-    def _arm(self, name: str, encoded: Encoded, outcome: CacheOutcome) -> Arm:
-        """Return a tokenizer's totals, with its fresh tokens by role."""
-        roles = Counter[str]()
-        for _, node, start in encoded.tails(outcome.fresh):
-            roles[self.prompts.roles[node]] += encoded.ids.lengths[self.prompts.segment_of[node]] - start
-        return replace(arm_of(name, outcome, self._simulator), fresh_by_role=dict(roles.most_common()))
-
-    def _patch_arm(self, patch: LoadedTokenizer, encoded: Encoded, outcome: CacheOutcome) -> Arm:
+    def _patch_outcome(self, patch: LoadedTokenizer) -> ArmOutcome:
         """Return a patch's totals, and how they compare with the base's."""
         base, profile = self.base_outcome, self._simulator.profile
-        base_lengths, lengths = base.tree.lengths(), outcome.tree.lengths()
+        encoded = Encoded.of(self.prompts, patch)
+        named, ordinary = serve_both_ways(encoded.tree(self.baseline.replies), self._simulator.cache)
+        outcome = ArmOutcome.of(patch.name, named, ordinary, self._simulator)
+
+        base_lengths, lengths = base.tree.lengths(), named.tree.lengths()
         base_times = profile.milliseconds(base.cached, base.fresh)
-        times = profile.milliseconds(outcome.cached, outcome.fresh)
-        with_outputs = None
-        if self.prompts.replies:
-            with_outputs = self._saving(self._base_fresh_keeping_outputs, self._serve_keeping_outputs(encoded).fresh)
-        literals = self._literal_uses(patch, encoded, outcome)
-        return replace(
-            self._arm(patch.name, encoded, outcome),
-            fresh_saving=self._saving(base.fresh, outcome.fresh),
+        times = profile.milliseconds(named.cached, named.fresh)
+        with_outputs = self._saving(self._base_ordinary.fresh, ordinary.fresh) if self.prompts.replies else None
+        fresh_parts = FreshParts(encoded, named.fresh)
+        literals = self._literal_uses(patch, fresh_parts)
+        arm = replace(
+            outcome.arm,
+            fresh_by_role=fresh_parts.by_role(),
+            fresh_saving=self._saving(base.fresh, named.fresh),
             prompt_saving=self._saving(base_lengths, lengths),
             time_saving=self._saving(base_times, times),
             saving_with_cached_outputs=with_outputs,
             longer_requests=int((lengths > base_lengths).sum()),
-            costlier_requests=int((outcome.fresh > base.fresh).sum()),
+            costlier_requests=int((named.fresh > base.fresh).sum()),
             separate_estimates=sum(literal.separate_estimate for literal in literals) if literals else None,
             literals=literals,
         )
+        return replace(outcome, arm=arm)
 
-    def _literal_uses(self, patch: LoadedTokenizer, encoded: Encoded, outcome: CacheOutcome) -> tuple[LiteralUse, ...]:
+    def _literal_uses(self, patch: LoadedTokenizer, fresh_parts: FreshParts) -> tuple[LiteralUse, ...]:
         """Count each of a patch's literals among its fresh tokens, and in the text that the base computes."""
         if not (isinstance(self._base, JsonTokenizer) and isinstance(patch, JsonTokenizer)):
             return ()
-        uses_by_id = np.zeros(max(patch.backend.get_vocab().values()) + 1, np.int64)
-        for (segment, start), times in self._fresh_parts(encoded, outcome).items():
-            np.add.at(uses_by_id, encoded.ids[segment][start:], times)
-
-        literals = added_literals(self._base, patch)
+        id_of_literal = added_literals(self._base, patch)
+        if not id_of_literal:
+            return ()
+        literals = list(id_of_literal)
+        uses_by_id = fresh_parts.by_id(max(id_of_literal.values()) + 1)
+        uses_if_alone = count_occurrences(literals, self._base_fresh_parts.texts(self._base))
         listed = []
-        for (literal, token_id), pieces in zip(literals.items(), self._base.ids(list(literals)), strict=True):
-            uses = int(uses_by_id[token_id])
-            uses_if_alone = sum(times * text.count(literal.encode()) for times, text in self._base_fresh_text.items())
+        for literal, pieces, alone in zip(literals, self._base.ids(literals), uses_if_alone, strict=True):
+            uses = int(uses_by_id[id_of_literal[literal]])
             saved_per_use = len(pieces) - 1
             use = LiteralUse(
-                id=token_id,
+                id=id_of_literal[literal],
                 literal=literal,
                 pieces=tuple(pieces),
                 uses=uses,
                 replaced=uses * saved_per_use,
-                separate_estimate=uses_if_alone * saved_per_use,
+                separate_estimate=alone * saved_per_use,
             )
             listed.append(use)
         return tuple(listed)
-
-    def _fresh_parts(self, encoded: Encoded, outcome: CacheOutcome) -> Counter[tuple[int, int]]:
-        """Count how often each (segment, start) is computed: the segment's tokens from the one at `start` on."""
-        return Counter((self.prompts.segment_of[node], start) for _, node, start in encoded.tails(outcome.fresh))
-
-    @functools.cached_property
-    def _base_fresh_text(self) -> dict[int, bytes]:
-        """For each number of times, all the text that the base computes so often. No literal spans the joints."""
-        parts = self._fresh_parts(self.encoded, self.base_outcome)
-        cut_parts = [(segment, start) for segment, start in parts if start > 0]
-        cut_texts = self._base.decode([self.encoded.ids[segment][start:].tolist() for segment, start in cut_parts])
-        text_of_cut = dict(zip(cut_parts, cut_texts, strict=True))
-        by_times: dict[int, list[str]] = {}
-        for (segment, start), times in parts.items():
-            text = text_of_cut[segment, start] if start > 0 else self.prompts.segments[segment]
-            by_times.setdefault(times, []).append(text)
-        return {times: END_BYTE.join(map(str.encode, texts)) for times, texts in by_times.items()}
 
 
 def arm_warnings(arms: Sequence[Arm], cache: CacheSettings) -> Iterator[str]:
@@ -183,7 +176,7 @@ def arm_warnings(arms: Sequence[Arm], cache: CacheSettings) -> Iterator[str]:
             yield f"{arm.name} adds {-saving.share:.1%} to the work.{hint}"
         if with_outputs and not cache.cache_outputs and with_outputs.share < saving.share - _NOTABLE_LOSS:
             yield (
-                f"{arm.name} saves {saving.share:.1%} when only prompts are cached, and {with_outputs.share:.1%} where "
-                "the engine also keeps what the model wrote: the next prompt respells each reply, which then misses. "
-                "See --cache-outputs and --spare-replies."
+                f"{arm.name} {share_in_words(with_outputs.share)} on an ordinary server, which caches replies, and "
+                f"{share_in_words(saving.share)} where only prompts are cached: the next prompt respells each reply, "
+                "which then misses. See --cache-outputs, and mine a patch that spares replies."
             )

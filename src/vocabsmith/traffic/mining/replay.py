@@ -1,27 +1,32 @@
 """`replay`: what traffic costs under a tokenizer, and under its patches."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.printable import count_of
 from vocabsmith.common.results import Fingerprint, sign
 from vocabsmith.inputs.reading import changed_readings
 from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
 from vocabsmith.tokenizer.patch_record import read_origin
 from vocabsmith.traffic.diagnosis.find import find_recomputed, find_recomputed_in_tree
 from vocabsmith.traffic.diagnosis.result import Recomputed
+from vocabsmith.traffic.logs.model import Request
 from vocabsmith.traffic.logs.reader import Trace
-from vocabsmith.traffic.mining.compare import Comparison, arm_of, arm_warnings
+from vocabsmith.traffic.mining.bill import bill_warnings, count_outputs, make_bills
+from vocabsmith.traffic.mining.compare import ArmOutcome, Comparison, arm_warnings, serve_both_ways
+from vocabsmith.traffic.mining.fleet import load_warnings, model_count_warnings, server_counts, traffic_by_model
 from vocabsmith.traffic.mining.options import ReplayOptions
 from vocabsmith.traffic.mining.result import Arm, ReplayResult
 from vocabsmith.traffic.mining.sweep import sweep_capacities
+from vocabsmith.traffic.mining.untokenized import has_only_ids, link_by_blocks, tree_of_hashes, tree_of_ids
 from vocabsmith.traffic.workload.baseline import Baseline
 from vocabsmith.traffic.workload.chat import ChatTokenizer
 from vocabsmith.traffic.workload.encoded import Encoded
-from vocabsmith.traffic.workload.schedule import schedule
+from vocabsmith.traffic.workload.schedule import InFlight, in_flight, schedule
 from vocabsmith.traffic.workload.simulator import Simulator
-from vocabsmith.traffic.workload.tree import tree_of_blocks
+from vocabsmith.traffic.workload.tree import numbered
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,20 @@ class Replayed:
         return arms
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Served:
+    """Some requests, in the order in which they were sent, and what each cost."""
+
+    requests: Sequence[Request]
+    reply_lengths: Sequence[int | None]  # By request. None where the reply is not known.
+    conversations: int
+    order: str
+    in_flight: InFlight | None
+    tokenizer: str | None  # The base's name.
+    outcomes: Sequence[ArmOutcome]  # The base's, and then each patch's.
+    recomputed: tuple[Recomputed, ...]
+
+
 def replay_fields(
     trace: Trace,
     comparison: Comparison,
@@ -46,21 +65,54 @@ def replay_fields(
     recomputed: tuple[Recomputed, ...] = (),
 ) -> Replayed:
     """Serve a comparison's prompts, which may be only a part of the trace, under its base and under each patch."""
-    prompts = comparison.prompts
-    arms, sweep = comparison.compare(patches)
+    prompts, baseline = comparison.prompts, comparison.baseline
+    lengths = baseline.replies.lengths
+    served = _Served(
+        requests=[request.source for request in prompts.requests],
+        reply_lengths=[None if request.reply is None else lengths[request.reply] for request in prompts.requests],
+        conversations=prompts.conversations,
+        order=prompts.order,
+        in_flight=in_flight(trace.conversations),
+        tokenizer=baseline.tokenizer.name,
+        outcomes=comparison.outcomes(patches),
+        recomputed=recomputed,
+    )
+    return _summed_up(trace, served, simulator, seed=comparison.seed, warnings=simulator.model_warnings(baseline))
+
+
+def _summed_up(trace: Trace, served: _Served, simulator: Simulator, *, seed: int, warnings: Iterable[str]) -> Replayed:
+    """Return a result's fields, and its warnings after the given ones."""
+    base = served.outcomes[0]
+    arms = tuple(outcome.arm for outcome in served.outcomes)
+    models = traffic_by_model(served.requests, base)
+    outputs, decoding = count_outputs(served.requests, served.reply_lengths)
+    bills = make_bills(served.outcomes, outputs, served.recomputed, simulator, seed=seed)
     fields = {
-        "requests": len(prompts.requests),
-        "conversations": prompts.conversations,
+        "requests": len(served.requests),
+        "conversations": served.conversations,
         "formats": trace.formats,
-        "order": prompts.order,
+        "order": served.order,
         "engine": simulator.cache.settings,
         "profile": simulator.profile,
         "arms": arms,
-        "sweep": sweep,
-        "recomputed": recomputed,
+        "sweep": sweep_capacities([outcome.named.tree for outcome in served.outcomes], simulator),
+        "recomputed": served.recomputed,
+        "time_field": trace.time_field,
+        "in_flight": served.in_flight,
+        "models": models,
+        "server_counts": server_counts(served.requests, base),
+        "decoding": decoding,
+        "prices": simulator.prices,
+        "bills": bills,
     }
-    warnings = (*simulator.model_warnings(comparison.baseline), *arm_warnings(arms, simulator.cache.settings))
-    return Replayed(fields, warnings)
+    all_warnings = (
+        *warnings,
+        *model_count_warnings(models, tokenizer=served.tokenizer),
+        *load_warnings(base, simulator, served.in_flight),
+        *bill_warnings(bills, decoding),
+        *arm_warnings(arms, simulator.cache.settings),
+    )
+    return Replayed(fields, all_warnings)
 
 
 def run_replay(
@@ -71,12 +123,12 @@ def run_replay(
     simulator: Simulator,
     options: ReplayOptions,
 ) -> ReplayResult:
-    """Serve a trace under the base and under each patch. A hash-only trace needs no tokenizer."""
+    """Serve a trace under the base and under each patch. One of hashes or of token ids needs no tokenizer."""
     settings = simulator.signature_settings(options)
     inputs = [Fingerprint(trace.name, "traces", trace.sha256)]
     patch_warnings: list[str] = []
-    if trace.hashes_only:
-        replayed = _replay_hashes(trace, simulator, options)
+    if trace.hashes_only or (base is None and has_only_ids(trace.conversations)):
+        replayed = _replay_untokenized(trace, simulator, options)
     elif base is None:
         raise VocabsmithError(f"{trace.name}: holds text, which needs a tokenizer. Name the model's with -t.")
     else:
@@ -99,28 +151,54 @@ def run_replay(
     )
 
 
-def _replay_hashes(trace: Trace, simulator: Simulator, options: ReplayOptions) -> Replayed:
-    """Serve a trace that has only the hashes of its prompts' blocks."""
-    if options.patches or options.cache_outputs:
+def _replay_untokenized(trace: Trace, simulator: Simulator, options: ReplayOptions) -> Replayed:
+    """Serve a trace that has only the hashes of its prompts' blocks, or only token ids."""
+    if trace.hashes_only and (options.patches or options.cache_outputs):
         raise VocabsmithError(
             f"{trace.name}: has hashes and no text, so --patch and --cache-outputs cannot apply. Drop them."
         )
-    turns, order = schedule(trace.conversations, options.concurrency)
-    requests = [trace.conversations[turn.conversation].requests[turn.request] for turn in turns]
-    tree = tree_of_blocks((request.tenant, request.blocks or ()) for request in requests)
-    arms = (arm_of("as traced", simulator.cache.serve(tree), simulator),)
-    fields = {
-        "requests": len(requests),
-        "conversations": len(trace.conversations),
-        "formats": trace.formats,
-        "order": order,
-        "engine": simulator.cache.settings,
-        "profile": simulator.profile,
-        "arms": arms,
-        "sweep": sweep_capacities([tree], simulator),
-        "recomputed": find_recomputed_in_tree(tree, simulator.cache),
-    }
-    return Replayed(fields, tuple(arm_warnings(arms, simulator.cache.settings)))
+    conversations = trace.conversations
+    warnings = []
+    needs_conversations = options.concurrency > 1 or options.replicas > 1
+    if trace.hashes_only and needs_conversations and all(len(logged.requests) == 1 for logged in conversations):
+        conversations = link_by_blocks(conversations)
+        warnings.append(
+            f"{trace.name} names no conversations, so a request was taken to go on from an earlier one whose full "
+            f"blocks it starts with. That gives {count_of(len(conversations), 'conversation')}."
+        )
+
+    turns, order = schedule(conversations, options.concurrency)
+    requests = [conversations[turn.conversation].requests[turn.request] for turn in turns]
+    reply_lengths: list[int | None] = [None] * len(requests)
+    if trace.hashes_only:
+        tree = tree_of_hashes(requests)
+    else:
+        tree, reply_lengths = tree_of_ids(requests)
+    tree = replace(
+        tree,
+        conversations=[turn.conversation for turn in turns],
+        models=numbered(request.model for request in requests),
+    )
+    if any(request.output is not None and not request.output.is_ids for request in requests):
+        warnings.append(f"{trace.name} has replies as text, which were left out. Name the model's tokenizer with -t.")
+    if options.context is not None and (too_long := int((tree.lengths() >= options.context).sum())):
+        warnings.append(
+            f"--context leaves no room for a reply in {count_of(too_long, 'request')}. They were counted; a server "
+            "would refuse them."
+        )
+
+    named, ordinary = serve_both_ways(tree, simulator.cache)
+    served = _Served(
+        requests=requests,
+        reply_lengths=reply_lengths,
+        conversations=len(conversations),
+        order=order,
+        in_flight=in_flight(conversations),
+        tokenizer=None,
+        outcomes=[ArmOutcome.of("as traced", named, ordinary, simulator)],
+        recomputed=find_recomputed_in_tree(tree, simulator.cache),
+    )
+    return _summed_up(trace, served, simulator, seed=options.seed, warnings=warnings)
 
 
 def _patch_warnings(base: LoadedTokenizer, patch: LoadedTokenizer, trace: Trace) -> Iterator[str]:

@@ -9,6 +9,10 @@ from vocabsmith.tokenizer.patch_record import Split
 from vocabsmith.traffic.diagnosis.result import Recomputed
 from vocabsmith.traffic.workload.caches import CacheSettings
 from vocabsmith.traffic.workload.cost import Profile
+from vocabsmith.traffic.workload.options import Prices
+from vocabsmith.traffic.workload.schedule import InFlight
+
+MILLISECONDS, PRICE = "ms", "price"  # The units of a bill.
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,10 @@ class LiteralUse:
 
 @dataclass(frozen=True)
 class Arm:
-    """The traffic under one tokenizer. The fields from `fresh_saving` on compare a patch with the base."""
+    """The traffic under one tokenizer. Its figures are for the cache that the user named, unless they say otherwise.
+
+    The fields from `fresh_saving` to `literals` compare a patch with the base.
+    """
 
     name: str
     prompt_tokens: int
@@ -50,6 +57,9 @@ class Arm:
     costlier_requests: int | None = None  # and with more fresh ones.
     separate_estimates: int | None = None  # The sum of each literal's `separate_estimate`.
     literals: tuple[LiteralUse, ...] = ()
+    # On an ordinary server, which also caches replies. None only in a result from before these were counted.
+    fresh_tokens_with_cached_outputs: int | None = None
+    prefill_ms_with_cached_outputs: float | None = None
 
 
 @dataclass(frozen=True)
@@ -59,6 +69,52 @@ class CapacityPoint:
     capacity: int | None  # None is no limit.
     fresh_tokens: tuple[int, ...]  # One for each arm.
     prefill_ms: tuple[float, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelTraffic:
+    """The requests to one model, under the base tokenizer."""
+
+    name: str | None  # None for the requests that name no model.
+    requests: int
+    prompt_tokens: int
+    fresh_tokens: int
+    fresh_tokens_with_cached_outputs: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerCounts:
+    """The counts that the server itself logged, and ours under the base tokenizer for the same requests."""
+
+    requests: int
+    prompt_tokens: int
+    cached_tokens: int | None  # None if the log counts only prompts.
+    our_prompt_tokens: int
+    our_cached_tokens: int
+    our_cached_tokens_with_cached_outputs: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decoding:
+    """The tokens that the model wrote. They are the same under every patch. The other fields count requests."""
+
+    tokens: int
+    known_replies: int  # Whose reply is in the log, so that a cache can keep it.
+    counted_by_log: int  # Whose count is the log's own: the reply is missing, or is not all that was written.
+    uncounted: int  # That have neither a reply nor a count.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bill:
+    """What the traffic costs in all under the base tokenizer, and each saving as a share of that."""
+
+    unit: str  # MILLISECONDS by the profile, or PRICE in the currency of the prices.
+    cache_outputs: bool  # Whether the server also caches replies.
+    prompts: float
+    outputs: float
+    total: float
+    patch_savings: tuple[Saving, ...]  # One for each arm after the base.
+    recomputed_shares: tuple[float, ...]  # One for each of the result's `recomputed`.
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -74,6 +130,13 @@ class ReplayResult(Result):
     arms: tuple[Arm, ...]
     sweep: tuple[CapacityPoint, ...]
     recomputed: tuple[Recomputed, ...] = ()
+    time_field: str | None = None
+    in_flight: InFlight | None = None  # In the whole trace as it was logged, whatever load was asked for.
+    models: tuple[ModelTraffic, ...] = ()  # The busiest first. Empty if the log names none.
+    server_counts: ServerCounts | None = None
+    decoding: Decoding | None = None
+    prices: Prices | None = None
+    bills: tuple[Bill, ...] = ()  # An ordinary server's come first.
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,7 @@ class PrefixCache:
 
     def cached_tokens(self, tree: Tree) -> Array:
         """Return each request's hit in tokens. One that does not fit has none, and leaves the cache as it was."""
-        (hits,) = self.cached_tokens_at(self.shares(tree), [self.settings.capacity])
+        hits: Array = self.cached_tokens_at(self.shares(tree), [self.settings.capacity])[0]
         return hits
 
     def cached_tokens_at(self, shares: Sequence[ServerShare], capacities: Sequence[int | None]) -> Array:

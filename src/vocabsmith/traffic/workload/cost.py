@@ -1,4 +1,4 @@
-"""How long prefill takes. Cached tokens are not free, because the fresh ones attend to them."""
+"""How long a server takes. Cached tokens are not free, because the fresh ones attend to them."""
 
 import math
 from dataclasses import dataclass
@@ -8,15 +8,16 @@ from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.options import PathLike
 from vocabsmith.native import Array
 from vocabsmith.tokenizer.loading import read_json
+from vocabsmith.traffic.workload.options import LARGEST_BLOCK
 
 _TERMS = ("request_ms", "token_ms", "attention_ms")
 
 
 @dataclass(frozen=True)
 class Profile:
-    """What prefill costs on one engine and machine.
+    """What a request costs on one engine and machine.
 
-    Milliseconds = `request_ms` + `token_ms` · fresh + `attention_ms` · fresh · (cached + fresh / 2).
+    Milliseconds of prefill = `request_ms` + `token_ms` · fresh + `attention_ms` · fresh · (cached + fresh / 2).
     """
 
     name: str
@@ -24,6 +25,7 @@ class Profile:
     token_ms: float
     attention_ms: float
     block_size: int | None = None  # The server's own, if it was measured.
+    decode_ms: float | None = None  # For each output token after the first, which prefill gives.
 
     def milliseconds(self, cached: Array, fresh: Array) -> Array:
         """Return the prefill time of requests with so many cached and fresh tokens."""
@@ -55,9 +57,22 @@ def load_profile(path: PathLike | None) -> Profile:
         raise VocabsmithError(
             f"{path}: is not a prefill profile. Give {', '.join(_TERMS)} as numbers, none below 0 and not all 0."
         )
-    request_ms, token_ms, attention_ms = terms.values()
-    return Profile(str(stored.get("name", Path(path).stem)), request_ms, token_ms, attention_ms)
+    block_size, decode_ms = stored.get("block_size"), stored.get("decode_ms")
+    if block_size is not None and not (type(block_size) is int and 1 <= block_size <= LARGEST_BLOCK):
+        raise VocabsmithError(
+            f"{path}: its block_size is not a whole number from 1 to {LARGEST_BLOCK:,}. Mend it, or leave it out."
+        )
+    if decode_ms is not None and not _is_time(decode_ms):
+        raise VocabsmithError(f"{path}: its decode_ms is not a number of at least 0. Mend it, or leave it out.")
+    return Profile(
+        name=str(stored.get("name", Path(path).stem)),
+        request_ms=terms["request_ms"],
+        token_ms=terms["token_ms"],
+        attention_ms=terms["attention_ms"],
+        block_size=block_size,
+        decode_ms=None if decode_ms is None else float(decode_ms),
+    )
 
 
 def _is_time(value: object) -> bool:
-    return isinstance(value, int | float) and 0 <= value < math.inf
+    return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < math.inf

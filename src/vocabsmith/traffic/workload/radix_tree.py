@@ -67,13 +67,14 @@ def _evict_leaf(entries: Array, spans: Spans) -> int:
     """Free the whole of the least recently used leaf, and return its number of pages."""
     pages = 0
     span = entries[QUEUE_ENDS].after
-    while True:
+    in_leaf = True
+    while in_leaf:
         leave_queue(entries, span)
         entries[span].is_cached = False
         pages += spans.sizes[span]
-        if entries[spans.parents[span]].goes_on_to != span:
-            return pages
+        in_leaf = entries[spans.parents[span]].goes_on_to == span
         span = spans.parents[span]
+    return pages
 
 
 @Kernel

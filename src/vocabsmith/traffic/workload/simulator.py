@@ -1,13 +1,13 @@
 """All that `replay` and `mine` know of an engine. `engines` lies above this package, and puts it together."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from vocabsmith.traffic.workload.baseline import Baseline
 from vocabsmith.traffic.workload.caches import PrefixCache
 from vocabsmith.traffic.workload.cost import Profile
-from vocabsmith.traffic.workload.options import WorkloadOptions
+from vocabsmith.traffic.workload.options import Prices, WorkloadOptions
 from vocabsmith.traffic.workload.preparation import MakePreparation
 
 
@@ -20,12 +20,31 @@ class Simulator:
     profile: Profile
     # Returns a warning for each way in which the engine would serve this model or traffic otherwise than we count.
     model_warnings: Callable[[Baseline], Iterable[str]]
+    # What the user asked for that is the same for every engine. See `with_options`.
+    concurrency: int = 1
+    prices: Prices | None = None
+
+    def with_options(self, options: WorkloadOptions) -> "Simulator":
+        """Return this simulator under the user's load and prices."""
+        prices = None if options.prices is None else Prices(*map(float, options.prices))
+        return replace(self, concurrency=options.concurrency, prices=prices)
 
     def signature_settings(self, options: WorkloadOptions) -> dict[str, Any]:
-        """Return the settings that the signatures of `replay` and `mine` have in common."""
-        return {
-            "engine": asdict(self.cache.settings),
-            "profile": asdict(self.profile),
+        """Return the settings that the signatures of `replay` and `mine` have in common.
+
+        One that was added after the first release enters only when it is set, so that earlier ids stay true.
+        """
+        engine = asdict(self.cache.settings)
+        for name in ("replicas", "routing"):
+            if engine[name] == getattr(WorkloadOptions, name):
+                del engine[name]
+        settings = {
+            "engine": engine,
+            "profile": {name: value for name, value in asdict(self.profile).items() if value is not None},
             "concurrency": options.concurrency,
             "seed": options.seed,
         }
+        for name in ("fallbacks", "context", "prices"):
+            if getattr(options, name) != getattr(WorkloadOptions, name):
+                settings[name] = getattr(options, name)
+        return settings
