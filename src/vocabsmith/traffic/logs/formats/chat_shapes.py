@@ -114,7 +114,7 @@ class SortedBlocks:
 
 def note_left_out(entry: LogEntry, part_type: str) -> None:
     """Count a part of a message that has no text for us, such as an image."""
-    entry.ledger.note("message part", f"of type {part_type:.30} left out, not being plain text", entry.request.place)
+    entry.note("message part", f"of type {part_type:.30} left out, not being plain text")
 
 
 def stored_messages(entry: LogEntry, raw_messages: Iterable[RawMessage]) -> list[Message]:
@@ -150,9 +150,6 @@ def request_record(
         LoggedTurn(index, None) for index, message in enumerate(prompt) if index and message["role"] == "assistant"
     ]
     record = Record(fields=entry.fields, request=request, turns=turns)
-    if record.ends_in_reply and reply:
-        # Linking takes a last message of the model's for the reply. Here it is an opening that the reply goes on from.
-        request.length += 1
-    if reply or not record.ends_in_reply:
+    if not record.ends_in_reply:
         record.unit = REQUEST
     return record

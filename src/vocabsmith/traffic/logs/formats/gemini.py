@@ -30,6 +30,7 @@ __all__ = ["FORMAT", "chat_messages", "chat_tools", "read_usage_metadata"]
 
 # A document of a corpus may have a string as `contents` too.
 _OWN_FIELDS = ("model", "config", "generationconfig", "generation_config", "systeminstruction", "system_instruction")
+_GOOD_STATUSES = ("200", "ok", "success", "succeeded", "completed")
 _TOOL_CHOICES = {"AUTO": "auto", "ANY": "required", "NONE": "none"}
 _CACHED_CONTENT = (
     "that used a `cachedContent`, counted without its text, which the log lacks, "
@@ -58,7 +59,7 @@ def read(entry: LogEntry) -> Record:
     if any(chunk.get("error") for chunk in chunks) or (not chunks and _has_error(entry)):
         raise NoTraffic("as a failed call")
     if fields.get("cachedcontent"):
-        entry.ledger.note("request", _CACHED_CONTENT, entry.request.place)
+        entry.note("request", _CACHED_CONTENT)
 
     note = functools.partial(note_left_out, entry)
     instruction = _parsed(fields.get("systeminstruction"))
@@ -113,7 +114,8 @@ def _parsed(value: Any) -> Any:
 
 def _has_error(entry: LogEntry) -> bool:
     """Whether a batch says why a request has no response: Gemini's has an `error`, and Vertex AI's a `status`."""
-    return bool(entry.outer.get("error") or nested_value(parse_embedded_json(entry.outer.get("status")), "code"))
+    status = entry.outer.get("status") if entry.body else None
+    return bool(entry.outer.get("error") or (status and str(status).lower() not in _GOOD_STATUSES))
 
 
 def _response_chunks(entry: LogEntry) -> list[dict[str, Any]]:

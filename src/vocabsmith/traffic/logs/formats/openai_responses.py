@@ -34,6 +34,8 @@ __all__ = ["FORMAT", "chat_messages", "chat_tools"]
 _OWN_FIELDS = ("instructions", "previous_response_id", "max_output_tokens", "tools", "store", "temperature", "stream")
 _OTHERS_FIELDS = ("encoding_format", "dimensions", "voice", "instruction")
 _OTHERS_MODELS = ("embed", "moderation")
+# A response stands in a batch's wrapper, in the last event of a stream, or alone.
+_RESPONSE_ROUTES: tuple[tuple[str | int, ...], ...] = (("body",), (-1, "response"), ("response",), ())
 
 _LOST_PAST = (
     "that went on from a response that the log lacks, counted without that past, so with too few prompt tokens; "
@@ -117,18 +119,20 @@ def read(entry: LogEntry) -> Record:
     fields, state = entry.fields, _state_of(entry)
     note = functools.partial(note_left_out, entry)
     response = _response_of(entry)
-    if response.get("error") or response.get("status") == "failed":
+    if (response or entry.outer).get("error") or response.get("status") == "failed":
         raise NoTraffic("as a failed call")
+    if entry.response and "output" not in response:
+        entry.note("response", "with no `output`, so its reply is not read")
 
     items = parse_embedded_json(fields.get("input"))
     if isinstance(fields.get("input"), str) and not _is_items(items):
         items = fields["input"]
         if not response and not _names_the_api(entry) and not any(name in fields for name in _OWN_FIELDS):
-            entry.ledger.note("request", _MAYBE_EMBEDDING, entry.request.place)
+            entry.note("request", _MAYBE_EMBEDDING)
     else:
         items = [state.resolved(item) for item in objects_in(items, "input")]
     if isinstance(fields.get("prompt"), Mapping):
-        entry.ledger.note("request", _STORED_PROMPT, entry.request.place)
+        entry.note("request", _STORED_PROMPT)
 
     conversation_id = label_in(fields.get("conversation")) or label_in(nested_value(fields, "conversation", "id"))
     sent = _past(entry, conversation_id) + stored_messages(entry, chat_messages(items, note))
@@ -149,7 +153,7 @@ def read(entry: LogEntry) -> Record:
     if conversation_id:
         record.fields = {"conversation_id": conversation_id, **fields}
         if not response:
-            entry.ledger.note("request", _LOST_PAST, entry.request.place)
+            entry.note("request", _LOST_PAST)
     if fields.get("store") is not False:
         state.keep_items(output)
         past = sent + reply
@@ -178,8 +182,9 @@ def _names_the_api(entry: LogEntry) -> bool:
 
 
 def _response_of(entry: LogEntry) -> Mapping[str, Any]:
-    """Return the response, if any: under `response`, in a batch's `body` there, or merged with the request."""
-    for response in (nested_value(entry.response, "body"), entry.response):
+    """Return the response, if any: under `response`, or merged with the request."""
+    for route in _RESPONSE_ROUTES:
+        response = nested_value(entry.response, *route)
         if isinstance(response, Mapping):
             return response
     if isinstance(entry.response, str) and entry.response:
@@ -201,7 +206,7 @@ def _past(entry: LogEntry, conversation_id: str | None) -> list[Message]:
     pasts = _state_of(entry).pasts
     previous = label_in(entry.fields.get("previous_response_id"))
     if previous and previous not in pasts:
-        entry.ledger.note("request", _LOST_PAST, entry.request.place)
+        entry.note("request", _LOST_PAST)
     return pasts.get(previous or conversation_id or "", [])
 
 

@@ -57,18 +57,21 @@ def chat_messages(items: Any, note_left_out: NoteLeftOut) -> list[RawMessage]:
     """
     if isinstance(items, str):
         return [{"role": "user", "content": items}]
+    pieces = (_item_as_message(item, note_left_out) for item in objects_in(items, "input"))
+    return joined_replies([piece for piece in pieces if piece is not None])
+
+
+def joined_replies(pieces: list[RawMessage]) -> list[RawMessage]:
+    """Join the messages that were the items of one reply."""
     messages: list[RawMessage] = []
-    for item in objects_in(items, "input"):
-        message = _item_as_message(item, note_left_out)
-        if message is None:
-            continue
-        if messages and _fits_in(message, messages[-1]):
-            calls = messages[-1].get("tool_calls", []) + message.get("tool_calls", [])
-            messages[-1] |= message
+    for piece in pieces:
+        if messages and _fits_in(piece, messages[-1]):
+            calls = messages[-1].get("tool_calls", []) + piece.get("tool_calls", [])
+            messages[-1] = messages[-1] | piece
             if calls:
                 messages[-1]["tool_calls"] = calls
         else:
-            messages.append(message)
+            messages.append(piece)
     return messages
 
 
