@@ -194,3 +194,14 @@ def test_the_keys_and_the_settings_are_those_of_the_release(tmp_path, keys, name
     plan = command(write_study(tmp_path, name, units=units), tmp_path / "out", dry_run=True)
     assert keys == released["keys"]
     assert json.dumps(plan.signature.settings) == released["settings"]
+
+
+def test_a_key_that_is_newer_than_the_release_changes_every_step(tmp_path, keys):
+    study = write_study(tmp_path, "selectors-defaults", units=False)
+    released = study.read_text()
+    seen = []
+    for newer in ("", "mine.replicas = 2", "mine.replicas = 3", 'mine = { replicas = 3, routing = "round-robin" }'):
+        study.write_text(released + newer)
+        plan = vocabsmith.study_selectors(study, tmp_path / "out", dry_run=True)
+        seen += [plan.signature.id, *keys.values()]
+    assert len(set(seen)) == len(seen) > 12

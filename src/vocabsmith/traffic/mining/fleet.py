@@ -70,7 +70,7 @@ def model_count_warnings(models: Sequence[ModelTraffic], *, tokenizer: str | Non
         names.append("...")
     yield (
         f"The requests go to {len(models):,} models ({', '.join(names)}). Each has a cache of its own, but all were "
-        f"counted with the tokenizer and template of {tokenizer}. Replay each with its own."
+        f"counted with the tokenizer and template of {tokenizer}. Replay each with its own, by --only-model."
     )
 
 
