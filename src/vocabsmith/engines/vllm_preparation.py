@@ -1,19 +1,24 @@
 """What vLLM's chat endpoints do to a request before the chat template sees it, as of 0.35 with its default flags."""
 
 import functools
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from vocabsmith.traffic.logs.messages import text_of
-from vocabsmith.traffic.logs.model import Message, Request
+from vocabsmith.traffic.logs.model import ANTHROPIC, Message, Request
 from vocabsmith.traffic.logs.pool import loaded
 from vocabsmith.traffic.workload.preparation import LastResult, Preparation, parsed_arguments, reasoning_of, texts_of
-from vocabsmith.traffic.workload.template import TemplateCall
+from vocabsmith.traffic.workload.template import Template, TemplateCall, TemplateFailure
 from vocabsmith.traffic.workload.template_traits import QUESTION, TemplateTraits
 
 # Claude Code opens its system prompt with this line, which has a new hash in every request.
 _BILLING_HEADER = "x-anthropic-billing-header"
 _UNSET = (None, "auto")  # A template variable with such a value is not passed on.
+
+# What transformers gives a template, and plain Jinja does not.
+_UNDEFINE = "{% set tools = nothing %}{% set documents = nothing %}{% set strftime_now = nothing %}"
+_GENERATION_TAG = re.compile(r"{%-?\s*generation\b")
 
 
 class VllmPreparation(Preparation):
@@ -57,7 +62,7 @@ class VllmPreparation(Preparation):
         return message
 
     def tools(self, request: Request) -> list[Any] | None:
-        return self._dumped_tools(request.tools, _is_anthropic(request)) if request.tools else None
+        return self._dumped_tools(request.tools, request.api == ANTHROPIC) if request.tools else None
 
     def variables(self, request: Request) -> dict[str, Any]:
         variables = super().variables(request)
@@ -67,7 +72,7 @@ class VllmPreparation(Preparation):
         return {name: value for name, value in variables.items() if value not in _UNSET}
 
     def call(self, request: Request, messages: list[Message]) -> TemplateCall:
-        if _is_anthropic(request):
+        if request.api == ANTHROPIC:
             messages = self._with_anthropic_system(request, messages)
         if self._has_renamed_developer:  # Most logs have no such message, and are not searched for one.
             messages = self._with_system_first(request, messages)
@@ -95,7 +100,9 @@ class VllmPreparation(Preparation):
         if places == [0]:
             return [*self._anthropic_opening(originals[0]), *messages[1:]]
         if not self._takes_later_system:
-            others = [message for index, message in enumerate(messages) if index not in places]
+            others = [
+                message for message, original in zip(messages, originals, strict=True) if original["role"] != "system"
+            ]
             return [*self._anthropic_opening(*(originals[index] for index in places)), *others]
         messages = list(messages)
         for index in reversed(places):
@@ -111,12 +118,15 @@ class VllmPreparation(Preparation):
 
     @functools.cached_property
     def _takes_later_system(self) -> bool:
-        system = {"role": "system", "content": "Instruction"}
-        return bool(self.traits.try_render([system, QUESTION, system, QUESTION]))
-
-
-def _is_anthropic(request: Request) -> bool:
-    return getattr(request, "api", None) == "anthropic"
+        """Whether the template passes vLLM's trial. That gives it only messages, so one may fail for want of more."""
+        if _GENERATION_TAG.search(self.traits.source):
+            return False
+        bare = Template("the tokenizer", {"default": _UNDEFINE + self.traits.source}, {})
+        try:
+            bare.render([{"role": "system", "content": "Instruction"}, QUESTION] * 2, None, prompt=False)
+        except TemplateFailure:
+            return False
+        return True
 
 
 def _without_billing_line(texts: list[str]) -> list[str]:

@@ -1,6 +1,6 @@
 """What a folder says beside its `tokenizer.json`: the roles of special tokens, and chat templates."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 ROLES = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
@@ -8,14 +8,7 @@ ROLES = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_t
 
 def special_tokens(config: Mapping[str, Any]) -> dict[str, str]:
     """Return the text of the token in each role that the config fills, such as {"eos_token": "</s>"}."""
-    texts = {}
-    for role in ROLES:
-        token = config.get(role)
-        if isinstance(token, dict):  # An added token with its flags.
-            token = token.get("content")
-        if isinstance(token, str):
-            texts[role] = token
-    return texts
+    return _token_texts(config, ROLES)
 
 
 def chat_templates(config: Mapping[str, Any]) -> dict[str, str]:
@@ -30,3 +23,21 @@ def chat_templates(config: Mapping[str, Any]) -> dict[str, str]:
     else:
         by_name = {"default": stored}
     return {name: source for name, source in by_name.items() if isinstance(source, str)}
+
+
+def template_tokens(config: Mapping[str, Any]) -> dict[str, str]:
+    """Return the special tokens that a chat template has as variables: the usual roles, and a model's own."""
+    extra = config.get("extra_special_tokens")  # By name in an object. In a list they have none.
+    named = {**config, **extra} if isinstance(extra, dict) else config
+    return _token_texts(named, [name for name in named if name.endswith("_token")])
+
+
+def _token_texts(config: Mapping[str, Any], roles: Iterable[str]) -> dict[str, str]:
+    texts = {}
+    for role in roles:
+        token = config.get(role)
+        if isinstance(token, dict):  # An added token with its flags.
+            token = token.get("content")
+        if isinstance(token, str):
+            texts[role] = token
+    return texts

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,12 +19,14 @@ from vocabsmith.inputs.sources import find_sources, public_name
 from vocabsmith.inputs.streams import open_content
 from vocabsmith.tokenizer import hub, ranks
 from vocabsmith.tokenizer.auto import load_auto
+from vocabsmith.tokenizer.config import chat_templates
 from vocabsmith.tokenizer.hub import Unavailable
 from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
 from vocabsmith.tokenizer.sentence_piece import SentencePieceTokenizer
 
-_RANK_SETUP_FILE = "tiktoken.json"  # What `train` writes beside a rank file.
-_CONFIG_FILES = ("tokenizer_config.json", "config.json", "chat_template.jinja")
+PROCESSOR_TEMPLATE_FILE = "chat_template.json"  # Where a model that also reads images may keep its chat template.
+_CONFIG_FILES = ("tokenizer_config.json", "config.json", "chat_template.jinja", PROCESSOR_TEMPLATE_FILE)
+_JSON_OBJECT_START = re.compile(r'\s*\{\s*"')
 
 
 def load_tokenizers(places: Sequence[str]) -> dict[str, LoadedTokenizer]:
@@ -85,7 +88,38 @@ def read_config(tokenizer: LoadedTokenizer) -> dict[str, Any]:
             config |= {key: value for key, value in read_json(path).items() if value is not None}
     if (folder / "chat_template.jinja").is_file():
         config["chat_template"] = _read_chat_templates(folder)
+    elif not chat_templates(config) and (folder / PROCESSOR_TEMPLATE_FILE).is_file():
+        config["chat_template"] = read_json(folder / PROCESSOR_TEMPLATE_FILE).get("chat_template")
     return config
+
+
+def read_template_file(path: Path) -> Any:
+    """Return a file's chat template as a config would hold it. The file is Jinja, or JSON with a `chat_template`."""
+    text = read_text(path)
+    if path.suffix != ".json" and not _JSON_OBJECT_START.match(text):
+        return text
+    try:
+        config = _parse_object(path, text)
+    except Unavailable:
+        if path.suffix == ".json":
+            raise
+        return text  # A template that prints JSON.
+    if not chat_templates(config):
+        raise VocabsmithError(f"{path}: is JSON with no `chat_template` in it. Give --chat-template a Jinja file.")
+    return config["chat_template"]
+
+
+def load_as_transformers(tokenizer: SentencePieceTokenizer) -> tuple[JsonTokenizer, dict[str, Any]] | str:
+    """Return transformers' conversion of a SentencePiece model and its special tokens by role, or why there is none."""
+    if tokenizer.folder is None:
+        return "it has no tokenizer_config.json beside it"
+    auto = load_auto(tokenizer.folder)
+    if isinstance(auto, str):
+        return f"transformers cannot load its folder ({auto})"
+    if not hasattr(auto, "backend_tokenizer"):
+        return f"transformers does not convert a {type(auto).__name__}"
+    spec = orjson.loads(auto.backend_tokenizer.to_str())
+    return JsonTokenizer(tokenizer.name, tokenizer.sha256, tokenizer.folder, spec), dict(auto.special_tokens_map)
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -141,7 +175,8 @@ def _load_file(path: Path, name: str, pattern: str | None) -> LoadedTokenizer:
     sha256 = hashlib.sha256(data).hexdigest()
     if ranks.is_rank_file(data):
         setup = _rank_setup(path, data, pattern)
-        return JsonTokenizer(name, _hash_with_setup(sha256, setup), None, ranks.spec_of_ranks(str(path), data, setup))
+        spec = ranks.spec_of_ranks(str(path), data, setup)
+        return ranks.RankTokenizer(name, _hash_with_setup(sha256, setup), None, spec)
     if pattern is not None:
         raise VocabsmithError(f"{path}: only a tiktoken rank file takes a pattern. Leave out `:{pattern}`.")
     folder = _config_folder(path)
@@ -174,7 +209,7 @@ def _config_folder(path: Path) -> Path | None:
 def _rank_setup(path: Path, data: bytes, pattern: str | None) -> ranks.Setup:
     """Return what a rank file leaves out: its pattern, special tokens and normalizer. The user's pattern wins."""
     stem, _ = split_name(path.name)
-    setup = ranks.well_known(stem, data) or _stored_rank_setup(path.with_name(_RANK_SETUP_FILE))
+    setup = ranks.well_known(stem, data) or _stored_rank_setup(path.with_name(ranks.SETUP_FILE))
     if pattern is not None:
         return setup._replace(pattern=pattern) if setup else ranks.Setup(pattern)
     if setup is None:

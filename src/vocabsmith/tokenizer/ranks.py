@@ -12,7 +12,14 @@ from vocabsmith.common.cache import cached
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.tokenizer import bytelevel
 from vocabsmith.tokenizer.export import bpe_spec, pre_tokenizer
+from vocabsmith.tokenizer.loaded import JsonTokenizer
 from vocabsmith.tokenizer.patterns import PATTERNS, from_tiktoken, resolve_pattern
+
+SETUP_FILE = "tiktoken.json"  # What `train` writes beside a rank file.
+
+
+class RankTokenizer(JsonTokenizer):
+    """A tokenizer that was read from a rank file. It has only the special tokens that its `Setup` gave it."""
 
 
 class Setup(NamedTuple):

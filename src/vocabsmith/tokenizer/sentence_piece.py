@@ -1,17 +1,34 @@
 """A SentencePiece model, as a loaded tokenizer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from vocabsmith.tokenizer.hub import Unavailable
-from vocabsmith.tokenizer.loaded import INNER_SIGN, SIGN_WORDS, LoadedTokenizer, Spans, Token, number_by_sign
+from vocabsmith.tokenizer.loaded import (
+    INNER_SIGN,
+    SIGN_WORDS,
+    JsonTokenizer,
+    LoadedTokenizer,
+    Spans,
+    Token,
+    number_by_sign,
+)
+
+if TYPE_CHECKING:
+    from vocabsmith.native import Array
 
 
 @dataclass
 class SentencePieceTokenizer(LoadedTokenizer):
-    """A tokenizer that SentencePiece itself runs, since no conversion keeps all of its behaviour."""
+    """A tokenizer that SentencePiece itself runs, since no conversion keeps all of its behaviour.
+
+    SentencePiece spells out a control token such as `<s>`, which is right for a corpus and wrong for a prompt.
+    An engine runs transformers' conversion, so a command that counts prompts sets `served` to that, to do the work.
+    """
 
     data: bytes
+    served: JsonTokenizer | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         from sentencepiece import SentencePieceProcessor
@@ -32,7 +49,7 @@ class SentencePieceTokenizer(LoadedTokenizer):
 
     @property
     def vocab_size(self) -> int:
-        return len(self.pieces)
+        return self.served.vocab_size if self.served else len(self.pieces)
 
     @property
     def unknown_id(self) -> int | None:
@@ -40,6 +57,8 @@ class SentencePieceTokenizer(LoadedTokenizer):
 
     @property
     def special_ids(self) -> list[int]:
+        if self.served:
+            return self.served.special_ids
         return [
             index
             for index in range(len(self.pieces))
@@ -51,15 +70,22 @@ class SentencePieceTokenizer(LoadedTokenizer):
         return []
 
     def encode(self, texts: Sequence[str], spans: list[Spans] | None = None) -> tuple[list[list[int]], list[int]]:
+        if self.served:
+            return self.served.encode(texts, spans)
         if spans is not None:
             for text in texts:
                 spans.append([(token.start, token.stop) for token in self.tokens(text)])
         return self.ids(texts), [len(self.pre_tokens(text)) for text in texts]
 
     def ids(self, texts: Sequence[str]) -> list[list[int]]:
-        return list(self.backend.encode(list(texts)))
+        return self.served.ids(texts) if self.served else list(self.backend.encode(list(texts)))
+
+    def id_arrays(self, texts: Sequence[str]) -> list["Array"]:
+        return self.served.id_arrays(texts) if self.served else super().id_arrays(texts)
 
     def decode(self, ids: Sequence[list[int]]) -> list[str]:
+        if self.served:
+            return self.served.decode(ids)
         return [self.backend.decode(text_ids) if text_ids else "" for text_ids in ids]
 
     def pre_tokens(self, text: str) -> list[str]:
@@ -69,6 +95,8 @@ class SentencePieceTokenizer(LoadedTokenizer):
         return [normal] if normal else []
 
     def tokens(self, text: str) -> list[Token]:
+        if self.served:
+            return self.served.tokens(text)
         encoded = self.backend.encode(text, return_type="offset_mapping")
         tokens = [
             Token(id=token_id, token=self.pieces[token_id], start=start, stop=stop, pre_token=0)

@@ -1,7 +1,5 @@
-import copy
-import json
-
 import pytest
+from chat_shapes import with_arguments_parsed
 from support import AGENT, CASES, hub_model, read_records
 from transformers import AutoTokenizer
 
@@ -42,15 +40,6 @@ def rendered(records, source):
     renderer = Renderer(Template("t", {"default": source}, {"eos_token": "<|endoftext|>"}), trace.ledger)
     requests = [request for conversation in trace.conversations for request in conversation.requests]
     return [renderer.render(request) for request in requests], trace.warnings()
-
-
-def with_arguments_parsed(messages):
-    messages = copy.deepcopy(messages)
-    for message in messages:
-        message["content"] = message.get("content") or ""
-        for call in message.get("tool_calls", ()):
-            call["function"]["arguments"] = json.loads(call["function"]["arguments"])
-    return messages
 
 
 def as_transformers_does(auto, records, **options):

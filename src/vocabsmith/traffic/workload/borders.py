@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
+from vocabsmith.tokenizer.sentence_piece import SentencePieceTokenizer
 
 _MATCHES_NOTHING = "(?!)"
 
@@ -17,10 +18,14 @@ def segment_borders(tokenizers: Iterable[LoadedTokenizer]) -> re.Pattern[str]:
 
 
 def added_tokens(tokenizer: LoadedTokenizer) -> list[dict[str, Any]]:
-    """Return the entries of `added_tokens` in its `tokenizer.json`. A SentencePiece model has none."""
-    if not isinstance(tokenizer, JsonTokenizer):
-        return []
-    return tokenizer.spec.get("added_tokens") or []
+    """Return the entries of `added_tokens` in its `tokenizer.json`."""
+    return _served_spec(tokenizer).get("added_tokens") or []
+
+
+def _served_spec(tokenizer: LoadedTokenizer) -> dict[str, Any]:
+    """Return the `tokenizer.json` that encodes prompts. A SentencePiece model has one only once it is converted."""
+    served = tokenizer.served if isinstance(tokenizer, SentencePieceTokenizer) else tokenizer
+    return served.spec if isinstance(served, JsonTokenizer) else {}
 
 
 def _safe_borders(tokenizer: LoadedTokenizer) -> set[str]:

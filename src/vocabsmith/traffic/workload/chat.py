@@ -2,15 +2,22 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from vocabsmith.common.options import PathLike
 from vocabsmith.inputs.batch import Ledger
-from vocabsmith.inputs.encoding import read_text
-from vocabsmith.tokenizer.config import chat_templates, special_tokens
+from vocabsmith.tokenizer.config import chat_templates, template_tokens
 from vocabsmith.tokenizer.loaded import LoadedTokenizer
-from vocabsmith.tokenizer.loading import read_config
+from vocabsmith.tokenizer.loading import (
+    PROCESSOR_TEMPLATE_FILE,
+    load_as_transformers,
+    read_config,
+    read_json,
+    read_template_file,
+)
+from vocabsmith.tokenizer.ranks import SETUP_FILE, RankTokenizer
+from vocabsmith.tokenizer.sentence_piece import SentencePieceTokenizer
 from vocabsmith.traffic.logs.model import Conversation
 from vocabsmith.traffic.logs.reader import Trace
 from vocabsmith.traffic.workload.borders import added_tokens, segment_borders
@@ -35,22 +42,42 @@ class ChatTokenizer:
         *,
         preparation: MakePreparation = Preparation,
     ) -> None:
-        """What the user should know of the rendering is added to the warnings of `trace`."""
+        """What the user should know of the rendering is added to the warnings of `trace`.
+
+        A SentencePiece `base` is from here on run as an engine runs it, with its control tokens.
+        """
         self._base = base
         self._ledger = trace.ledger
         self.config = read_config(base)
         if template_file is not None:
-            self.config["chat_template"] = read_text(Path(template_file))
+            self.config["chat_template"] = read_template_file(Path(template_file))
         self.templates = chat_templates(self.config)
-        tokens = special_tokens(self.config)
+        tokens = template_tokens(self.config)
+
+        warnings = []
+        if isinstance(base, SentencePieceTokenizer):
+            converted = load_as_transformers(base)
+            if isinstance(converted, str):
+                warnings.append(_spelled_out_warning(base, converted))
+            else:
+                base.served, tokens_of_class = converted
+                tokens = template_tokens(tokens_of_class) | tokens
+        if isinstance(base, RankTokenizer) and not base.special_ids:
+            warnings.append(_rank_file_warning(base))
+        if template_file is None and (warning := _two_templates_warning(base, self.templates)):
+            warnings.append(warning)
+
+        requests = [request for conversation in trace.conversations for request in conversation.requests]
+        if not any(request.history for request in requests):
+            warnings = []
         if "default" not in self.templates:
-            self.templates = {"default": PLAIN}
+            self.templates = {"default": PLAIN, **self.templates}
             tokens = {"eos_token": _first_special_token(base), **tokens}
-            if any(conversation.requests[0].history for conversation in trace.conversations):
-                trace.notes.append(
-                    f"{base.name} has no chat template, so each message was written as its role, a colon, a line end "
-                    "and its text. Give the model's own with --chat-template."
-                )
+            has_tool_template = "tool_use" in self.templates
+            if any(request.history and not (request.tools and has_tool_template) for request in requests):
+                # A plain template has no markup, so nothing of it is spelled out.
+                warnings = [_no_template_warning(template_file or base.name, self.templates)]
+        trace.notes.extend(warnings)
         template = Template(str(template_file or base.name), self.templates, tokens)
         self.renderer = Renderer(template, trace.ledger, preparation=preparation)
 
@@ -89,3 +116,40 @@ class ChatTokenizer:
 
 def _first_special_token(tokenizer: LoadedTokenizer) -> str:
     return next((token["content"] for token in added_tokens(tokenizer) if token.get("special")), "")
+
+
+def _no_template_warning(name: PathLike, templates: Mapping[str, str]) -> str:
+    lacks = "chat template" if len(templates) == 1 else 'chat template called "default"'
+    return (
+        f"{name} has no {lacks}, so each message was written as its role, a colon, a line end and its text. "
+        "Give the model's own with --chat-template."
+    )
+
+
+def _spelled_out_warning(base: LoadedTokenizer, reason: str) -> str:
+    return (
+        f"{base.name} is a SentencePiece model, and {reason}. So control tokens such as <s> were spelled out, where an "
+        "engine counts each as one. Give -t the model's folder, with its tokenizer_config.json."
+    )
+
+
+def _rank_file_warning(base: LoadedTokenizer) -> str:
+    return (
+        f"{base.name} is a rank file, which lists no special tokens, so those of the chat template were spelled out. "
+        f"Give -t the model's tokenizer.json, or list them with their ids in a {SETUP_FILE} beside the rank file: "
+        '{"pat_str": "llama3", "special_tokens": {"<|eot_id|>": 128009}}.'
+    )
+
+
+def _two_templates_warning(base: LoadedTokenizer, templates: Mapping[str, str]) -> str | None:
+    """Return a warning if the folder has a processor's chat template too, and it is not the one that is used."""
+    if base.folder is None or not (base.folder / PROCESSOR_TEMPLATE_FILE).is_file():
+        return None
+    path = base.folder / PROCESSOR_TEMPLATE_FILE
+    other = chat_templates(read_json(path)).get("default")
+    if other is None or other == templates.get("default"):
+        return None
+    return (
+        f"{base.name} has another chat template in {PROCESSOR_TEMPLATE_FILE}, which vLLM takes for a request without "
+        f"tools. The tokenizer's was used. To count with the other, pass --chat-template {path}."
+    )

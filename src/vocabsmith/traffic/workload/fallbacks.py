@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from vocabsmith.traffic.logs.messages import text_of
+from vocabsmith.traffic.logs.messages import parse_embedded_json, text_of
 from vocabsmith.traffic.logs.model import Message
 from vocabsmith.traffic.workload.template_traits import TemplateTraits, as_parts
 
@@ -44,8 +44,8 @@ def in_printed_form(message: Message, traits: TemplateTraits) -> PreparedMessage
         message = _with_text(message, "\n".join(filter(None, [text_of(message), *calls])), traits)
         del message["tool_calls"]
         fallback = Fallback.CALLS
-    elif message.get("tool_calls") and traits.needs_string_arguments:
-        message = {**message, "tool_calls": [with_string_arguments(call) for call in message["tool_calls"]]}
+    elif traits.needs_string_arguments and any(map(_is_parsed, message.get("tool_calls", ()))):
+        message = {**message, "tool_calls": [_with_string_arguments(call) for call in message["tool_calls"]]}
         fallback = Fallback.ARGUMENTS
 
     role, text = message["role"], text_of(message)
@@ -86,7 +86,11 @@ def alternating(messages: Sequence[Message], traits: TemplateTraits) -> list[Mes
     return joined
 
 
-def with_string_arguments(call: Message) -> dict[str, Any]:
+def _is_parsed(call: Message) -> bool:
+    return not isinstance(call["function"]["arguments"], str)
+
+
+def _with_string_arguments(call: Message) -> dict[str, Any]:
     """Return a copy of a tool call whose parsed arguments are JSON in a string."""
     function = call["function"]
     return {**call, "function": {**function, "arguments": _to_json(function["arguments"])}}
@@ -106,7 +110,8 @@ def _with_text(message: Message, text: str, traits: TemplateTraits) -> dict[str,
 
 
 def _call_as_json(call: Message) -> str:
-    return _to_json({"name": call["function"]["name"], "arguments": call["function"]["arguments"]})
+    function = call["function"]
+    return _to_json({"name": function["name"], "arguments": parse_embedded_json(function["arguments"])})
 
 
 def _to_json(value: Any) -> str:

@@ -73,7 +73,7 @@ class Preparation:
         if role == "tool":
             message["content"] = text_of(original)
         elif self.traits.needs_parts(role):
-            message["content"] = [as_parts(text)[0] for text in texts_of(original)]
+            message["content"] = content if keeps_parts else as_parts(text_of(original))
         elif not keeps_parts:
             message["content"] = text_of(original)
         if message.get("tool_calls"):

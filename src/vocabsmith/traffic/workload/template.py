@@ -50,6 +50,7 @@ class TemplateCall(NamedTuple):
     variables: Variables = None
     add_generation_prompt: bool = True  # The text ends in what asks the model to write.
     continue_final_message: bool = False  # It ends with the last message's text, which the model goes on with.
+    prefill: str = ""  # Follows what the template prints. Some engines continue a message in this way.
 
 
 class TextChange(NamedTuple):

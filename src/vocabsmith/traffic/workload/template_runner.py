@@ -121,7 +121,7 @@ def _render(template: ReusingTemplate, call: TemplateCall) -> str:
     arguments = {"messages": messages, "tools": call.tools, "add_generation_prompt": call.add_generation_prompt}
     text = template.render({"documents": None, **(call.variables or {}), **arguments})
     if not call.continue_final_message:
-        return text
+        return text + call.prefill
     before, tag, after = text.rpartition(_CONTINUE_TAG.strip())
     if not tag:
         raise TemplateFailure("it does not print the message that is to be continued")

@@ -83,8 +83,11 @@ class TemplateTraits:
             self._refuse_unless_it_lacks_a_variable()
             self.keeps_tools = True
 
-        takes_object = self._prints_arguments({"key": _MARKER})
-        self.needs_string_arguments = not takes_object and self._prints_arguments(json.dumps({"key": _MARKER}))
+        arguments = {"key": _MARKER}
+        with_object = self._prompts_with_call(arguments)
+        takes_object = _MARKER in with_object
+        self.reads_arguments = takes_object and repr(arguments) not in with_object  # It does more than print them.
+        self.needs_string_arguments = not takes_object and _MARKER in self._prompts_with_call(json.dumps(arguments))
         self.keeps_calls = takes_object or self.needs_string_arguments or not self.is_known
 
     @functools.cached_property
@@ -136,7 +139,7 @@ class TemplateTraits:
     def _summary(self) -> tuple[Any, ...]:
         """Return all that decides how a message is prepared."""
         forms = [self.content_forms(role) for role in _USUAL_ROLES]
-        return self.source, self._frame, self.keeps_calls, self.needs_string_arguments, forms
+        return self.source, self._frame, self.keeps_calls, self.reads_arguments, self.needs_string_arguments, forms
 
     def _find_frame(self) -> _Frame | None:
         """Return the least that makes the template print a question, or None if nothing does."""
@@ -161,11 +164,11 @@ class TemplateTraits:
             problem += f" ({failure})"
         raise VocabsmithError(f"{self._template.name}: its chat template {problem}. Give another with --chat-template.")
 
-    def _prints_arguments(self, arguments: Any) -> bool:
-        """Whether it prints a call's arguments. Some templates show a call only once it has its result."""
+    def _prompts_with_call(self, arguments: Any) -> str:
+        """Return the prompts of a call before and after its result, joined. Some templates show it in only one."""
         call = _tool_call(arguments)
         conversations = ([QUESTION, call], [QUESTION, call, _tool_result("Result")])
-        return any(_MARKER in self._prompt(_framed(messages, self._frame), self._tools) for messages in conversations)
+        return "".join(self._prompt(_framed(messages, self._frame), self._tools) for messages in conversations)
 
     def _prompt_with(self, role: str, content: Any) -> str:
         """Return the prompt of the shortest conversation in which a message of this role has its usual place."""

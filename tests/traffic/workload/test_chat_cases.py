@@ -1,0 +1,143 @@
+"""The files of `cases/chat`. Each figure is from transformers' `apply_chat_template`, with blocks of 16."""
+
+import json
+import shutil
+
+import pytest
+from chat_shapes import CHAT, as_requests, prompts_of
+from sentencepiece import SentencePieceProcessor
+from support import CASES, read_records
+from transformers import AutoTokenizer
+
+import vocabsmith
+from vocabsmith import VocabsmithError
+from vocabsmith.engines.vllm_preparation import VllmPreparation
+from vocabsmith.tokenizer.loading import load_tokenizer, read_template_file
+from vocabsmith.traffic.logs.options import TraceOptions
+from vocabsmith.traffic.logs.reader import read_trace
+from vocabsmith.traffic.workload.chat import ChatTokenizer
+
+LOGS = CASES / "logs"
+PLAIN = (CHAT / "plain.jinja").read_text()
+
+
+def replayed(trace, tokenizer="bytes", template=None, **options):
+    """The prompt tokens and the fresh ones, and the warnings."""
+    template = template and CHAT / template
+    result = vocabsmith.replay(CHAT / trace, tokenizer=CHAT / tokenizer, chat_template=template, **options)
+    return (result.arms[0].prompt_tokens, result.arms[0].fresh_tokens), result.warnings
+
+
+@pytest.mark.parametrize(
+    ("trace", "tokenizer", "template", "right"),
+    [
+        ("chat.jsonl", "bytes", None, (262, 166)),
+        ("parts.jsonl", "bytes", None, (262, 166)),
+        ("chat.jsonl", "spm", None, (138, 90)),
+        ("chat.jsonl", "template-json", None, (262, 166)),
+        ("chat.jsonl", "bytes", "template-json/chat_template.json", (262, 166)),
+        ("chat.jsonl", "bytes", "parts-only.jinja", (262, 166)),
+        ("effort.jsonl", "bytes", "effort.jinja", (289, 289)),
+        ("documents.jsonl", "bytes", "effort.jinja", (97, 97)),
+        ("continue.jsonl", "bytes", None, (70, 70)),
+        ("call.jsonl", "bytes", "either-form.jinja", (157, 125)),
+        ("call.jsonl", "two-templates", None, (137, 105)),
+        ("call.jsonl", "bytes", "old-turn-needs-content.jinja", (137, 105)),
+        ("call.jsonl", "bytes", "needs-tools.jinja", (137, 105)),
+        ("tool-object.jsonl", "bytes", "calls.jinja", (106, 90)),
+    ],
+)
+def test_a_request_is_counted_as_the_engine_renders_it(trace, tokenizer, template, right):
+    figures, warnings = replayed(trace, tokenizer, template)
+    assert figures == right
+    assert [warning for warning in warnings if "template" in warning] == []
+
+
+def test_a_rank_file_gets_a_warning_whose_advice_works(tmp_path):
+    shutil.copy(CHAT / "ranks/tokenizer.model", tmp_path)
+    tokenizer = f"{tmp_path}/tokenizer.model:llama3"
+    figures, warnings = replayed("chat.jsonl", tokenizer, "plain.jinja")
+    (warning,) = [warning for warning in warnings if "lists no special tokens" in warning]
+    assert (figures, "tiktoken.json" in warning) == ((328, 216), True)
+
+    setup = json.loads(warning[warning.index("{") : -1])
+    setup["special_tokens"] = {"<|turn|>": 128006, "<|end|>": 128009}
+    (tmp_path / "tiktoken.json").write_text(json.dumps(setup))
+    figures, warnings = replayed("chat.jsonl", tokenizer, "plain.jinja")
+    assert (figures, [warning for warning in warnings if "special tokens" in warning]) == ((262, 166), [])
+
+
+def test_vllm_strips_the_billing_header():
+    def prompts(name, **options):
+        return prompts_of(read_records(LOGS / name), CHAT / "calls.jinja", **options)
+
+    control = prompts("control-anthropic.jsonl", preparation=VllmPreparation)
+    assert prompts("anthropic-billing-header.jsonl", preparation=VllmPreparation) == control
+    assert all("cch=" in prompt for prompt in prompts("anthropic-billing-header.jsonl")[0])
+
+
+def test_empty_arguments_are_an_empty_object_and_the_parts_of_a_result_are_joined():
+    records = read_records(LOGS / "tool-call-empty-arguments.jsonl") + read_records(LOGS / "tool-result-as-parts.jsonl")
+    (_, empty, in_parts), warnings = prompts_of(records, CHAT / "calls.jinja", preparation=VllmPreparation)
+    start = "read_sensor;<|turn|>user: Is bed four too dry?<|end|><|turn|>assistant: read_sensor("
+    end = ")<|end|><|turn|>tool: moisture=18<|end|><|turn|>assistant: "
+    assert (empty, in_parts, warnings) == (start + "{}" + end, start + '{"bed": 4}' + end, [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("more", [{}, {"legacy": True}, {"add_prefix_space": False}, {"pad_token": "<pad>"}])
+def test_sentencepiece_prompts_are_cut_and_get_the_ids_of_transformers(tmp_path, more):
+    shutil.copy(CHAT / "spm/tokenizer.model", tmp_path)
+    config = json.loads((CHAT / "spm/tokenizer_config.json").read_text())
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config | more))
+    texts = ["  Two  spaces ", "a<s>b </s> c", "\nनेपाली<pad>", "[INST]<unk>", "x", "y"]
+    record = {"messages": [{"role": role, "content": text} for role, text in zip(["user", "assistant"] * 3, texts)]}  # noqa: B905
+
+    base, trace = load_tokenizer(tmp_path), read_trace([record], TraceOptions())
+    prompts = ChatTokenizer(base, None, trace).prompts(trace.conversations)
+    segments = [prompts.segments_up_to(request.node) for request in prompts.requests]
+    ids = base.id_arrays(list(prompts.segments))
+    auto = AutoTokenizer.from_pretrained(tmp_path)
+    assert [[token for number in numbers for token in ids[number].tolist()] for numbers in segments] == [
+        auto.apply_chat_template(request["messages"])["input_ids"] for request in as_requests([record])
+    ]
+    assert len(segments[-1]) > 3
+
+
+def test_sentencepiece_itself_counts_a_corpus():
+    text = "Struck <s>out</s>  twice [INST]"
+    own = SentencePieceProcessor(model_file=str(CHAT / "spm/tokenizer.model")).encode(text)
+    assert load_tokenizer(CHAT / "spm").ids([text]) == [own]
+
+
+def test_a_bare_sentencepiece_model_gets_a_warning(tmp_path):
+    shutil.copy(CHAT / "spm/tokenizer.model", tmp_path)
+    records = read_records(CHAT / "chat.jsonl")
+    _, (warning,) = prompts_of(records, CHAT / "plain.jinja", tokenizer=tmp_path / "tokenizer.model")
+    assert "spelled out" in warning
+
+
+def test_a_second_template_in_the_folder_is_pointed_out_and_a_models_own_tokens_are_variables(tmp_path):
+    shutil.copy(CHAT / "bytes/tokenizer.json", tmp_path)
+    config = {"chat_template": "{{ boi_token }}{{ eoi_token }}" + PLAIN, "boi_token": "<b>"}
+    config["extra_special_tokens"] = {"eoi_token": "<e>"}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
+    (tmp_path / "chat_template.json").write_text(json.dumps({"chat_template": PLAIN}))
+    (first, _), (warning,) = prompts_of(read_records(CHAT / "chat.jsonl"), tokenizer=tmp_path)
+    assert first.startswith("<b><e><|turn|>user")
+    assert f"--chat-template {tmp_path / 'chat_template.json'}" in warning
+
+
+def test_a_template_file_is_jinja_or_a_config(tmp_path):
+    def read(name, text):
+        (tmp_path / name).write_text(text)
+        return read_template_file(tmp_path / name)
+
+    named = [{"name": "default", "template": "a"}, {"name": "tool_use", "template": "b"}]
+    assert read("config", json.dumps({"chat_template": named})) == named
+    prints_json = '{"turns": {{ messages | tojson }} }'
+    assert read("t.jinja", prints_json) == prints_json
+    with pytest.raises(VocabsmithError, match="no `chat_template`"):
+        read("t.json", '{"chat_template": 1}')
+    with pytest.raises(VocabsmithError, match="not valid JSON"):
+        read("t.json", '{"chat_template": "a"')
