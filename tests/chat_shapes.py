@@ -19,7 +19,8 @@ CHAT = CASES / "chat"
 DUMP = (
     "{{ tools | tojson }}{{ documents | tojson }}"
     "{{ [reasoning_effort, enable_thinking, thinking, mood] | map('default', 'unset') | list | tojson }}"
-    "{% for m in messages %}<|turn|>{{ m | tojson }}{{ m.content }}<|end|>{% endfor %}{{ '>' if add_generation_prompt }}"
+    "{% for m in messages %}<|turn|>{{ m | tojson }}{{ m.content }}<|end|>{% endfor %}"
+    "{{ '>' if add_generation_prompt }}"
 )
 # The same, with a loop by which engines take it to want its content in parts.
 DUMP_OF_PARTS = DUMP.replace("{{ m.content }}", "{% for part in m.content %}{{ part.text }}{% endfor %}")

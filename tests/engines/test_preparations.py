@@ -145,7 +145,7 @@ def test_every_prompt_is_what_vllms_own_code_makes(tmp_path):
 def test_prompts_are_what_llama_server_makes(name, tmp_path, model, monkeypatch):
     program("llama-server")
     (path,) = [path for path in trl_templates() if path.stem == name]
-    write_gguf(Checkpoint(model), tmp_path / "model.gguf")
+    write_gguf(Checkpoint.of(model), tmp_path / "model.gguf")
     monkeypatch.setenv("LLAMA_ARG_CHAT_TEMPLATE_FILE", str(path))
     awkward = ["developer", "parts", "names", "effort", "documents", "no tool is to be called"]
     bodies = [{"messages": [SYSTEM, ASK]}, *(AWKWARD_REQUESTS[name] for name in awkward)]

@@ -109,19 +109,6 @@ def read_template_file(path: Path) -> Any:
     return config["chat_template"]
 
 
-def load_as_transformers(tokenizer: SentencePieceTokenizer) -> tuple[JsonTokenizer, dict[str, Any]] | str:
-    """Return transformers' conversion of a SentencePiece model and its special tokens by role, or why there is none."""
-    if tokenizer.folder is None:
-        return "it has no tokenizer_config.json beside it"
-    auto = load_auto(tokenizer.folder)
-    if isinstance(auto, str):
-        return f"transformers cannot load its folder ({auto})"
-    if not hasattr(auto, "backend_tokenizer"):
-        return f"transformers does not convert a {type(auto).__name__}"
-    spec = orjson.loads(auto.backend_tokenizer.to_str())
-    return JsonTokenizer(tokenizer.name, tokenizer.sha256, tokenizer.folder, spec), dict(auto.special_tokens_map)
-
-
 def read_json(path: Path) -> dict[str, Any]:
     """Return the JSON object in a small file."""
     return _parse_object(path, read_text(path))

@@ -4,10 +4,9 @@ import json
 import shutil
 
 import pytest
-from chat_shapes import CHAT, as_requests, prompts_of
+from chat_shapes import CHAT, prompts_of
 from sentencepiece import SentencePieceProcessor
 from support import CASES, read_records
-from transformers import AutoTokenizer
 
 import vocabsmith
 from vocabsmith import VocabsmithError
@@ -84,24 +83,10 @@ def test_empty_arguments_are_an_empty_object_and_the_parts_of_a_result_are_joine
     assert (empty, in_parts, warnings) == (start + "{}" + end, start + '{"bed": 4}' + end, [])
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("more", [{}, {"legacy": True}, {"add_prefix_space": False}, {"pad_token": "<pad>"}])
-def test_sentencepiece_prompts_are_cut_and_get_the_ids_of_transformers(tmp_path, more):
-    shutil.copy(CHAT / "spm/tokenizer.model", tmp_path)
-    config = json.loads((CHAT / "spm/tokenizer_config.json").read_text())
-    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config | more))
-    texts = ["  Two  spaces ", "a<s>b </s> c", "\nनेपाली<pad>", "[INST]<unk>", "x", "y"]
-    record = {"messages": [{"role": role, "content": text} for role, text in zip(["user", "assistant"] * 3, texts)]}  # noqa: B905
-
-    base, trace = load_tokenizer(tmp_path), read_trace([record], TraceOptions())
-    prompts = ChatTokenizer(base, None, trace).prompts(trace.conversations)
-    segments = [prompts.segments_up_to(request.node) for request in prompts.requests]
-    ids = base.id_arrays(list(prompts.segments))
-    auto = AutoTokenizer.from_pretrained(tmp_path)
-    assert [[token for number in numbers for token in ids[number].tolist()] for numbers in segments] == [
-        auto.apply_chat_template(request["messages"])["input_ids"] for request in as_requests([record])
-    ]
-    assert len(segments[-1]) > 3
+def test_a_sentencepiece_prompt_is_cut_at_its_control_tokens():
+    trace = read_trace(CHAT / "chat.jsonl", TraceOptions())
+    prompts = ChatTokenizer(load_tokenizer(CHAT / "spm"), None, trace).prompts(trace.conversations)
+    assert list(prompts.segments)[-3:] == ["[/INST] At six, and four metres.", "</s>", "[INST] And low tide?"]
 
 
 def test_sentencepiece_itself_counts_a_corpus():

@@ -11,13 +11,13 @@ from vocabsmith.tokenizer.config import chat_templates, template_tokens
 from vocabsmith.tokenizer.loaded import LoadedTokenizer
 from vocabsmith.tokenizer.loading import (
     PROCESSOR_TEMPLATE_FILE,
-    load_as_transformers,
     read_config,
     read_json,
     read_template_file,
 )
 from vocabsmith.tokenizer.ranks import SETUP_FILE, RankTokenizer
 from vocabsmith.tokenizer.sentence_piece import SentencePieceTokenizer
+from vocabsmith.tokenizer.served import as_served
 from vocabsmith.traffic.logs.model import Conversation
 from vocabsmith.traffic.logs.reader import Trace
 from vocabsmith.traffic.workload.borders import added_tokens, segment_borders
@@ -56,12 +56,11 @@ class ChatTokenizer:
 
         warnings = []
         if isinstance(base, SentencePieceTokenizer):
-            converted = load_as_transformers(base)
-            if isinstance(converted, str):
-                warnings.append(_spelled_out_warning(base, converted))
+            served = as_served(base)
+            if isinstance(served, str):
+                warnings.append(_spelled_out_warning(base, served))
             else:
-                base.served, tokens_of_class = converted
-                tokens = template_tokens(tokens_of_class) | tokens
+                base.served, tokens = served
         if isinstance(base, RankTokenizer) and not base.special_ids:
             warnings.append(_rank_file_warning(base))
         if template_file is None and (warning := _two_templates_warning(base, self.templates)):
@@ -129,7 +128,7 @@ def _no_template_warning(name: PathLike, templates: Mapping[str, str]) -> str:
 def _spelled_out_warning(base: LoadedTokenizer, reason: str) -> str:
     return (
         f"{base.name} is a SentencePiece model, and {reason}. So control tokens such as <s> were spelled out, where an "
-        "engine counts each as one. Give -t the model's folder, with its tokenizer_config.json."
+        "engine counts each as one. Give -t the model's whole folder, or its tokenizer.json."
     )
 
 

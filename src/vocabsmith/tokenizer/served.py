@@ -1,0 +1,151 @@
+"""A SentencePiece model as an engine runs it, which is as transformers converts it to a `tokenizer.json`.
+
+transformers reads the model with protobuf, which we do not require, and which fails beside an older release of itself.
+So we convert the two classes of chat models, Llama's and Gemma's, by its rules, and leave only the others to it.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import orjson
+
+from vocabsmith.tokenizer.auto import load_auto
+from vocabsmith.tokenizer.config import template_tokens
+from vocabsmith.tokenizer.loaded import SPACE_SIGN, JsonTokenizer
+from vocabsmith.tokenizer.loading import read_config, read_json
+from vocabsmith.tokenizer.sentence_piece import SentencePieceTokenizer
+
+_CLASS = re.compile("(Llama|Gemma)Tokenizer(Fast)?")
+_DEFAULT_TOKENS = {
+    "Llama": {"bos_token": "<s>", "eos_token": "</s>", "unk_token": "<unk>"},
+    "Gemma": {f"{role}_token": f"<{role}>" for role in ("bos", "eos", "unk", "pad", "mask")},
+}
+_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
+
+# In the model's file, each piece is a field 1, and has its type as a field 3.
+_PIECE_FIELD, _TYPE_FIELD = 1, 3
+_CONTROL, _USER_DEFINED = 3, 4
+_VARINT, _DELIMITED = 0, 2
+_FIXED_BYTES = {1: 8, 5: 4}  # By wire type.
+
+
+class Served(NamedTuple):
+    """What an engine loads for a folder."""
+
+    tokenizer: JsonTokenizer
+    special_tokens: dict[str, str]  # By role, with those that the tokenizer's class fills in.
+
+
+def as_served(model: SentencePieceTokenizer) -> Served | str:
+    """Return the model as an engine would load its folder, or why that is not known."""
+    if model.folder is None:
+        return "it has no tokenizer_config.json beside it"
+    config = read_config(model)
+    if known := _CLASS.fullmatch(str(config.get("tokenizer_class"))):
+        tokens = _DEFAULT_TOKENS[known[1]] | template_tokens(config)
+        serialized = _convert(model, config, tokens, is_gemma=known[1] == "Gemma")
+    else:
+        auto = load_auto(model.folder)
+        if not hasattr(auto, "backend_tokenizer"):
+            return "transformers could not convert it here"
+        tokens, serialized = template_tokens(auto.special_tokens_map), auto.backend_tokenizer.to_str()
+    return Served(JsonTokenizer(model.name, model.sha256, model.folder, orjson.loads(serialized)), tokens)
+
+
+def _convert(
+    model: SentencePieceTokenizer, config: Mapping[str, Any], tokens: dict[str, str], *, is_gemma: bool
+) -> str:
+    """Return the text of the `tokenizer.json`. It is BPE whatever the model is, and has none of its normalization."""
+    from tokenizers import AddedToken, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
+
+    vocab = {piece: index for index, piece in enumerate(model.pieces)}
+    merges = [
+        (piece[:cut], piece[cut:])
+        for piece in vocab
+        for cut in range(1, len(piece))
+        if piece[:cut] in vocab and piece[cut:] in vocab
+    ]
+    unknown = {"unk_token": tokens["unk_token"]} if is_gemma else {}
+    tokenizer = Tokenizer(models.BPE(vocab, merges, fuse_unk=True, byte_fallback=True, **unknown))
+    decoding = [decoders.Replace(SPACE_SIGN, " "), decoders.ByteFallback(), decoders.Fuse()]
+    if is_gemma:
+        tokenizer.normalizer = normalizers.Replace(" ", SPACE_SIGN)
+    else:
+        scheme = _prepend_scheme(config)
+        tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(SPACE_SIGN, prepend_scheme=scheme, split=False)
+        if scheme != "never":
+            decoding.append(decoders.Strip(" ", left=1))
+    tokenizer.decoder = decoders.Sequence(decoding)
+    tokenizer.add_tokens([AddedToken(text, **flags) for text, flags in _added_tokens(model, config, tokens).items()])
+    if config.get("add_bos_token"):
+        start = tokens["bos_token"]
+        tokenizer.post_processor = processors.TemplateProcessing(
+            single=[start, "$A"], special_tokens=[(start, tokenizer.token_to_id(start))]
+        )
+    return str(tokenizer.to_str())
+
+
+def _prepend_scheme(config: Mapping[str, Any]) -> str:
+    """Return where a space is put in front: nowhere, at the prompt's start, or after each special token too."""
+    if config.get("add_prefix_space") is False:
+        return "never"
+    return "always" if config.get("legacy") else "first"
+
+
+def _added_tokens(
+    model: SentencePieceTokenizer, config: Mapping[str, Any], tokens: dict[str, str]
+) -> dict[str, dict[str, bool]]:
+    """Return the flags of each token that is matched before BPE runs. New ones get their ids in this order."""
+    added = {}
+    listed = config.get("added_tokens_decoder")
+    if isinstance(listed, dict):
+        for _, token in sorted(listed.items(), key=lambda item: (len(item[0]), item[0])):
+            if isinstance(token, dict) and isinstance(token.get("content"), str):
+                added[token["content"]] = {flag: bool(token[flag]) for flag in _FLAGS if flag in token}
+    elif model.folder and (model.folder / "added_tokens.json").is_file():
+        ids = read_json(model.folder / "added_tokens.json")
+        added = {text: {} for text in sorted(ids, key=lambda text: (len(str(ids[text])), str(ids[text])))}
+
+    extra = config.get("extra_special_tokens", config.get("additional_special_tokens"))
+    unnamed = [text for text in extra if isinstance(text, str)] if isinstance(extra, list) else []
+    for text in (*tokens.values(), *unnamed):
+        added[text] = {"normalized": False, **added.get(text, {}), "special": True}
+    if not unnamed:  # A list in the config takes the place of the model's own.
+        for piece, piece_type in zip(model.pieces, _piece_types(model.data), strict=False):
+            if piece_type in (_CONTROL, _USER_DEFINED):
+                added.setdefault(piece, {"normalized": False, "special": piece_type == _CONTROL})
+    return {text: flags for text, flags in added.items() if text}
+
+
+def _piece_types(model: bytes) -> list[int | bytes | None]:
+    """Return the type of each piece. SentencePiece has no call that tells a user-defined one."""
+    pieces = [value for number, value in _fields(model) if number == _PIECE_FIELD and isinstance(value, bytes)]
+    return [dict(_fields(piece)).get(_TYPE_FIELD) for piece in pieces]
+
+
+def _fields(message: bytes) -> Iterator[tuple[int, int | bytes]]:
+    """Yield the number and the value of each field of a protocol buffer that SentencePiece has already read."""
+    position = 0
+    while position < len(message):
+        tag, position = _varint(message, position)
+        number, wire_type = divmod(tag, 8)
+        if wire_type == _VARINT:
+            value, position = _varint(message, position)
+            yield number, value
+        elif wire_type == _DELIMITED:
+            size, start = _varint(message, position)
+            position = start + size
+            yield number, message[start:position]
+        else:
+            position += _FIXED_BYTES.get(wire_type, 0)
+
+
+def _varint(data: bytes, start: int) -> tuple[int, int]:
+    """Return a number of seven bits a byte, lowest first, and where it ends."""
+    value = 0
+    for position in range(start, len(data)):
+        value |= (data[position] & 0x7F) << 7 * (position - start)
+        if data[position] < 0x80:
+            return value, position + 1
+    return value, len(data)
