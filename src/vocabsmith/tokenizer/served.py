@@ -21,6 +21,7 @@ _DEFAULT_TOKENS = {
     "Llama": {"bos_token": "<s>", "eos_token": "</s>", "unk_token": "<unk>"},
     "Gemma": {f"{role}_token": f"<{role}>" for role in ("bos", "eos", "unk", "pad", "mask")},
 }
+_LIST_KEYS = ("extra_special_tokens", "additional_special_tokens")  # The newer name first.
 _FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 
 # In the model's file, each piece is a field 1, and has its type as a field 3.
@@ -107,11 +108,11 @@ def _added_tokens(
         ids = read_json(model.folder / "added_tokens.json")
         added = {text: {} for text in sorted(ids, key=lambda text: (len(str(ids[text])), str(ids[text])))}
 
-    extra = config.get("extra_special_tokens", config.get("additional_special_tokens"))
-    unnamed = [text for text in extra if isinstance(text, str)] if isinstance(extra, list) else []
+    lists = [config[key] for key in _LIST_KEYS if isinstance(config.get(key), list)]
+    unnamed = [text for texts in lists[:1] for text in texts if isinstance(text, str)]
     for text in (*tokens.values(), *unnamed):
         added[text] = {"normalized": False, **added.get(text, {}), "special": True}
-    if not unnamed:  # A list in the config takes the place of the model's own.
+    if not lists:  # A list in the config, even an empty one, takes the place of the model's own.
         for piece, piece_type in zip(model.pieces, _piece_types(model.data), strict=False):
             if piece_type in (_CONTROL, _USER_DEFINED):
                 added.setdefault(piece, {"normalized": False, "special": piece_type == _CONTROL})

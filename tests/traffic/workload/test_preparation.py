@@ -99,10 +99,8 @@ def test_a_template_that_refuses_tools_or_parsed_arguments_gets_them_as_text():
 
 
 def test_parts_go_only_to_the_roles_whose_parts_the_template_prints():
-    source = PLAIN.replace(
-        "m.content",
-        "m.content | map(attribute='text') | join('+') if m.role != 'system' and m.content is not string else m.content",
-    )
+    joined = "m.content | map(attribute='text') | join('+')"
+    source = PLAIN.replace("m.content", f"m.content if m.role == 'system' or m.content is string else {joined}")
     messages = [say("system", parts("a", "b")), say("user", parts("c", "d")), CHATTING[1], result(1, parts("e", "f"))]
     (prompt,), _, _ = rendered(as_logged([{"messages": messages}]), source)
     assert all(text in prompt for text in ("system: a\nb", "user: c+d", "tool: e\nf"))
