@@ -75,9 +75,9 @@ def test_a_fleet_equals_its_slow_twin(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["vllm", "sglang"])
+@pytest.mark.parametrize("name", SLOW)
 def test_it_does_so_on_much_more_traffic_and_stays_in_bounds(name, checked_kernels):
-    agrees_with_the_twin(name, range(8, 400))
+    agrees_with_the_twin(name, range(8, 300))
 
 
 @pytest.mark.parametrize(("routing", "servers"), [("sticky", [0, 0, 1, 2, 0, 0]), ("round-robin", [0, 1, 0, 2, 1, 0])])

@@ -1,7 +1,8 @@
 """vLLM's cache when it has to evict: a pool of blocks, and a queue of the free ones whose head is reused first.
 
 Requests run one at a time, so between them every block is free. A finished request puts its full blocks at the tail,
-last block first. Its unfilled block goes to the head, so the blocks that hold nothing are only counted.
+last block first. Its unfilled block goes to the head, so the blocks that hold nothing are only counted. Before
+vLLM 0.24 it went to the tail, where it took up room until its turn came.
 
 The queue's entries are *copies* of spans. A copy is evicted from its end, so it always holds its span's first blocks.
 A span may have several, since vLLM keeps a block that it computes again beside the one that it had.
@@ -12,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vocabsmith.native import Array, Kernel, inline
-from vocabsmith.traffic.workload.spans import QUEUE_ENDS, Spans, join_queue, leave_queue, list_path, spans_of
+from vocabsmith.traffic.workload.spans import QUEUE_ENDS, ROOT_SPAN, Spans, join_queue, leave_queue, list_path, spans_of
 from vocabsmith.traffic.workload.tree import Tree
 
 _NO_COPY = QUEUE_ENDS
@@ -30,7 +31,7 @@ class _Pool(NamedTuple):
     held: Array  # Scratch: the running request's copy of each span on its path.
 
 
-def block_hits(tree: Tree, block_size: int, blocks: int) -> Array:
+def block_hits(tree: Tree, block_size: int, blocks: int, *, reuses_unfilled_first: bool = True) -> Array:
     """Return each request's cached tokens, in a pool of so many blocks. Every request must fit in it."""
     spans = spans_of(tree, block_size)
     pool = _Pool(
@@ -40,7 +41,7 @@ def block_hits(tree: Tree, block_size: int, blocks: int) -> Array:
         held=np.empty_like(spans.path),
     )
     hits = np.zeros(len(tree.prompts), np.int64)
-    _serve_from_pool(pool, spans, blocks, hits)
+    _serve_from_pool(pool, spans, blocks, int(reuses_unfilled_first), hits)
     return hits * block_size
 
 
@@ -115,7 +116,7 @@ def _evict(pool: _Pool, blocks: int) -> None:
 
 
 @Kernel
-def _serve_from_pool(pool: _Pool, spans: Spans, empty_blocks: int, hits: Array) -> int:
+def _serve_from_pool(pool: _Pool, spans: Spans, empty_blocks: int, reuses_unfilled_first: int, hits: Array) -> int:
     """Serve each request, and fill `hits`. It takes the blocks that hit, then free ones, and then releases them all."""
     for request in range(len(hits)):
         steps = list_path(spans, request)
@@ -132,8 +133,14 @@ def _serve_from_pool(pool: _Pool, spans: Spans, empty_blocks: int, hits: Array) 
 
         needed = full - hit + spans.unfilled[request]
         _evict(pool, needed - empty_blocks)
-        empty_blocks = max(empty_blocks - needed, 0) + spans.unfilled[request]
+        empty_blocks = max(empty_blocks - needed, 0)
 
+        if reuses_unfilled_first:
+            empty_blocks += spans.unfilled[request]
+        elif spans.unfilled[request]:
+            copy = _add_copy(pool, ROOT_SPAN)  # No request can hit it.
+            pool.copies[copy].blocks = 1
+            join_queue(pool.copies, copy)
         for step in range(steps):
             span = spans.path[step]
             copy = pool.held[step]

@@ -139,7 +139,8 @@ class PrefixCache:
             tree = Tree(tree.parents, tree.depths, tree.prompts * 2, tree.stored * 2)
         unlimited_hits = self._hits_without_eviction(tree)
         stored_lengths = _stored_lengths(tree)
-        room_for_all = int((stored_lengths - unlimited_hits + block_size).sum())
+        # Each request may leave an unfilled block behind, and the running one may ask for a spare.
+        room_for_all = int((stored_lengths - unlimited_hits + block_size).sum()) + block_size
 
         for capacity in capacities:
             if capacity is None or capacity >= room_for_all:

@@ -2,7 +2,11 @@
 
 A node of that tree is a chain of spans. A node is used whenever one below it is, so if each request puts its spans at
 the tail of a queue, last span first, the head is always the end of the least recently used leaf.
+
+A prompt is inserted before its output is written. So the two are separate nodes, and are evicted apart.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,18 +19,46 @@ _NODE_END = 0
 _ENTRY = np.dtype([(name, "i8") for name in ("before", "after", "is_cached", "goes_on_to")])
 
 
+class _Needs(NamedTuple):
+    """By request, in pages. The room that a step asks for includes what the request already holds."""
+
+    prompt_pages: Array  # That are full.
+    to_prefill: Array
+    to_decode: Array  # For the last step. It is 0 if no output is stored.
+
+
 def radix_hits(tree: Tree, page_size: int, pages: int) -> Array:
     """Return each request's cached tokens, in a cache of so many pages. Every request must fit in it."""
     spans = spans_of(tree, page_size)
+    lengths, stored_lengths = tree.lengths(), np.array(tree.depths, np.int64)[tree.stored]
+    # With pages of several tokens, each step makes room for one page more than it has begun, needed or not.
+    spare_pages = 1 if page_size > 1 else 0
+    needs = _Needs(
+        prompt_pages=lengths // page_size,
+        to_prefill=_pages_begun(lengths, page_size) + spare_pages,
+        to_decode=np.where(stored_lengths > lengths, _pages_begun(stored_lengths - 1, page_size) + 1, 0),
+    )
     hits = np.zeros(len(tree.prompts), np.int64)
-    _serve_from_radix_tree(np.zeros(len(spans.sizes), _ENTRY), spans, pages, hits)
+    _serve_from_radix_tree(np.zeros(len(spans.sizes), _ENTRY), spans, needs, pages, hits)
     return hits * page_size
+
+
+def _pages_begun(tokens: Array, page_size: int) -> Array:
+    """Return the pages that so many tokens take up. An unfilled one takes room while its request runs."""
+    pages: Array = (tokens + page_size - 1) // page_size
+    return pages
 
 
 @inline
 def _use(entries: Array, span: int) -> None:
     leave_queue(entries, span)
     join_queue(entries, span)
+
+
+@inline
+def _use_path(entries: Array, spans: Spans, start: int, stop: int) -> None:
+    for step in range(start, stop):
+        _use(entries, spans.path[step])
 
 
 @inline
@@ -63,43 +95,57 @@ def _pages_of(spans: Spans, start: int, stop: int) -> int:
 
 
 @inline
-def _evict_leaf(entries: Array, spans: Spans) -> int:
-    """Free the whole of the least recently used leaf, and return its number of pages."""
-    pages = 0
-    span = entries[QUEUE_ENDS].after
-    in_leaf = True
-    while in_leaf:
-        leave_queue(entries, span)
-        entries[span].is_cached = False
-        pages += spans.sizes[span]
-        in_leaf = entries[spans.parents[span]].goes_on_to == span
-        span = spans.parents[span]
-    return pages
+def _insert(entries: Array, spans: Spans, steps: int, pages: int) -> int:
+    """Cache the first so many pages of the request's path. Those that are new become one node. Return how many."""
+    missed = _match(entries, spans, steps, pages)
+    matched_pages = _pages_of(spans, missed, steps)
+    last = missed
+    new_pages = 0
+    while matched_pages + new_pages < pages:
+        last -= 1
+        new_pages += spans.sizes[spans.path[last]]
+    below = _NODE_END
+    for step in range(last, missed):
+        span = spans.path[step]
+        entries[span].is_cached = True
+        entries[span].goes_on_to = below
+        join_queue(entries, span)
+        below = span
+    _use_path(entries, spans, missed, steps)
+    return new_pages
+
+
+@inline
+def _evict(entries: Array, spans: Spans, pages: int, evictable: int) -> int:
+    """Free whole leaves until they have so many pages, or all that is `evictable`. Return how many they had."""
+    freed = 0
+    while freed < min(pages, evictable):
+        span = entries[QUEUE_ENDS].after
+        in_leaf = True
+        while in_leaf:
+            leave_queue(entries, span)
+            entries[span].is_cached = False
+            freed += spans.sizes[span]
+            in_leaf = entries[spans.parents[span]].goes_on_to == span
+            span = spans.parents[span]
+    return freed
 
 
 @Kernel
-def _serve_from_radix_tree(entries: Array, spans: Spans, free_pages: int, hits: Array) -> int:
-    """Serve each request, and fill `hits`. It matches its prompt, makes room, and then inserts what it stores."""
+def _serve_from_radix_tree(entries: Array, spans: Spans, needs: _Needs, pages: int, hits: Array) -> int:
+    """Serve each request, and fill `hits`. What it has matched or inserted is at the tail, and is not evicted."""
+    free = pages
     for request in range(len(hits)):
         steps = list_path(spans, request)
         missed = _match(entries, spans, steps, spans.most_hits[request])
-        for step in range(missed, steps):  # At the tail, what it matched is safe from eviction.
-            _use(entries, spans.path[step])
-        hits[request] = _pages_of(spans, missed, steps)
+        _use_path(entries, spans, missed, steps)
+        hit = _pages_of(spans, missed, steps)
+        hits[request] = hit
 
-        needed = _pages_of(spans, 0, missed) + spans.unfilled[request]  # An unfilled page takes room while it runs.
-        while free_pages < needed:
-            free_pages += _evict_leaf(entries, spans)
-
-        new = _match(entries, spans, steps, hits[request] + needed)
-        free_pages -= _pages_of(spans, 0, new)
-        below = _NODE_END
-        for step in range(new):
-            span = spans.path[step]
-            entries[span].is_cached = True
-            entries[span].goes_on_to = below
-            join_queue(entries, span)
-            below = span
-        for step in range(new, steps):
-            _use(entries, spans.path[step])
+        prompt_pages = needs.prompt_pages[request]
+        free += _evict(entries, spans, needs.to_prefill[request] - hit - free, pages - free - hit)
+        free -= _insert(entries, spans, steps, prompt_pages)
+        if needs.to_decode[request] > 0:
+            free += _evict(entries, spans, needs.to_decode[request] - prompt_pages - free, pages - free - prompt_pages)
+            free -= _insert(entries, spans, steps, _pages_of(spans, 0, steps))
     return 0
