@@ -4,7 +4,7 @@ BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 SOURCES = $$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')/[a-z]*.py
 
-.PHONY: demo test test-all test-oldest bench
+.PHONY: demo test test-all test-oldest engines bench
 
 demo: .venv/installed
 	$(BIN)/vocabsmith train "$(SOURCES)" --special-token '<|im_start|>' --special-token '<|im_end|>' -o out/tokenizer
@@ -21,6 +21,9 @@ test: .venv/installed-dev
 
 test-all: test
 	$(PYTEST) -m slow
+
+engines:
+	.ci/install-engines
 
 test-oldest: .venv/installed-dev
 	$(BIN)/uv venv --clear --python $(BIN)/python .venv-oldest
