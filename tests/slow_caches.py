@@ -1,6 +1,8 @@
 """The three caches on plain tuples of tokens. A request is (tenant, prompt, output); each yields its cached tokens."""
 
+import functools
 import itertools
+import math
 import os
 
 
@@ -9,7 +11,7 @@ def common(first, second):
     return len(os.path.commonprefix([first, second]))  # noqa: RUF071
 
 
-def vllm(requests, size, capacity):
+def vllm(requests, size, capacity, *, unfilled_first=True):
     """A queue of free blocks, and for each key the blocks that have it."""
     enough_for_all = sum(len(prompt + output) // size + 1 for _, prompt, output in requests)
     blocks = enough_for_all if capacity is None else capacity // size
@@ -34,7 +36,7 @@ def vllm(requests, size, capacity):
         for block, key in zip(held[hit:], keys[hit:], strict=False):
             block["key"] = key
             holders.setdefault(key, []).append(block)
-        free = held[len(keys) :] + free + held[: len(keys)][::-1]
+        free = held[len(keys) :] + free + held[: len(keys)][::-1] if unfilled_first else free + held[::-1]
         yield hit * size
 
 
@@ -56,6 +58,19 @@ def sglang(requests, size, capacity):
                 break
         return at, now
 
+    def make_room(needed, tenant, locked):
+        while pages_in_all - sum(len(node[2]) for node in nodes) < needed:
+            kept = {node[:2] for node in nodes} | {(tenant, locked)}
+            leaves = [node for node in nodes if (node[0], node[1] + node[2]) not in kept]
+            if not leaves:
+                return
+            del nodes[min(leaves, key=nodes.get)]
+
+    def insert(tenant, pages):
+        at, now = match(tenant, pages)
+        if pages[at:]:
+            nodes[tenant, pages[:at], pages[at:]] = now
+
     for tenant, prompt, output in requests:
         tokens = prompt + output
         if len(tokens) > pages_in_all * size:
@@ -63,12 +78,12 @@ def sglang(requests, size, capacity):
             continue
         pages = tuple(tokens[stop - size : stop] for stop in range(size, len(tokens) + 1, size))
         hit, _ = match(tenant, pages[: (len(prompt) - 1) // size])
-        while pages_in_all - sum(len(node[2]) for node in nodes) < -(-len(tokens) // size) - hit:
-            kept = {node[:2] for node in nodes} | {(tenant, pages[:hit])}
-            del nodes[min((node for node in nodes if (node[0], node[1] + node[2]) not in kept), key=nodes.get)]
-        at, now = match(tenant, pages)
-        if pages[at:]:
-            nodes[tenant, pages[:at], pages[at:]] = now
+        make_room(math.ceil(len(prompt) / size) - hit + (size > 1), tenant, pages[:hit])
+        prompt_pages = pages[: len(prompt) // size]
+        insert(tenant, prompt_pages)
+        for length in range(len(prompt), len(tokens)):
+            make_room(math.ceil(length / size) - len(prompt_pages) + 1, tenant, prompt_pages)
+        insert(tenant, pages)
         yield hit * size
 
 
@@ -83,4 +98,9 @@ def llama_cpp(requests, size, capacity):
         owner, slot = tenant, prompt + output
 
 
-SLOW = {"vllm": vllm, "sglang": sglang, "llama.cpp": llama_cpp}
+SLOW = {
+    "vllm": vllm,
+    "vllm@0.23": functools.partial(vllm, unfilled_first=False),
+    "sglang": sglang,
+    "llama.cpp": llama_cpp,
+}

@@ -4,41 +4,14 @@ import numpy as np
 import pytest
 from slow_caches import SLOW
 from support import ROOT
+from token_traffic import hits, traffic
 
 from vocabsmith import VocabsmithError
-from vocabsmith.engines.registry import find_engine
-from vocabsmith.traffic.workload.caches import CacheSettings, PrefixCache
 from vocabsmith.traffic.workload.cost import DEFAULT_PROFILE, load_profile
-from vocabsmith.traffic.workload.tree import TreeBuilder
-
-
-def hits(requests, name, size=None, capacity=None, warm=False):
-    """Return each request's cached tokens under an engine. A prompt is added to the tree in two halves."""
-    builder, prompts, stored = TreeBuilder(), [], []
-    for tenant, prompt, output in requests:
-        half = builder.extend(0, np.array(prompt[: len(prompt) // 2]), tenant)
-        prompts.append(builder.extend(half, np.array(prompt[len(prompt) // 2 :]), tenant))
-        stored.append(builder.extend(prompts[-1], np.array(output), tenant))
-    engine = find_engine(name)
-    cache = PrefixCache(engine.cache_rule, CacheSettings(name, size or engine.default_block_size, capacity, warm))
-    return cache.cached_tokens(builder.finish(prompts, stored)).tolist()
 
 
 def plain(*prompts):
     return [(None, tuple(prompt), ()) for prompt in prompts]
-
-
-def traffic(rng):
-    """Requests that repeat, go on from, cut short or leave earlier ones."""
-    requests, kinds = [], rng.choice([2, 3, 50])
-    for _ in range(rng.randint(1, 40)):
-        tenant, prompt, output = (
-            rng.choice(requests) if requests and rng.random() < 0.85 else (rng.choice([None, "a"]), (), ())
-        )
-        start = (prompt + output)[: rng.choice([99, 99, len(prompt), rng.randint(0, 20)])]
-        more, output = (tuple(rng.choices(range(kinds), k=rng.choice(sizes))) for sizes in ([0, 1, 2, 5, 9], [0, 0, 3]))
-        requests.append((tenant if rng.random() < 0.9 else "b", start + more or (0,), output))
-    return requests
 
 
 def agrees_with_the_twin(name, seeds):
@@ -76,6 +49,17 @@ def test_vllm_evicts_a_prompts_end_first_and_sglang_the_whole_leaf():
     requests = plain(range(48), range(100, 132), range(49))
     assert hits(requests, "vllm", capacity=64) == [0, 0, 32]
     assert hits(requests, "sglang", capacity=64) == [0, 0, 0]
+
+
+def test_before_0_24_an_unfilled_block_waits_its_turn():
+    requests = plain(range(17), range(100, 117), range(200, 217), range(17))
+    assert hits(requests, "vllm@0.24", capacity=64) == [0, 0, 0, 16]
+    assert hits(requests, "vllm@0.23", capacity=64) == [0, 0, 0, 0]
+
+
+def test_sglang_evicts_an_output_and_keeps_its_prompt():
+    requests = [(None, tuple(range(20)), tuple(range(20, 30))), *plain(range(100, 115), range(31))]
+    assert hits(requests, "sglang", capacity=40) == [0, 0, 20]
 
 
 def test_one_slot_remembers_only_the_last_prompt():

@@ -1,7 +1,8 @@
 """vLLM's cache when it has to evict: a pool of blocks, a key for each full one, and a queue of the free ones.
 
 Requests run one at a time, so between them every block is free. The queue's head is reused first. A finished request
-puts its blocks at the tail, last block first, and its unfilled block at the head.
+puts its blocks at the tail, last block first, and its unfilled block at the head. Before vLLM 0.24, that one went to
+the tail as well, where it took up room until its turn came.
 """
 
 from typing import NamedTuple
@@ -27,7 +28,7 @@ class _Pool(NamedTuple):
     held: Array  # The running request's blocks.
 
 
-def block_hits(tree: Tree, block_size: int, blocks: int) -> Array:
+def block_hits(tree: Tree, block_size: int, blocks: int, *, reuses_unfilled_first: bool = True) -> Array:
     """Return each request's cached tokens, in a pool of so many blocks. Every request must fit in it."""
     nodes = np.empty(len(tree.parents), _NODE)
     nodes["parent"] = tree.parents
@@ -46,7 +47,8 @@ def block_hits(tree: Tree, block_size: int, blocks: int) -> Array:
         held=np.empty(most_blocks, np.int64),
     )
     hits = np.zeros(len(tree.prompts), np.int64)
-    _serve_all(pool, nodes, tree.lengths(), np.array(tree.stored, np.int64), block_size, hits)
+    stored = np.array(tree.stored, np.int64)
+    _serve_all(pool, nodes, tree.lengths(), stored, block_size, int(reuses_unfilled_first), hits)
     return hits
 
 
@@ -105,7 +107,9 @@ def _list_keys(keys: Array, nodes: Array, node: int, block_size: int) -> None:
 
 
 @Kernel
-def _serve_all(pool: _Pool, nodes: Array, lengths: Array, stored: Array, block_size: int, hits: Array) -> int:
+def _serve_all(
+    pool: _Pool, nodes: Array, lengths: Array, stored: Array, block_size: int, reuses_unfilled_first: int, hits: Array
+) -> int:
     """Serve each request, and fill `hits`. It takes the blocks that hit, then free ones, and then releases them all."""
     blocks, keys, held = pool.blocks, pool.keys, pool.held
     for request in range(len(hits)):
@@ -123,6 +127,7 @@ def _serve_all(pool: _Pool, nodes: Array, lengths: Array, stored: Array, block_s
         for index in range(hit, full):
             _remember(pool, held[index], keys[index])
         for index in range(needed - 1, -1, -1):
-            _put_after(blocks, held[index], blocks[0].before if index < full else 0)
+            to_head = index == full and reuses_unfilled_first != 0
+            _put_after(blocks, held[index], 0 if to_head else blocks[0].before)
         hits[request] = hit * block_size
     return 0

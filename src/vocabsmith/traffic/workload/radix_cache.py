@@ -36,21 +36,38 @@ class _RadixCache:
         self._pushes = itertools.count()
 
     def serve(self, prompt: int, stored: int) -> int:
-        """Match a request's prompt, make room for it, insert what it stores, and return its cached tokens."""
+        """Match a request's prompt, prefill and decode it, and return its cached tokens.
+
+        The prompt is inserted before the output is written. So the two are separate nodes, and are evicted apart.
+        """
         depths, size = self._tree.depths, self._page_size
         path = self._tree.path(stored)
-        locked = self._match(path, max(depths[prompt] - 1, 0) // size)
-        pages_needed = (depths[stored] + size - 1) // size  # An unfilled page takes room while the request runs.
-        self._evict(pages_needed - locked.stop, locked)
-        pages = depths[stored] // size
+        matched = self._match(path, max(depths[prompt] - 1, 0) // size)
+        cached_pages = matched.stop
+        # With pages of several tokens, each step makes room for one page more than it has begun, needed or not.
+        spare_pages = 1 if size > 1 else 0
+        self._evict(self._pages_begun(depths[prompt]) + spare_pages - cached_pages, locked=matched)
+        inserted = self._insert(path, prompt)
+        if depths[stored] > depths[prompt]:
+            self._evict(self._pages_begun(depths[stored] - 1) + 1 - inserted.stop, locked=inserted)
+            self._insert(path, stored)
+        return cached_pages * size
+
+    def _pages_begun(self, tokens: int) -> int:
+        """Return the pages that so many tokens take up. An unfilled one takes room while its request runs."""
+        return (tokens + self._page_size - 1) // self._page_size
+
+    def _insert(self, path: list[int], end: int) -> _Node:
+        """Cache the full pages of the sequence up to the tree's node `end`, and return the node that ends with them."""
+        pages = self._tree.depths[end] // self._page_size
         last = self._match(path, pages)
         if last.stop < pages:
-            key = self._holder(stored, last.stop)
-            last.children[key] = _Node(last, key, last.stop, pages, self._holder(stored, pages - 1), last.used)
+            key = self._holder(end, last.stop)
+            last.children[key] = _Node(last, key, last.stop, pages, self._holder(end, pages - 1), last.used)
             last = last.children[key]
             self._free_pages -= last.stop - last.start
         self._offer(last)
-        return locked.stop * size
+        return last
 
     def _holder(self, node: int, page: int) -> int:
         """Return the node of the `Tree`, at or above this one, in which a page ends."""
@@ -100,9 +117,9 @@ class _RadixCache:
         if not node.children:
             heapq.heappush(self._leaves, (node.used, next(self._pushes), node))
 
-    def _evict(self, needed: int, locked: _Node) -> None:
-        """Free whole leaves until so many pages are free. `locked` is what the running request matched."""
-        while self._free_pages < needed:
+    def _evict(self, needed: int, *, locked: _Node) -> None:
+        """Free whole leaves until so many pages are free, or none is left but the running request's `locked`."""
+        while self._free_pages < needed and self._leaves:
             used, _, node = heapq.heappop(self._leaves)
             if node.parent and used == node.used and not node.children and node is not locked:
                 parent = node.parent
