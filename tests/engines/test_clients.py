@@ -1,4 +1,4 @@
-"""`abtest` and `profile` against stand-ins for vLLM and SGLang."""
+"""`abtest` and `profile` against stand-ins: for SGLang, for other block sizes than our real vLLM's, and for faults."""
 
 import json
 
@@ -22,7 +22,7 @@ def abtest(model, adapted, first, second, output=None, **options):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("engine", "block"), [("vllm", 16), ("vllm", 48), ("sglang", 1)])
+@pytest.mark.parametrize(("engine", "block"), [("vllm", 48), ("sglang", 1)])
 def test_the_counts_are_those_of_replay(model, patch, adapted, engine, block):
     records = [{**record, "cache_salt": f"tenant {index % 2}"} for index, record in enumerate(read_records(AGENT)[:4])]
     with FakeEngine(block, tokenizer=load(model)) as first, FakeEngine(block) as second:
@@ -38,6 +38,32 @@ def test_the_counts_are_those_of_replay(model, patch, adapted, engine, block):
     assert [(arm.mismatches, arm.block_size) for arm in result.arms] == [(0, block)] * 2
     assert (result.arms[0].tokenizer.differing, result.arms[1].tokenizer) == (0, None)
     assert not result.held_out and "not held out" in result.warnings[0]
+
+
+@pytest.mark.slow
+def test_one_server_takes_the_requests_of_every_model_in_the_log(model, adapted):
+    records = [{**record, "model": f"model {index % 2}"} for index, record in enumerate(read_records(AGENT)[:4])]
+    with FakeEngine() as first, FakeEngine() as second:
+        result = abtest(model, adapted, first, second, on=records, requests=999, trials=1)
+    assert [arm.mismatches for arm in result.arms] == [0, 0]
+    assert result.arms[1].predicted_saving_on_all == result.arms[1].saving
+    assert result.arms[0].computed_tokens < vocabsmith.replay(records, tokenizer=model).arms[0].fresh_tokens
+    assert any("names 2 models" in warning for warning in result.warnings)
+
+
+@pytest.mark.slow
+def test_prompts_that_the_log_has_as_ids_are_sent_as_they_are(model, adapted):
+    tokenizer = load(model)
+    text = read_records(AGENT)[0]["messages"][3]["content"]
+    natural = tokenizer.encode(text).ids
+    letter_by_letter = [tokenizer.encode(letter).ids[0] for letter in text[:60]]  # No text encodes to these.
+    records = [{"prompt": ids, "max_tokens": 1} for ids in (natural, letter_by_letter, [*letter_by_letter, 50])]
+    with FakeEngine(tokenizer=tokenizer) as first, FakeEngine() as second:
+        result = abtest(model, adapted, first, second, on=records, trials=1)
+    assert [ids for _, ids in first.prompts[-3:]] == [record["prompt"] for record in records]
+    assert [ids for _, ids in second.prompts[-3:-1]] == [load(adapted).encode(text).ids, letter_by_letter]
+    assert [arm.mismatches for arm in result.arms] == [0, 0]
+    assert (result.arms[0].tokenizer.checked, result.arms[0].tokenizer.differing) == (1, 0)
 
 
 @pytest.mark.slow

@@ -146,6 +146,22 @@ def test_a_running_server_is_measured_by_its_url(tmp_path, model, monkeypatch):
 
 
 @pytest.mark.slow
+def test_a_model_that_would_write_half_a_character_is_measured(tmp_path, model):
+    half = load(model).token_to_id("à")  # The byte 0xE0, which needs two more.
+
+    def always_write_it(tensors):
+        embeddings = tensors["model.embed_tokens.weight"]  # They are the output rows too.
+        embeddings[:, 0] = 100
+        embeddings[half, 0] = 200
+
+    write_gguf(Checkpoint.of(altered(model, tmp_path / "half", always_write_it)), tmp_path / "model.gguf")
+    with serving(tmp_path / "model.gguf") as client:
+        with pytest.raises(VocabsmithError, match="HTTP 500"):  # The control.
+            client.connection.call("/completion", {"prompt": [50, 51], "n_predict": 1, "temperature": 0})
+        assert client.send([60, 61, 62], "salt").computed == 3
+
+
+@pytest.mark.slow
 def test_what_llama_cpp_cannot_serve_is_refused(tmp_path, chat, model, monkeypatch):
     with pytest.raises(VocabsmithError, match=r"is a gpt2 model.*only for the Llama and Qwen2"):
         vocabsmith.profile(make_model(tmp_path / "gpt2", chat, "gpt2"))

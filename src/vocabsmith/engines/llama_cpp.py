@@ -15,16 +15,16 @@ if TYPE_CHECKING:
     from vocabsmith.model.checkpoint import Checkpoint
 
 _ONE_SLOT = "Start it with -np 1 -cram 0"
+_WRITE_A_LETTER = [["a", 10_000]]  # It answers HTTP 500 if its one token is only a part of a character.
 
 
 class LlamaCppClient(Client):
     """Asks `/completion`, which takes no salt."""
 
     def complete(self, ids: list[int], salt: str) -> Usage:
-        body = {"prompt": ids, "n_predict": 1, "temperature": 0, "cache_prompt": True}
-        timings = self.connection.call("/completion", body)[
-            "timings"
-        ]  # Not `tokens_cached`: that is the slot's length.
+        body = {"prompt": ids, "n_predict": 1, "temperature": 0, "cache_prompt": True, "logit_bias": _WRITE_A_LETTER}
+        # Not `tokens_cached`, which is the slot's length.
+        timings = self.connection.call("/completion", body)["timings"]
         return Usage(prompt_tokens=timings["prompt_n"] + timings["cache_n"], cached_tokens=timings["cache_n"])
 
     def ask_context(self) -> Any:

@@ -34,7 +34,7 @@ class ModelPrompts(NamedTuple):
 class Requests:
     """The requests that are sent, in order, and how they were chosen."""
 
-    texts: list[str]
+    texts: list[str | None]  # None for a prompt that the log has as token ids which no text encodes to.
     tenants: list[str | None]
     by_model: list[ModelPrompts]
     conversations: int
@@ -77,6 +77,12 @@ def choose_requests(
         warnings.append(
             f"Only {count_of(len(chosen), 'request')} fit in {longest_prompt:,} tokens. "
             "Give a longer --context for more."
+        )
+    logged_models = {request.source.model for request in prompts.requests} - {None}
+    if len(logged_models) > 1:
+        warnings.append(
+            f"The traffic names {len(logged_models):,} models. Here one server takes the requests of them all, so they "
+            "share a cache, which in `replay` they do not."
         )
     return Requests(
         texts=[_text(request, prompts) for request in chosen],
@@ -121,8 +127,11 @@ def _first_requests(requests: Sequence[SentRequest], *, count: int, per_conversa
     return chosen
 
 
-def _text(request: SentRequest, prompts: Prompts) -> str:
-    return "".join(prompts.segments[segment] for segment in prompts.segments_up_to(request.node))
+def _text(request: SentRequest, prompts: Prompts) -> str | None:
+    segments = prompts.segments_up_to(request.node)
+    if any(prompts.segments.fixed_ids(segment) is not None for segment in segments):
+        return None
+    return "".join(prompts.segments[segment] for segment in segments)
 
 
 def _model_prompts(chosen: Sequence[SentRequest], encoded: Encoded, *, tenants_apart: bool) -> ModelPrompts:
@@ -133,7 +142,8 @@ def _model_prompts(chosen: Sequence[SentRequest], encoded: Encoded, *, tenants_a
         ids = np.concatenate([encoded.ids[segment] for segment in encoded.prompts.segments_up_to(request.node)])
         all_ids.append(ids)
         ends.append(builder.extend(0, ids, request.tenant if tenants_apart else None))
-    return ModelPrompts(ids=all_ids, sent=builder.finish(ends, ends), available=encoded.tree())
+    on_one_server = replace(encoded.tree(), models=())
+    return ModelPrompts(ids=all_ids, sent=builder.finish(ends, ends), available=on_one_server)
 
 
 def _held_out_warnings(

@@ -107,15 +107,20 @@ def _salt_of_tenant(salt: str, tenant: str | None) -> str:
     return hashlib.sha256(repr((salt, tenant)).encode()).hexdigest()[:32]
 
 
-def _tokenizer_agreement(client: Client, texts: Sequence[str], prompts: Sequence[Array]) -> Agreement | None:
-    """Have the server tokenize each text, and compare its ids with ours. Return None if it cannot."""
-    differing = engine_tokens = 0
+def _tokenizer_agreement(client: Client, texts: Sequence[str | None], prompts: Sequence[Array]) -> Agreement | None:
+    """Have the server tokenize each text, and compare its ids with ours. Return None if it cannot, or there is none."""
+    checked = differing = our_tokens = engine_tokens = 0
     for text, our_ids in zip(texts, prompts, strict=True):
+        if text is None:
+            continue
         engine_ids = client.tokenize(text)
         if engine_ids is None:
             return None
+        checked += 1
+        our_tokens += len(our_ids)
         engine_tokens += len(engine_ids)
         if engine_ids != our_ids.tolist():
             differing += 1
-    our_tokens = sum(len(ids) for ids in prompts)
-    return Agreement(checked=len(texts), differing=differing, our_tokens=our_tokens, engine_tokens=engine_tokens)
+    if not checked:
+        return None
+    return Agreement(checked=checked, differing=differing, our_tokens=our_tokens, engine_tokens=engine_tokens)
