@@ -13,7 +13,10 @@ ENGINES = {
 
 
 def find_engine(name: str) -> Engine:
-    """Return the record of the engine that a user named. No other engine's module is imported."""
+    """Return the record that a user named as NAME or NAME@VERSION. No other engine's module is imported."""
+    version = None
+    if isinstance(name, str) and "@" in name:
+        name, version = name.split("@", 1)
     check_choice("--engine", name, ENGINES)
     engine: Engine = importlib.import_module(ENGINES[name]).ENGINE
-    return engine
+    return engine if version is None else engine.at_version(version)

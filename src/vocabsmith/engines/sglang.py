@@ -4,7 +4,13 @@ from typing import Any
 
 from vocabsmith.engines.client import Client, Usage
 from vocabsmith.engines.engine import Engine
+from vocabsmith.engines.model_checks import ModelLoading
+from vocabsmith.engines.model_config import ModelConfig
+from vocabsmith.engines.versions import VersionRange
 from vocabsmith.traffic.workload.caches import RADIX_TREE
+
+# The starts of the names of the architectures whose prompts SGLang writes with code of its own.
+_OWN_RENDERERS = ("DeepseekV32", "DeepseekV4", "Ergo", "Ernie5_5", "Inkling", "KimiK3")
 
 
 class SglangClient(Client):
@@ -19,4 +25,18 @@ class SglangClient(Client):
         return self.connection.call("/v1/models", optional=True)["data"][0]["max_model_len"]
 
 
-ENGINE = Engine(name="sglang", cache_rule=RADIX_TREE, default_block_size=1, client=SglangClient)
+def own_renderer(model: ModelConfig) -> str | None:
+    """Return what SGLang writes this model's prompts with, if that is not its chat template."""
+    if model.architecture.startswith(_OWN_RENDERERS):
+        return f"its own code for {model.architecture}"
+    return None
+
+
+ENGINE = Engine(
+    name="sglang",
+    cache_rule=RADIX_TREE,
+    default_block_size=1,
+    loading=ModelLoading(tokenizer_flag="--tokenizer-path", restores_pipeline=True, own_renderer=own_renderer),
+    versions=(VersionRange(first="1.0", last="1.0", cache_rule=RADIX_TREE, block_size=1),),
+    client=SglangClient,
+)

@@ -1,11 +1,23 @@
 """vLLM: a pool of blocks, and OpenAI's completions endpoint."""
 
 import functools
+from dataclasses import replace
 from typing import Any
 
 from vocabsmith.engines.client import Client, Usage
 from vocabsmith.engines.engine import Engine
+from vocabsmith.engines.model_checks import ModelLoading
+from vocabsmith.engines.model_config import ModelConfig
+from vocabsmith.engines.versions import VersionRange
+from vocabsmith.engines.vllm_preparation import VllmPreparation
+from vocabsmith.traffic.workload.block_cache import block_hits
 from vocabsmith.traffic.workload.caches import BLOCK_POOL
+
+_UNFILLED_BLOCK_LAST = replace(
+    BLOCK_POOL, hits_under_eviction=functools.partial(block_hits, reuses_unfilled_first=False)
+)
+# The starts of the names of the architectures whose prompts vLLM writes with code of its own.
+_OWN_RENDERERS = ("DeepseekV32", "DeepseekV4", "HYV4VL", "Inkling", "KimiK3")
 
 
 class VllmClient(Client):
@@ -26,10 +38,28 @@ class VllmClient(Client):
         return self._model_card["max_model_len"]
 
 
+def own_renderer(model: ModelConfig) -> str | None:
+    """Return what vLLM writes this model's prompts with, if that is not its chat template."""
+    if model.model_type == "gpt_oss":
+        return "the Harmony library"
+    if model.architecture.startswith(_OWN_RENDERERS):
+        return f"its own code for {model.architecture}"
+    if model.has_mistral_format():
+        return "the mistral-common library, unless it is started with --tokenizer-mode hf"
+    return None
+
+
 ENGINE = Engine(
     name="vllm",
     cache_rule=BLOCK_POOL,
     default_block_size=16,
+    preparation=VllmPreparation,
+    loading=ModelLoading(tokenizer_flag="--tokenizer", own_renderer=own_renderer),
+    versions=(
+        VersionRange(first="0.23", last="0.23", cache_rule=_UNFILLED_BLOCK_LAST, block_size=16),
+        VersionRange(first="0.24", last="0.33", cache_rule=BLOCK_POOL, block_size=16),
+        VersionRange(first="0.34", last="0.35", cache_rule=BLOCK_POOL, block_size=64),
+    ),
     client=VllmClient,
     no_hit_advice="Start it with --enable-prompt-tokens-details and its prefix cache on",
 )

@@ -4,6 +4,7 @@ The hub's client does the waiting and retrying. We say in our own words why a ca
 """
 
 import functools
+import itertools
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -21,8 +22,12 @@ SIDE_FILES = (
     "special_tokens_map.json",
     "added_tokens.json",
     "chat_template.jinja",
+    "chat_template.json",
     "config.json",
 )
+_TOOL_TEMPLATE = "additional_chat_templates/tool_use.jinja"  # The one named template that a request does not ask for.
+MISTRAL_CONFIG = "params.json"  # It shows that a repository also holds its model in Mistral's own format.
+MISTRAL_FAMILY = re.compile("mistral|ministral|mixtral|pixtral|voxtral")  # In a config's `model_type`.
 
 _REPOSITORY = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(@[\w./-]+)?", re.ASCII)
 _FILE_SUFFIXES = (".json", ".model", ".tiktoken", ".txt", ".xz", ".gz")
@@ -44,23 +49,34 @@ def is_repository_name(name: str) -> bool:
 
 def fetch(name: str, *, cache: str | None = None, side_files: bool = True) -> Path:
     """Return the folder that holds the tokenizer files of `owner/name` or `owner/name@revision`."""
-    revision = name.partition("@")[2] or None
+    from huggingface_hub import try_to_load_from_cache
+
+    repository, _, revision = name.partition("@")
 
     def download(file: str) -> Path:
-        return _download(name, file, revision=revision, cache_dir=cache, tqdm_class=_hidden_bar())
+        return _download(name, file, revision=revision or None, cache_dir=cache, tqdm_class=_hidden_bar())
 
     main_file = _first_main_file(download)
     wanted: tuple[str, ...] = SIDE_FILES if side_files else ()
     if main_file.name.startswith("vocab."):  # A bare vocabulary is no tokenizer without the others.
         wanted = ("merges.txt", *SIDE_FILES)
-    for file in wanted:
+    folder = main_file.parent
+    for file in itertools.chain(wanted, _further_files(folder) if side_files else ()):
+        # Whether the commit that the main file came from has this file never changes, so the hub is asked only once.
+        if try_to_load_from_cache(repository, file, cache_dir=cache, revision=folder.name) is not None:
+            continue
         try:
             download(file)
         except Unavailable as error:
             # Offline, the cache serves what it has, and has no word of the files that were never there.
             if error.reason != "no tokenizer" and not main_file.with_name("tokenizer_config.json").exists():
                 raise
-    return main_file.parent
+    return folder
+
+
+def is_fetched(folder: Path) -> bool:
+    """Return whether a folder is in the hub's cache, and so may hold only some of its repository's files."""
+    return folder.parent.name == "snapshots"
 
 
 def fetch_beside(name: str, folder: Path, file: str) -> None:
@@ -90,6 +106,15 @@ def ask(name: str, call: Callable[[], Answer]) -> Answer:
             refused = error.response.request
         http_backoff("GET", str(refused.url), headers=refused.headers)
         return call()
+
+
+def _further_files(folder: Path) -> Iterator[str]:
+    """Yield the files that are worth asking for, given the side files that are in the folder by now."""
+    if (folder / "chat_template.jinja").is_file():
+        yield _TOOL_TEMPLATE
+    config = folder / "config.json"
+    if config.is_file() and MISTRAL_FAMILY.search(config.read_text("utf-8", errors="replace")):
+        yield MISTRAL_CONFIG
 
 
 def _first_main_file(download: Callable[[str], Path]) -> Path:
