@@ -82,6 +82,13 @@ def test_a_file_may_hold_several_sessions(writer):
     assert [conversation.fields["session_id"] for conversation in trace.conversations] == ["a", "b"]
 
 
+def test_a_sessions_fields_may_name_its_tenant_and_its_model():
+    lines = header(cwd="/a", model_provider="own") + items("Q1", "A1", "Q2", "A2")
+    first, second = requests_of(trace_of(lines, tenant_field="cwd", map=["model=model_provider"]))
+    assert first.model == second.model == "own"
+    assert first.tenant == second.tenant and "/a" in first.tenant
+
+
 def write_log(path, records):
     return write_lines(path, [json.dumps(record) for record in records])
 

@@ -59,9 +59,16 @@ class SessionRecord(Record):
     """A session, with each of its calls as a request of its own. Read as one request, it is the last call."""
 
     calls: list[Request]
+    has_one_model: bool  # That which --map names.
 
     def requests(self) -> list[Request]:
-        return [replace(call, tenant=self.request.tenant, number=self.request.number) for call in self.calls]
+        """Return the calls, with what the reader has set for the record as a whole."""
+        whole = self.request
+        calls = [replace(call, tenant=whole.tenant, number=whole.number) for call in self.calls]
+        if self.has_one_model:
+            for call in calls:
+                call.model = whole.model
+        return calls
 
 
 def session_record(entry: LogEntry, calls: list[Request]) -> Record:
@@ -70,7 +77,13 @@ def session_record(entry: LogEntry, calls: list[Request]) -> Record:
         raise NoTraffic("as a session with no call to a model, or none of its own")
     if all(call.time is not None for call in calls):
         calls.sort(key=lambda call: call.time or 0)
-    return SessionRecord(fields=entry.fields, request=replace(calls[-1]), unit=CONVERSATION, calls=calls)
+    return SessionRecord(
+        fields=entry.fields,
+        request=replace(calls[-1]),
+        unit=CONVERSATION,
+        calls=calls,
+        has_one_model="model" in entry.conversions.field_map,
+    )
 
 
 def joined(lines: list[LogEntry], fields: Mapping[str, Any]) -> LogEntry:

@@ -25,7 +25,6 @@ from vocabsmith.traffic.logs.formats.chat_shapes import (
 from vocabsmith.traffic.logs.formats.interface import LogFormat
 from vocabsmith.traffic.logs.messages import parse_embedded_json
 from vocabsmith.traffic.logs.model import BadRecord, Message, Record, Request
-from vocabsmith.traffic.logs.times import time_of
 from vocabsmith.traffic.logs.usage import read_usage
 
 Step = Mapping[str, Any]
@@ -120,7 +119,7 @@ def _step_request(entry: LogEntry, step: Step, defaults: Request) -> Request:
     """Return a request with what a step says of its call, and no prompt yet."""
     request = replace(defaults, usage=read_usage(step.get("metrics")))
     request.model = label_in(step.get("model_name")) or defaults.model
-    time = time_of({"timestamp": step.get("timestamp")})
+    time = entry.time_of(step)
     if time is not None:
         request.time = time
     if label_in(step.get("reasoning_effort")):

@@ -23,7 +23,7 @@ from vocabsmith.traffic.logs.formats.gemini_contents import camel_keys, chat_mes
 from vocabsmith.traffic.logs.formats.interface import LogFormat
 from vocabsmith.traffic.logs.messages import NoteLeftOut, parse_embedded_json
 from vocabsmith.traffic.logs.model import LoggedUsage, NoTraffic, Record
-from vocabsmith.traffic.logs.times import time_of
+from vocabsmith.traffic.logs.times import time_in
 from vocabsmith.traffic.logs.usage import token_count
 
 __all__ = ["FORMAT", "chat_messages", "chat_tools", "read_usage_metadata"]
@@ -82,8 +82,9 @@ def read(entry: LogEntry) -> Record:
     if model:
         request.model = entry.intern(model.rpartition("models/")[2])  # As in "publishers/google/models/gemini-pro".
     if request.time is None:
-        times = (last.get("createTime"), fields.get("loggingtime"), fields.get("processedtime"))
-        request.time = time_of(*({"timestamp": time} for time in times))
+        times = {"createTime": last.get("createTime")}
+        times |= {name: entry.fields.get(name) for name in ("logging_time", "processed_time")}
+        request.time = next((time_in(name, value) for name, value in times.items() if value), None)
     return record
 
 
