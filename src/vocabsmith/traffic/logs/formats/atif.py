@@ -27,7 +27,7 @@ from vocabsmith.traffic.logs.messages import parse_embedded_json
 from vocabsmith.traffic.logs.model import BadRecord, Message, Record, Request
 from vocabsmith.traffic.logs.usage import read_usage
 
-Step = Mapping[str, Any]
+AtifStep = Mapping[str, Any]
 
 _SEVERAL_CALLS = "that stood for several calls, counted as one"
 _SUBAGENT_FILE = "with its trajectory in another file, counted only if that file is given too"
@@ -63,7 +63,7 @@ def _trajectory_calls(entry: LogEntry, trajectory: Mapping[str, Any]) -> list[Re
         usage=None,
     )
     # Harbor puts the steps of Claude Code's subagents among those of the main agent.
-    steps_by_writer: dict[str | None, list[Step]] = {}
+    steps_by_writer: dict[str | None, list[AtifStep]] = {}
     for step in objects_in(parse_embedded_json(trajectory.get("steps")), "steps"):
         writer = None
         if nested_value(step, "extra", "is_sidechain"):
@@ -76,7 +76,7 @@ def _trajectory_calls(entry: LogEntry, trajectory: Mapping[str, Any]) -> list[Re
     return calls
 
 
-def _calls(entry: LogEntry, steps: list[Step], defaults: Request) -> list[Request]:
+def _calls(entry: LogEntry, steps: list[AtifStep], defaults: Request) -> list[Request]:
     """Return the calls in the steps of one agent. What a tool returns to the last step was never sent."""
     calls = []
     thread = Thread.of()
@@ -115,7 +115,7 @@ def _system_messages(thread: Thread) -> list[Message]:
     return list(itertools.takewhile(lambda message: message["role"] == "system", thread.messages))
 
 
-def _step_request(entry: LogEntry, step: Step, defaults: Request) -> Request:
+def _step_request(entry: LogEntry, step: AtifStep, defaults: Request) -> Request:
     """Return a request with what a step says of its call, and no prompt yet."""
     request = replace(defaults, usage=read_usage(step.get("metrics")))
     request.model = label_in(step.get("model_name")) or defaults.model
@@ -130,7 +130,7 @@ def _step_request(entry: LogEntry, step: Step, defaults: Request) -> Request:
     return request
 
 
-def _reply(step: Step) -> list[RawMessage]:
+def _reply(step: AtifStep) -> list[RawMessage]:
     """Return the message that an agent's step wrote, unless it is empty."""
     fields = {
         "content": step.get("message"),
@@ -146,7 +146,7 @@ def _reply(step: Step) -> list[RawMessage]:
     return [{"role": "assistant", **given}] if given else []
 
 
-def _observed(entry: LogEntry, step: Step) -> list[RawMessage]:
+def _observed(entry: LogEntry, step: AtifStep) -> list[RawMessage]:
     """Return a step's tool results. A result that answers no call, such as a terminal's screen, is the user's text."""
     tool_results, others = [], []
     observation = object_in(step.get("observation"), "observation")

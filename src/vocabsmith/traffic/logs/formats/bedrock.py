@@ -159,17 +159,21 @@ def _output_text(response: Any) -> str:
 
 
 def _usage(fields: Mapping[str, Any], response: Any) -> LoggedUsage | None:
-    """Return the counts in the response, or else the log's. Bedrock's count of input leaves out the cache's tokens."""
+    """Return the counts in the response, which is Converse's or the model's own, or else those beside it in the log."""
     usage = nested_value(response, "usage")
-    sent, received = fields.get("input"), fields.get("output")
-    for holder, output_holder, suffix in ((usage, usage, "Tokens"), (sent, received, "TokenCount")):
-        fresh, read, written = (
-            token_count(nested_value(holder, name + suffix)) for name in ("input", "cacheReadInput", "cacheWriteInput")
-        )
-        if fresh is not None and (holder is usage or read_usage(usage) is None):
-            output = token_count(nested_value(output_holder, "output" + suffix))
-            return LoggedUsage(fresh + (read or 0) + (written or 0), read, output)
-    return read_usage(usage)
+    in_response = _counts(usage, usage, suffix="Tokens") or read_usage(usage)
+    return in_response or _counts(fields.get("input"), fields.get("output"), suffix="TokenCount")
+
+
+def _counts(of_input: Any, of_output: Any, *, suffix: str) -> LoggedUsage | None:
+    """Read counts such as `inputTokens`. That one leaves out what was read from the cache, and written to it."""
+    fresh, read, written = (
+        token_count(nested_value(of_input, name + suffix)) for name in ("input", "cacheReadInput", "cacheWriteInput")
+    )
+    if fresh is None:
+        return None
+    output = token_count(nested_value(of_output, "output" + suffix))
+    return LoggedUsage(fresh + (read or 0) + (written or 0), read, output)
 
 
 FORMAT = LogFormat(name="bedrock", recognizes=recognizes, read=read)
