@@ -19,6 +19,7 @@ from vocabsmith.traffic.logs.usage import read_usage
 
 _BODY_KEYS = ("body", "request", "params")  # Where batch files and gateways keep the request itself.
 _MESSAGE_LIST_KEYS = ("messages", "history", "conversations", "conversation")
+_BARE_TURN = LoggedTurn(0, None)
 _MOST_REMEMBERED = 1 << 16  # Converted messages. Those of the conversations that are under way are enough.
 
 
@@ -27,8 +28,8 @@ class ConvertedMessage:
     """All that is read from one logged message. A log of requests repeats it in every later request."""
 
     messages: list[Message]
-    notes: Sequence[tuple[str, str]]  # For the ledger, each time that it comes.
-    has_anthropic_parts: bool
+    notes: Sequence[tuple[str, str]] = ()  # For the ledger, each time that it comes.
+    has_anthropic_parts: bool = False
     turn: LoggedTurn | None = None  # If the model wrote it. Its length is that of the last prompt that it followed.
 
 
@@ -100,6 +101,9 @@ class LogEntry:
         self.ledger.note(noun, what, self.request.place)
 
     def _convert(self, raw: Any) -> ConvertedMessage:
+        if _is_plain_message(raw) and not self.conversions.field_map.paths:
+            turn = _BARE_TURN if raw["role"] == "assistant" else None
+            return ConvertedMessage(messages=[self.pool.message(raw, self.request.place)], turn=turn)
         if isinstance(raw, Mapping):
             raw = plain_keys(raw)
             if self.conversions.field_map.paths:
@@ -188,6 +192,13 @@ def nested_value(value: Any, *route: str | int) -> Any:
     except (LookupError, TypeError):
         return None
     return value
+
+
+def _is_plain_message(raw: Any) -> bool:
+    """Whether a message is just a usual role and a string, as most are. It is then in its final form already."""
+    if type(raw) is not dict or tuple(raw) != ("role", "content"):
+        return False
+    return raw["role"] in ("system", "user", "assistant") and type(raw["content"]) is str
 
 
 def _with_mapped_fields(fields: dict[str, Any], field_map: FieldMap) -> dict[str, Any]:

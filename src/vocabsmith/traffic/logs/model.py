@@ -1,7 +1,9 @@
 """Requests, the records that they are read from, and the conversations that they make up, whatever the log's format."""
 
+import dataclasses
+import operator
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from vocabsmith.traffic.logs.pool import StoredPrompt
@@ -100,6 +102,9 @@ class Request:
         return self.api == ANTHROPIC or not self.opens_a_turn
 
 
+_request_values = operator.attrgetter(*(entry.name for entry in dataclasses.fields(Request)))
+
+
 class LoggedTurn(NamedTuple):
     """A point in a conversation at which the model was called."""
 
@@ -138,17 +143,16 @@ class Record:
         settings = self.request.settings
         if settings and not self.request.opens_a_turn:  # That can be true only of a request as a whole.
             settings = {name: value for name, value in settings.items() if name not in _ENDING_SETTINGS} or None
-        return [
-            replace(
-                self.request,
-                length=turn.length,
-                time=self.request.time if turn.time is None else turn.time,
-                model=turn.model or self.request.model,
-                usage=turn.usage,
-                settings=settings,
-            )
-            for turn in self.turns
-        ]
+        values = _request_values(self.request)
+        requests = []
+        for turn in self.turns:
+            request = Request(*values)  # Several times as quick as `replace`.
+            request.length, request.usage, request.settings = turn.length, turn.usage, settings
+            request.model = turn.model or request.model
+            if turn.time is not None:
+                request.time = turn.time
+            requests.append(request)
+        return requests
 
 
 @dataclass(slots=True)

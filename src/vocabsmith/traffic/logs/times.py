@@ -1,5 +1,6 @@
 """Read the time of a request, however a log spells it."""
 
+import contextlib
 import math
 import re
 import warnings
@@ -53,8 +54,12 @@ def time_of(*holders: Any) -> LoggedTime | None:
             value = holder.get(key)
             if value is None or value == "":
                 continue
-            if key != AMBIGUOUS_FIELD or _reads_as_date(value):
+            if key != AMBIGUOUS_FIELD:
                 return time_in(key, value)
+            with contextlib.suppress(BadRecord):  # Such as "580ms".
+                time = time_in(key, value)
+                if time and is_date(time):
+                    return time
             if doubtful is None:
                 doubtful = value
     return time_in(AMBIGUOUS_FIELD, doubtful)
@@ -88,13 +93,6 @@ def in_seconds(number: float, largest: float) -> float:
 def is_date(seconds: float) -> bool:
     """Whether so many seconds since 1970 are a date that a log may have, from 2001 to 2049."""
     return 1e9 <= seconds < 2.5e9
-
-
-def _reads_as_date(value: Any) -> bool:
-    try:
-        return is_date(time_in(AMBIGUOUS_FIELD, value) or 0)
-    except BadRecord:  # Such as "580ms".
-        return False
 
 
 def _date_in_seconds(value: Any) -> float:

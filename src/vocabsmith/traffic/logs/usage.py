@@ -20,16 +20,18 @@ def read_usage(usage: Any) -> LoggedUsage | None:
     prompt = _first_count(usage, "prompt_tokens", "input_tokens")
     cached = _first_count(usage, "cached_tokens", "cache_read_input_tokens")
     for key in ("prompt_tokens_details", "input_tokens_details"):
-        if cached is None and isinstance(usage.get(key), Mapping):
+        if cached is None and key in usage and isinstance(usage.get(key), Mapping):
             cached = token_count(usage[key].get("cached_tokens"))
     if prompt is not None and "prompt_tokens" not in usage:
         # Anthropic's `input_tokens` leaves out what was read from its cache, and what was written to it.
         for key in ("cache_read_input_tokens", "cache_creation_input_tokens"):
             prompt += token_count(usage.get(key)) or 0
     counts = LoggedUsage(prompt, cached, _first_count(usage, "completion_tokens", "output_tokens"))
-    return None if counts == LoggedUsage() else counts
+    return None if counts == (None, None, None) else counts
 
 
 def _first_count(usage: Mapping[str, Any], *keys: str) -> int | None:
-    counts = (token_count(usage.get(key)) for key in keys)
-    return next((count for count in counts if count is not None), None)
+    for key in keys:
+        if key in usage and (count := token_count(usage[key])) is not None:
+            return count
+    return None

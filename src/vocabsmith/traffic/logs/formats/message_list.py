@@ -75,7 +75,7 @@ def _read_history(entry: LogEntry, converted: list[ConvertedMessage]) -> tuple[l
     for index, message in enumerate(converted):
         if message.turn and history:
             if message.turn.length != len(history):  # Or else the requests that repeat it share one turn.
-                message.turn = message.turn._replace(length=len(history))
+                message.turn = LoggedTurn(len(history), message.turn.time, message.turn.usage)
             turns.append(_with_call(entry, message.turn, calls.get(str(index))) if calls else message.turn)
         history += message.messages
     return history, turns
