@@ -98,6 +98,37 @@ def test_a_log_holds_the_same_conversations_as_it_did_for_mine(tmp_path, model):
     assert gate(model, tmp_path / "out", AGENT, windows=24).checks[0].texts == len(mined.split.held_out)
 
 
+@pytest.mark.slow
+def test_adapt_and_the_gate_follow_the_map_and_the_model_that_mine_was_given(tmp_path, model):
+    rows = [
+        {"turns": record["messages"], "backend": "ab"[index % 2]} for index, record in enumerate(read_records(AGENT))
+    ]
+    path = write_lines(tmp_path / "log.jsonl", map(json.dumps, rows))
+    reading = {"map": {"messages": "turns", "model": "backend"}, "only_models": "a"}
+    mined = vocabsmith.mine(path, tmp_path / "patch", tokenizer=model, budget=4, report=False, **reading)
+    adapted = adapt(model, tmp_path / "out", tmp_path / "patch", path)
+    assert adapted.data[0].texts == len(rows) // 2
+    seen = json.loads((tmp_path / "out/seen.json").read_text())
+    assert (set(seen["training"]), set(seen["held_out"])) == (set(mined.split.mined), set(mined.split.held_out))
+    assert gate(model, tmp_path / "out", path, windows=24).checks[0].texts == len(mined.split.held_out)
+
+
+@pytest.mark.slow
+def test_prompts_as_token_ids_are_judged_as_their_text(tmp_path, model, patch):
+    tokenizer = load_tokenizer(model)
+    as_text = [
+        {"prompt": first, "completion": f" {second}"} for first, second in zip(LINES[:20], LINES[20:40], strict=True)
+    ]
+    as_ids = [dict(zip(row, tokenizer.ids(list(row.values())), strict=True)) for row in as_text]
+    adapt(model, tmp_path / "out", patch, LINES[40:])
+    by_text, by_ids = (gate(model, tmp_path / "out", rows).checks for rows in (as_text, as_ids))
+    assert by_ids[0].texts == 20 and [check.base for check in by_ids] == pytest.approx(
+        [check.base for check in by_text]
+    )
+    with pytest.raises(VocabsmithError, match="item 1: has the token id 999,999"):
+        gate(model, tmp_path / "out", [{"prompt": [999_999]}])
+
+
 def test_replay_warns_if_it_cannot_recognise_the_mined_conversations(tmp_path, chat):
     records = [{"messages": record["messages"][:-1]} for record in read_records(AGENT)]
     path = write_lines(tmp_path / "log.jsonl", map(json.dumps, records))

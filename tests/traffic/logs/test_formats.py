@@ -13,7 +13,7 @@ from vocabsmith.traffic.logs import formats
 from vocabsmith.traffic.logs.entries import LogEntry
 from vocabsmith.traffic.logs.formats.interface import LogFormat
 from vocabsmith.traffic.logs.formats.message_list import read_message_list
-from vocabsmith.traffic.logs.model import CONVERSATION, REQUEST, BadRecord, Record
+from vocabsmith.traffic.logs.model import CONVERSATION, REQUEST, BadRecord, NoTraffic, Record
 from vocabsmith.traffic.logs.options import TraceOptions
 from vocabsmith.traffic.logs.reader import is_trace, read_trace
 
@@ -23,6 +23,8 @@ def recognizes(entry: LogEntry) -> bool:
 
 
 def read(entry: LogEntry) -> Record:
+    if entry.fields.get("failed"):
+        raise NoTraffic("as a failed call")
     if "answer" not in entry.fields:
         raise BadRecord("has a `question` but no `answer`")
     prompt = entry.read_message({"role": "user", "content": entry.fields["question"]})
@@ -106,3 +108,10 @@ def test_an_entry_that_suits_several_formats_goes_to_the_first():
         names.append(described.partition(",")[0])
         del record[key]
     assert names == ["mooncake", "messages", "swe-agent", "sharegpt", "messages", "prompt"]
+
+
+def test_a_log_with_no_traffic_says_why(toy_formats, tmp_path):
+    log = write_log(tmp_path / "a.jsonl", [{"question": "a", "failed": True}] * 2)
+    with pytest.raises(VocabsmithError, match=r"every record was left out. 2 records left out as a failed call"):
+        read_trace(log, TraceOptions())
+    assert is_trace([log], encoding=None)

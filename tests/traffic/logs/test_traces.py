@@ -289,6 +289,19 @@ def test_damaged_records_raise_only_our_error():
             return {key: damaged(inner) for key, inner in value.items() if rng.random() > 0.02}
         return list(map(damaged, value)) if isinstance(value, list) else value
 
-    for _ in range(3000):
+    langchain = {"id": ["AIMessage"], "kwargs": {"additional_kwargs": CALL, "content": ANTHROPIC[1]["content"]}}
+    choices = {"choices": [{"index": index, "text": "b", "token_ids": [6]} for index in range(2)], "usage": {}}
+    logs = [
+        *FORMS.values(),
+        [{"messages": [{"role": "user", "parts": [{"text": "a"}], "notes": {"a": ["b c"]}}, langchain, RESULT]}],
+        [{"messages": CHAT, "continue_final_message": True, "response": {"choices": [{"message": CALL}]}}],
+        [{"prompt": ["a", "b"], "echo": True, "response": choices}, {"input_ids": [[5]], "output_ids": [[6]]}],
+        [{"prompt": "a", "echo": True, "response": {"body": choices}}, {"prompt": [5], "echo": True, "output": [5, 6]}],
+        [{"system": "a", "prompt": "b", "completion": "c", "time": 1}, {"prompt": [ASK], "completion": [ANSWER]}],
+        [{"data": [{"messages": CHAT[:stop], "model": "m", "time": stop, "ts": stop} for stop in (2, 4)]}],
+        [{"hash_ids": [1], "input_length": 9, "timestamp": 5}] * 2,
+    ]
+    maps = [(), (), (), ("time=messages.0", "model=tools"), ("content=content.0", "conversation=response.choices")]
+    for _ in range(6000):
         with contextlib.suppress(VocabsmithError):
-            assert gist(read(iter([damaged(record) for record in rng.choice(list(FORMS.values()))])))
+            assert gist(read(iter([damaged(record) for record in rng.choice(logs)]), map=rng.choice(maps)))

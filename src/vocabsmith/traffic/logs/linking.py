@@ -21,12 +21,7 @@ ConversationKey = tuple[str, str] | int
 
 
 def link_records(
-    records_by_file: Sequence[Sequence[Record]],
-    *,
-    unit: str | None,
-    outliner: Outliner,
-    pool: ValuePool,
-    ledger: Ledger,
+    records_by_file: Sequence[Sequence[Record]], *, unit: str | None, outliner: Outliner, ledger: Ledger
 ) -> tuple[list[Conversation], dict[str, int]]:
     """Return the conversations in the order of the files, and how many records were read in each way.
 
@@ -56,7 +51,7 @@ def link_records(
                 record.request.length -= 1  # The log has put the reply after the prompt.
             single_requests.append(record)
     all_outlines.cache_clear()
-    conversations += _link_requests(single_requests, outliner, pool, ledger)
+    conversations += _link_requests(single_requests, outliner, ledger)
     conversations.sort(key=lambda conversation: conversation.requests[0].number)
     return conversations, dict(formats)
 
@@ -119,14 +114,13 @@ class _Prompt(NamedTuple):
         return bool(self.content.startswith(other.content))
 
 
-def _link_requests(
-    records: Sequence[Record], outliner: Outliner, pool: ValuePool, ledger: Ledger
-) -> list[Conversation]:
+def _link_requests(records: Sequence[Record], outliner: Outliner, ledger: Ledger) -> list[Conversation]:
     """Put each request in the conversation that it names, or else in that of the longest prompt that it goes on from.
 
     In sorted order, the prompts that start another are just those on a stack when its turn comes. For the prompts
     a, ab, abc, ad, the stack holds [a, ab] at abc, and [a] at ad.
     """
+    pool = ValuePool(ledger)  # For texts without the spaces at their ends.
     prompts = [(_Prompt.of(record, outliner, pool), record) for record in records]
     prompts.sort(key=lambda pair: pair[0])
     members: dict[ConversationKey, list[Record]] = {}
@@ -151,6 +145,7 @@ def _link_requests(
         if prompt.content != ():
             stack.append((prompt, key))
         members.setdefault(key, []).append(record)
+    prompts.clear()
     for first_number, later_id in later_ids.items():
         members[later_id] += members.pop(first_number)
     return [_conversation_of(group) for group in members.values()]

@@ -15,9 +15,10 @@ from vocabsmith.inputs.sources import Source, as_places, find_sources, public_na
 from vocabsmith.inputs.streams import open_content
 from vocabsmith.traffic.logs.clock import settle_times
 from vocabsmith.traffic.logs.digests import conversation_digest, trace_hash
+from vocabsmith.traffic.logs.field_map import FieldMap
 from vocabsmith.traffic.logs.files import LOG_SUFFIXES, PlacedValue, read_values
 from vocabsmith.traffic.logs.linking import link_records
-from vocabsmith.traffic.logs.model import Conversation
+from vocabsmith.traffic.logs.model import Conversation, Record
 from vocabsmith.traffic.logs.one_model import keep_models
 from vocabsmith.traffic.logs.options import TraceOptions, Traces
 from vocabsmith.traffic.logs.outlines import Outliner
@@ -86,22 +87,17 @@ def read_trace(
         name = "the iterable"
         files = [((f"{name}, item {number:,}", value) for number, value in enumerate(places, 1))]
 
-    reader = RecordReader(ledger, tenant_field=options.tenant_field, group_field=group_field, pairs=options.map)
     outliner = Outliner()
     conversations, formats = link_records(
-        [list(reader.read_file(values)) for values in files],
+        _read_records(files, name, options, group_field, ledger, notes),
         unit=options.unit,
         outliner=outliner,
-        pool=reader.pool,
         ledger=ledger,
     )
-    if not conversations:
-        raise _empty_trace_error(name, [*notes, *ledger.warnings()], any_left_out=reader.left_out > 0)
-    reader.field_map.check_all_found(name)
     if len({_is_hashes_only(conversation) for conversation in conversations}) > 1:
         raise VocabsmithError(f"{name}: mixes hash-only requests with ones that have text. Give them apart.")
 
-    time_field = settle_times(conversations, ledger, is_named="time" in reader.field_map)
+    time_field = settle_times(conversations, ledger, is_named="time" in FieldMap(options.map))
     replies_taken = sum(take_replies(conversation, outliner) for conversation in conversations)
     if options.only_models:
         conversations = keep_models(conversations, _model_names(options), name, ledger)
@@ -134,6 +130,26 @@ def is_trace(places: list[PathLike] | Iterator[Any], encoding: str | None) -> bo
                 if _starts_with_a_record(values):
                     return True
     return False
+
+
+def _read_records(
+    files: Iterable[Iterable[PlacedValue]],
+    name: str,
+    options: TraceOptions,
+    group_field: str | None,
+    ledger: Ledger,
+    notes: Sequence[str],
+) -> list[list[Record]]:
+    """Return the records of each file. If there are none at all, the error says why."""
+    reader = RecordReader(ledger, tenant_field=options.tenant_field, group_field=group_field, pairs=options.map)
+    records_by_file = [list(reader.read_file(values)) for values in files]
+    if any(records_by_file):
+        reader.field_map.check_all_found(name)
+        return records_by_file
+    problem, remedy = "holds no conversations", "Give a trace."
+    if reader.left_out:
+        problem, remedy = "every record was left out", "Give a log with the whole text of requests that were served."
+    raise VocabsmithError(" ".join([f"{name}: {problem}.", *notes, *ledger.warnings(), remedy]))
 
 
 def _starts_with_a_record(values: Iterable[PlacedValue]) -> bool:
@@ -195,10 +211,3 @@ def _is_hashes_only(conversation: Conversation) -> bool:
 
 def _model_names(options: TraceOptions) -> tuple[str, ...]:
     return tuple(sorted(set(map(str, options.only_models))))
-
-
-def _empty_trace_error(name: str, warnings: Sequence[str], *, any_left_out: bool) -> VocabsmithError:
-    if any_left_out:
-        remedy = "Give a log that has the whole text of requests that a model served."
-        return VocabsmithError(" ".join([f"{name}: every record was left out.", *warnings, remedy]))
-    return VocabsmithError(" ".join([f"{name}: holds no conversations.", *warnings, "Give a trace."]))

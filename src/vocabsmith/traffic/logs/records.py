@@ -15,12 +15,14 @@ from vocabsmith.traffic.logs.formats.interface import LogFormat
 from vocabsmith.traffic.logs.linking import CONVERSATION_IDS, MAPPED_ID
 from vocabsmith.traffic.logs.messages import parse_embedded_json
 from vocabsmith.traffic.logs.model import BadRecord, NoTraffic, Record
+from vocabsmith.traffic.logs.nesting import is_too_deep
 from vocabsmith.traffic.logs.pool import ValuePool
 from vocabsmith.traffic.logs.times import LoggedTime
 
 _USUAL_NAMING_FIELDS = ("task", *CONVERSATION_IDS)
 _NO_FIELDS: Mapping[str, str] = {}  # Shared by all the records that have none.
 _FIELDS_SHOWN = 8
+_LIST_KEYS = ("data", "records", "requests", "logs")
 
 
 class RecordReader:
@@ -66,7 +68,12 @@ class RecordReader:
                 entry = open_entry(value, place, self.pool, self._ledger, self._conversions)
                 yield self._format_of(entry), entry
             except BadRecord as problem:
-                self._report(place, problem)
+                if inner := _listed_records(value):
+                    yield from self._detected(
+                        (f"{place}, item {number:,}", item) for number, item in enumerate(inner, 1)
+                    )
+                else:
+                    self._report(place, problem)
 
     def _format_of(self, entry: LogEntry) -> LogFormat:
         """Return the format that --map implies, or else the one that recognizes an entry."""
@@ -129,6 +136,17 @@ class RecordReader:
 
     def _report(self, place: str, problem: BadRecord) -> None:
         self._ledger.bad_record(place, str(problem), problem.remedy)
+
+
+def _listed_records(value: Any) -> list[Any]:
+    """Return the records of an export such as `{"data": [...], "has_more": false}`. Any other value has none."""
+    if not isinstance(value, Mapping) or is_too_deep(value):
+        return []
+    for key in _LIST_KEYS:
+        items = value.get(key)
+        if isinstance(items, list) and all(isinstance(item, Mapping) and "role" not in item for item in items):
+            return items
+    return []
 
 
 def _field_text(fields: Mapping[str, Any], path: str) -> str:

@@ -90,7 +90,8 @@ def _with_call(entry: LogEntry, turn: LoggedTurn, call: Mapping[str, Any] | None
 def _is_anthropic(entry: LogEntry) -> bool:
     """Whether an entry has a field that a request to Anthropic's Messages API has, and one to OpenAI's has not."""
     fields = entry.fields
-    if "system" in fields and ("max_tokens" in fields or isinstance(fields["system"], list)):
+    has_system = "system" in fields and "system" not in entry.conversions.field_map
+    if has_system and ("max_tokens" in fields or isinstance(fields["system"], list)):
         return True
     if any(name in fields for name in ("anthropic_version", "stop_sequences")):
         return True
@@ -103,7 +104,8 @@ def _follows_a_prefill(entry: LogEntry, last: Message, reply: Message) -> bool:
     """Whether a server's response goes on from the assistant's last message, and is not that message logged twice."""
     if isinstance(entry.response, str) or "tool_calls" in last:
         return False
-    return not text_of(last).strip().endswith(text_of(reply).strip()) or "tool_calls" in reply
+    sent, written = text_of(last).strip(), text_of(reply).strip()
+    return "tool_calls" in reply or not (sent.endswith(written) or written.endswith(sent))
 
 
 def _logged_calls(entry: LogEntry) -> dict[str, Mapping[str, Any]]:

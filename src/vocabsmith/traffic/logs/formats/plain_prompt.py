@@ -45,13 +45,10 @@ def gather(entries: Iterator[LogEntry]) -> Iterator[LogEntry]:
             continue
         usage = entry.request.usage if len(prompts) == 1 else None  # A batch's counts are sums.
         outputs = _outputs_of_batch(entry, len(prompts))
-        for index, (prompt, choice) in enumerate(zip(prompts, _choices(entry, len(prompts)), strict=True)):
-            yield replace(
-                entry,
-                fields={**entry.fields, "prompt": prompt, **{key: outputs[key][index] for key in outputs}},
-                response={"choices": [choice]} if choice else entry.response,
-                request=replace(entry.request, usage=usage),
-            )
+        for index, prompt in enumerate(prompts):
+            fields = {**entry.fields, "prompt": prompt, **{key: values[index] for key, values in outputs.items()}}
+            response = parse_embedded_json(fields.get("response"))
+            yield replace(entry, fields=fields, response=response, request=replace(entry.request, usage=usage))
 
 
 def read(entry: LogEntry) -> Record:
@@ -94,8 +91,8 @@ def _note_unplaced(entry: LogEntry, keys: tuple[str, ...]) -> None:
 
 def _output(entry: LogEntry, prompt: Any, *, warn: bool = True) -> Any:
     """Return what the model wrote, or None. Ids are preferred after a prompt of ids, and text after one of text."""
-    answer = nested_value(entry.response, "body") or entry.response
-    choice = nested_value(answer, "choices", 0) or nested_value(entry.fields, "choices", 0)
+    answer, choices = _answer(entry), _choices(entry)
+    choice = choices[0] if len(choices) == 1 else _first_choices(choices, 1)[0]
     texts = [nested_value(choice, "text"), nested_value(answer, "response"), response_text(entry)]
     ids = [nested_value(choice, "token_ids")]
     if isinstance(answer, list) and isinstance(nested_value(answer, 0), int):
@@ -114,28 +111,39 @@ def _output(entry: LogEntry, prompt: Any, *, warn: bool = True) -> Any:
     return output
 
 
-def _choices(entry: LogEntry, prompts: int) -> list[Mapping[str, Any] | None]:
-    """Return the first choice for each prompt of a batch. With n = 2, those of the second prompt are 2 and 3."""
-    answer = nested_value(entry.response, "body") or entry.response
-    choices = nested_value(answer, "choices") or entry.fields.get("choices")
-    if not isinstance(choices, list) or not all(isinstance(choice, Mapping) for choice in choices):
-        return [None] * prompts
-    each = max(len(choices) // prompts, 1)
-    by_index = {str(choice.get("index", position)): choice for position, choice in enumerate(choices)}
-    return [by_index.get(str(number * each), {"text": ""}) for number in range(prompts)]
-
-
 def _outputs_of_batch(entry: LogEntry, prompts: int) -> dict[str, list[Any]]:
     """Return each field that has outputs, as one for each prompt. They are None where it has another number of them."""
     outputs = {}
-    for key in (*_OUTPUT_KEYS, *_OUTPUT_ID_KEYS):
+    for key in ("response", *_OUTPUT_KEYS, *_OUTPUT_ID_KEYS):
         value = entry.fields.get(key)
-        if isinstance(value, list) and len(value) == prompts and isinstance(value[0], str | list):
+        if key == "response" and (choices := _choices(entry)):
+            outputs[key] = [{"choices": [choice]} for choice in _first_choices(choices, prompts)]
+        elif isinstance(value, list) and len(value) == prompts and isinstance(value[0], str | list):
             outputs[key] = value
-        elif value and prompts > 1:
+        elif isinstance(value, str | list) and prompts > 1:
             entry.note("batch", f"had a {key!r} that is not one for each prompt, which was left out")
             outputs[key] = [None] * prompts
     return outputs
+
+
+def _choices(entry: LogEntry) -> list[Mapping[str, Any]]:
+    """Return the choices of the server's answer, which may also stand beside the prompt."""
+    choices = nested_value(_answer(entry), "choices") or entry.fields.get("choices")
+    if isinstance(choices, list) and all(isinstance(choice, Mapping) for choice in choices):
+        return choices
+    return []
+
+
+def _first_choices(choices: list[Mapping[str, Any]], prompts: int) -> list[Mapping[str, Any]]:
+    """Return the first choice for each prompt. With n = 2, those of the second prompt have the indices 2 and 3."""
+    each = max(len(choices) // prompts, 1)
+    by_index = {str(choice.get("index", position)): choice for position, choice in enumerate(choices)}
+    return [by_index.get(str(number * each), {}) for number in range(prompts)]
+
+
+def _answer(entry: LogEntry) -> Any:
+    """Return the response, without the wrapper that a batch file has around it."""
+    return nested_value(entry.response, "body") or entry.response
 
 
 FORMAT = LogFormat(name="prompt", recognizes=recognizes, read=read, gather=gather)
