@@ -107,7 +107,7 @@ def test_adapt_and_the_gate_follow_the_map_and_the_model_that_mine_was_given(tmp
     reading = {"map": {"messages": "turns", "model": "backend"}, "only_models": "a"}
     mined = vocabsmith.mine(path, tmp_path / "patch", tokenizer=model, budget=4, report=False, **reading)
     adapted = adapt(model, tmp_path / "out", tmp_path / "patch", path)
-    assert adapted.data[0].texts == len(rows) // 2
+    assert adapted.data[0].texts + adapted.data[0].held_out == len(rows) // 2
     seen = json.loads((tmp_path / "out/seen.json").read_text())
     assert (set(seen["training"]), set(seen["held_out"])) == (set(mined.split.mined), set(mined.split.held_out))
     assert gate(model, tmp_path / "out", path, windows=24).checks[0].texts == len(mined.split.held_out)
@@ -122,9 +122,7 @@ def test_prompts_as_token_ids_are_judged_as_their_text(tmp_path, model, patch):
     as_ids = [dict(zip(row, tokenizer.ids(list(row.values())), strict=True)) for row in as_text]
     adapt(model, tmp_path / "out", patch, LINES[40:])
     by_text, by_ids = (gate(model, tmp_path / "out", rows).checks for rows in (as_text, as_ids))
-    assert by_ids[0].texts == 20 and [check.base for check in by_ids] == pytest.approx(
-        [check.base for check in by_text]
-    )
+    assert by_ids[0].texts == 20 and by_ids == by_text
     with pytest.raises(VocabsmithError, match="item 1: has the token id 999,999"):
         gate(model, tmp_path / "out", [{"prompt": [999_999]}])
 

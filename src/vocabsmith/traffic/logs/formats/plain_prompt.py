@@ -106,7 +106,7 @@ def _output(entry: LogEntry, prompt: Any, *, warn: bool = True) -> Any:
         if warn:
             note_unread_response(entry)
         return None
-    if entry.fields.get("echo") and output[: len(prompt or "")] == prompt:
+    if entry.fields.get("echo") and isinstance(prompt, str | list) and output[: len(prompt)] == prompt:
         return output[len(prompt) :]
     return output
 
