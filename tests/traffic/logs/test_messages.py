@@ -92,6 +92,11 @@ def test_a_single_word_under_an_unknown_key_is_mentioned_if_it_is_all_there_is()
     assert "1 message had text under 'body'" in converted({"role": "assistant", "body": "No"})[1][0]
 
 
+def test_a_question_whose_text_the_log_lacks_is_mentioned():
+    assert converted({"role": "user", "content": None})[1][0].startswith("1 message of the role 'user' had no content")
+    assert converted({"role": "user", "content": ""})[1] == []
+
+
 def test_arguments_under_an_unknown_key_are_an_error():
     with pytest.raises(VocabsmithError, match="no `arguments`, but text under 'with'"):
         converted({"role": "assistant", "tool_calls": [{"name": "gauge", "with": {"at": "sea"}}]})

@@ -305,3 +305,14 @@ def test_damaged_records_raise_only_our_error():
     for _ in range(6000):
         with contextlib.suppress(VocabsmithError):
             assert gist(read(iter([damaged(record) for record in rng.choice(logs)]), map=rng.choice(maps)))
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_an_array_that_is_named_as_json_lines(indent, tmp_path):
+    (tmp_path / "a.jsonl").write_text(json.dumps(FORMS["bare log"], indent=indent))
+    assert gist(read(tmp_path / "a.jsonl")) == gist(read(FORMS["bare log"]))
+
+
+def test_counts_may_be_written_as_text():
+    trace = read([{"messages": [ASK], "usage": {"prompt_tokens": "1200", "completion_tokens": "²"}}])
+    assert trace.conversations[0].requests[0].usage == (1200, None, None)

@@ -132,7 +132,7 @@ def open_entry(
     """Unwrap a value of a log, and read what any format may say of a request: its time, salt and template variables."""
     if is_too_deep(value):
         raise BadRecord(f"is nested over {limits.NESTING} levels deep")
-    if isinstance(value, list) and value and isinstance(value[-1], Mapping):
+    if isinstance(value, list) and value and isinstance(value[-1], Mapping) and not _is_record(value[-1]):
         value = {"messages": value, "trajectory": True}  # A bare list of messages is a whole conversation.
     if not isinstance(value, Mapping):
         raise BadRecord("is not a conversation or a request, but a bare value")
@@ -192,6 +192,11 @@ def nested_value(value: Any, *route: str | int) -> Any:
     except (LookupError, TypeError):
         return None
     return value
+
+
+def _is_record(value: Mapping[Any, Any]) -> bool:
+    """Whether an item of a list is plainly a request or a conversation, and no message."""
+    return "role" not in value and any(key in value for key in (*_MESSAGE_LIST_KEYS, *_BODY_KEYS, "prompt"))
 
 
 def _is_plain_message(raw: Any) -> bool:

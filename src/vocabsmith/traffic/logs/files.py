@@ -1,6 +1,7 @@
 """Read a log's files as JSON values or table rows, before anything is known of what those mean."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,6 +16,9 @@ PlacedValue = tuple[str, Any]  # Where a value stands, such as "traces.jsonl, li
 
 _JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
 LOG_SUFFIXES = (*_JSON_LINES_SUFFIXES, ".json", ".traj", ".parquet")
+_INDENTED_JSON = re.compile(
+    rb'\[\s*\n\s*\{|\{\s*\n\s*"'
+)  # Whatever its name, such a file has no value on its first line.
 
 
 def read_values(
@@ -34,6 +38,8 @@ def read_values(
 
 
 def _is_json_lines(source: Source, head: bytes) -> bool:
+    if _INDENTED_JSON.match(head):
+        return False
     if source.suffix in LOG_SUFFIXES:
         return source.suffix in _JSON_LINES_SUFFIXES
     return head.startswith(b'{"')

@@ -149,6 +149,8 @@ def _account_for_the_rest(raw: Mapping[str, Any], content_key: str, message: Mes
         if raw.get(key):
             _note_left_out(key, note)
     if raw.keys() - _READ_KEYS <= {content_key}:
+        if message["role"] in ("system", "user") and raw.get(content_key) is None:
+            note("message", f"of the role {message['role']!r} had no content")
         return
     text = text_of(message)
     read_texts = [text, *(message[key] for key in _KEPT_KEYS if key in message)]

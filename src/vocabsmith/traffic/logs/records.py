@@ -139,11 +139,10 @@ class RecordReader:
 
 
 def _listed_records(value: Any) -> list[Any]:
-    """Return the records of an export such as `{"data": [...], "has_more": false}`. Any other value has none."""
-    if not isinstance(value, Mapping) or is_too_deep(value):
+    """Return the records in a list, or in an export such as `{"data": [...]}`. Any other value has none."""
+    if is_too_deep(value):
         return []
-    for key in _LIST_KEYS:
-        items = value.get(key)
+    for items in [value.get(key) for key in _LIST_KEYS] if isinstance(value, Mapping) else [value]:
         if isinstance(items, list) and all(isinstance(item, Mapping) and "role" not in item for item in items):
             return items
     return []

@@ -8,6 +8,8 @@ from vocabsmith.traffic.logs.model import LoggedUsage
 
 def token_count(value: Any) -> int | None:
     """Return a logged count, or None if the value is none."""
+    if isinstance(value, str) and value.isdecimal() and len(value) < 15:
+        value = int(value)
     if type(value) in (int, float) and 0 <= value < 2**48:
         return int(value)
     return None

@@ -113,7 +113,7 @@ def _output(entry: LogEntry, prompt: Any, *, warn: bool = True) -> Any:
 
 def _outputs_of_batch(entry: LogEntry, prompts: int) -> dict[str, list[Any]]:
     """Return each field that has outputs, as one for each prompt. They are None where it has another number of them."""
-    outputs = {}
+    outputs: dict[str, list[Any]] = {}
     for key in ("response", *_OUTPUT_KEYS, *_OUTPUT_ID_KEYS):
         value = entry.fields.get(key)
         if key == "response" and (choices := _choices(entry)):
