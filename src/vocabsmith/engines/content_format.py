@@ -23,9 +23,12 @@ def vllm_gives_parts(source: str) -> bool:
     if any(_is_content(loop.iter, messages) for loop in loops):
         return True
 
+    calls: dict[str, list[nodes.Call]] = {}
+    for call in tree.find_all(nodes.Call):
+        calls.setdefault(_name(call.node), []).append(call)
     in_macros: set[int] = set()
     for macro in tree.find_all(nodes.Macro):
-        parameters = set(_parameters_given_content(macro, tree, messages))
+        parameters = set(_parameters_given_content(macro, calls.get(macro.name, []), messages))
         for loop in macro.find_all(nodes.For):
             in_macros.add(id(loop))
             if _name(loop.iter) in parameters:
@@ -57,12 +60,11 @@ def _names_for_messages(tree: nodes.Template) -> set[str]:
     return set(names)
 
 
-def _parameters_given_content(macro: nodes.Macro, tree: nodes.Template, messages: Collection[str]) -> Iterator[str]:
+def _parameters_given_content(macro: nodes.Macro, calls: list[nodes.Call], messages: Collection[str]) -> Iterator[str]:
     parameters = [parameter.name for parameter in macro.args]
-    for call in tree.find_all(nodes.Call):
-        if _name(call.node) == macro.name:
-            given = dict(zip(parameters, call.args, strict=False)) | {item.key: item.value for item in call.kwargs}
-            yield from (name for name in parameters if name in given and _is_content(given[name], messages))
+    for call in calls:
+        given = dict(zip(parameters, call.args, strict=False)) | {item.key: item.value for item in call.kwargs}
+        yield from (name for name in parameters if name in given and _is_content(given[name], messages))
 
 
 def _is_content(node: nodes.Node, messages: Collection[str]) -> bool:
