@@ -52,6 +52,15 @@ def test_a_request_is_counted_as_the_engine_renders_it(trace, tokenizer, templat
     assert [warning for warning in warnings if "template" in warning] == []
 
 
+def test_no_fallbacks_leaves_out_the_tools_and_calls_that_the_template_drops():
+    first = ["<|turn|>", *"user: High tide?", "<|end|>", "<|turn|>", *"assistant: "]
+    second = [*first, "<|end|>", "<|turn|>", *"tool: 06:10", "<|end|>", "<|turn|>", *"assistant: "]
+    (as_served, _), _ = replayed("call.jsonl", fallbacks=False)
+    (written_out, _), warnings = replayed("call.jsonl")
+    assert as_served == len(first) + len(second) < written_out
+    assert any("--no-fallbacks" in warning for warning in warnings)
+
+
 def test_a_rank_file_gets_a_warning_whose_advice_works(tmp_path):
     shutil.copy(CHAT / "ranks/tokenizer.model", tmp_path)
     tokenizer = f"{tmp_path}/tokenizer.model:llama3"
@@ -67,12 +76,10 @@ def test_a_rank_file_gets_a_warning_whose_advice_works(tmp_path):
 
 
 def test_vllm_strips_the_billing_header():
-    def prompts(name, **options):
-        return prompts_of(read_records(LOGS / name), CHAT / "calls.jinja", **options)
-
-    control = prompts("control-anthropic.jsonl", preparation=VllmPreparation)
-    assert prompts("anthropic-billing-header.jsonl", preparation=VllmPreparation) == control
-    assert all("cch=" in prompt for prompt in prompts("anthropic-billing-header.jsonl")[0])
+    control, _ = replayed(LOGS / "control-anthropic.jsonl", template="calls.jinja")
+    assert replayed(LOGS / "anthropic-billing-header.jsonl", template="calls.jinja")[0] == control
+    (_, fresh), _ = replayed(LOGS / "anthropic-billing-header.jsonl", template="calls.jinja", engine="sglang")
+    assert fresh > 3 * control[1]
 
 
 def test_empty_arguments_are_an_empty_object_and_the_parts_of_a_result_are_joined():
@@ -111,6 +118,14 @@ def test_a_second_template_in_the_folder_is_pointed_out_and_a_models_own_tokens_
     (first, _), (warning,) = prompts_of(read_records(CHAT / "chat.jsonl"), tokenizer=tmp_path)
     assert first.startswith("<b><e><|turn|>user")
     assert f"--chat-template {tmp_path / 'chat_template.json'}" in warning
+
+
+def test_a_tool_use_template_needs_no_default_beside_it(tmp_path):
+    named = [{"name": "tool_use", "template": (CHAT / "needs-tools.jinja").read_text()}]
+    (tmp_path / "t.json").write_text(json.dumps({"chat_template": named}))
+    records = read_records(CHAT / "call.jsonl") + read_records(CHAT / "chat.jsonl")
+    prompts, (warning,) = prompts_of(records, tmp_path / "t.json")
+    assert (prompts[0][:13], prompts[2][:6], 'called "default"' in warning) == ("tide;<|turn|>", "user:\n", True)
 
 
 def test_a_template_file_is_jinja_or_a_config(tmp_path):

@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from vocabsmith.common.options import PathLike
 from vocabsmith.inputs.batch import Ledger
@@ -52,31 +53,18 @@ class ChatTokenizer:
         if template_file is not None:
             self.config["chat_template"] = read_template_file(Path(template_file))
         self.templates = chat_templates(self.config)
-        tokens = template_tokens(self.config)
-
-        warnings = []
-        if isinstance(base, SentencePieceTokenizer):
-            served = as_served(base)
-            if isinstance(served, str):
-                warnings.append(_spelled_out_warning(base, served))
-            else:
-                base.served, tokens = served
-        if isinstance(base, RankTokenizer) and not base.special_ids:
-            warnings.append(_rank_file_warning(base))
-        if template_file is None and (warning := _two_templates_warning(base, self.templates)):
-            warnings.append(warning)
-
-        requests = [request for conversation in trace.conversations for request in conversation.requests]
-        if not any(request.history for request in requests):
-            warnings = []
+        tokens, spelled_out = _serve_special_tokens(base, self.config)
+        chats = [
+            request for conversation in trace.conversations for request in conversation.requests if request.history
+        ]
+        if chats and self.templates:
+            unused = None if template_file else _unused_template_warning(base, self.templates)
+            trace.notes.extend(filter(None, [spelled_out, unused]))
         if "default" not in self.templates:
+            if not all(request.tools and "tool_use" in self.templates for request in chats):
+                trace.notes.append(_no_template_warning(template_file or base.name, self.templates))
             self.templates = {"default": PLAIN, **self.templates}
             tokens = {"eos_token": _first_special_token(base), **tokens}
-            has_tool_template = "tool_use" in self.templates
-            if any(request.history and not (request.tools and has_tool_template) for request in requests):
-                # A plain template has no markup, so nothing of it is spelled out.
-                warnings = [_no_template_warning(template_file or base.name, self.templates)]
-        trace.notes.extend(warnings)
         template = Template(str(template_file or base.name), self.templates, tokens)
         self.renderer = Renderer(template, trace.ledger, preparation=preparation)
 
@@ -113,12 +101,25 @@ class ChatTokenizer:
         return collector.collect(conversations, concurrency=1)
 
 
+def _serve_special_tokens(base: LoadedTokenizer, config: Mapping[str, Any]) -> tuple[dict[str, str], str | None]:
+    """Have `base` match special tokens as an engine would. Return them by role, and a warning if it cannot."""
+    if isinstance(base, SentencePieceTokenizer):
+        served = as_served(base)
+        if isinstance(served, str):
+            return template_tokens(config), _spelled_out_warning(base, served)
+        base.served = served.tokenizer
+        return served.special_tokens, None
+    if isinstance(base, RankTokenizer) and not base.special_ids:
+        return template_tokens(config), _rank_file_warning(base)
+    return template_tokens(config), None
+
+
 def _first_special_token(tokenizer: LoadedTokenizer) -> str:
     return next((token["content"] for token in added_tokens(tokenizer) if token.get("special")), "")
 
 
 def _no_template_warning(name: PathLike, templates: Mapping[str, str]) -> str:
-    lacks = "chat template" if len(templates) == 1 else 'chat template called "default"'
+    lacks = 'chat template called "default"' if templates else "chat template"
     return (
         f"{name} has no {lacks}, so each message was written as its role, a colon, a line end and its text. "
         "Give the model's own with --chat-template."
@@ -140,7 +141,7 @@ def _rank_file_warning(base: LoadedTokenizer) -> str:
     )
 
 
-def _two_templates_warning(base: LoadedTokenizer, templates: Mapping[str, str]) -> str | None:
+def _unused_template_warning(base: LoadedTokenizer, templates: Mapping[str, str]) -> str | None:
     """Return a warning if the folder has a processor's chat template too, and it is not the one that is used."""
     if base.folder is None or not (base.folder / PROCESSOR_TEMPLATE_FILE).is_file():
         return None
