@@ -43,7 +43,10 @@ def _savings_of_the_whole(result: ReplayResult, bill: Bill) -> list[str]:
         clauses.append(f"mending what is recomputed {share_in_words(sum(bill.recomputed_shares))}")
     for patch, saving in zip(result.arms[1:], bill.patch_savings, strict=True):
         clauses.append(f"{patch.name} {saving_in_words(saving)}")
-    return [f"Of the whole, {', and '.join(clauses)}."] if clauses else []
+    if not clauses:
+        return []
+    each = " and each on its own" if len(clauses) > 1 else ""
+    return [f"Of the whole{each}, {', and '.join(clauses)}."]
 
 
 def _bills_table(result: ReplayResult) -> Table:
@@ -59,7 +62,8 @@ def _bills_table(result: ReplayResult) -> Table:
         ["the whole", *(_amount(bill, bill.total) for bill in bills)],
     ]
     for index, cause in enumerate(result.recomputed):
-        rows.append([f"mending: {cause.kind}", *(share_in_words(bill.recomputed_shares[index]) for bill in bills)])
+        name = f"mending: {cause.kind.replace('_', ' ')}"
+        rows.append([name, *(share_in_words(bill.recomputed_shares[index]) for bill in bills)])
     for index, patch in enumerate(result.arms[1:]):
         rows.append([patch.name, *(saving_in_words(bill.patch_savings[index]) for bill in bills)])
     return Table(head, rows)

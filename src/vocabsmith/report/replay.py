@@ -30,7 +30,7 @@ def view(result: ReplayResult) -> View:
         findings=[
             *recomputed.findings(result),
             _base_finding(result),
-            *(saving_finding(result, patch, subject=patch.name, with_bill=False) for patch in patches),
+            *(saving_finding(result, patch, subject=patch.name, alone=False) for patch in patches),
             *bill.findings(result),
         ],
         summary=[*recomputed.summary(result), *summary(result)],
@@ -39,9 +39,12 @@ def view(result: ReplayResult) -> View:
 
 
 def saving_finding(
-    result: ReplayResult, patch: Arm, *, subject: str, held_out: bool = False, with_bill: bool = True
+    result: ReplayResult, patch: Arm, *, subject: str, held_out: bool = False, alone: bool = True
 ) -> str:
-    """Say what a patch saves, in sentences that start with `subject`. `with_bill` adds any share of the whole cost."""
+    """Say what a patch saves, in sentences that start with `subject`.
+
+    If the finding stands `alone`, it also says what an ordinary server is, and gives any share of the whole bill.
+    """
     assert patch.fresh_saving is not None and patch.prompt_saving is not None  # Only the base has none.
     conversations = count_of(result.conversations, "held-out conversation" if held_out else "conversation")
     traffic = f"{count_of(result.requests, 'request')} in {conversations}"
@@ -50,12 +53,14 @@ def saving_finding(
         sentences = [f"{subject} {saving}, over {traffic}."]
     else:
         saving = saving_from(patch.saving_with_cached_outputs, "the tokens that an ordinary server computes")
-        sentences = [f"{subject} {saving}, over {traffic}. Such a server caches replies too."]
+        sentences = [f"{subject} {saving}, over {traffic}."]
+        if alone:
+            sentences.append("Such a server caches replies too.")
         if not result.engine.cache_outputs:
             sentences.append(f"Where only prompts are cached, it {saving_in_words(patch.fresh_saving)}.")
     shorter = patch.prompt_saving.share
     sentences.append(f"It {'lengthens' if shorter < 0 else 'shortens'} prompts by {abs(shorter):.1%}.")
-    if with_bill:
+    if alone:
         sentences += bill.findings(result)
     return " ".join(sentences)
 
@@ -158,7 +163,8 @@ def _savings_table(result: ReplayResult) -> Table:
     cells_by_row = {}
     cache = ""
     if _two_caches(result):
-        cells_by_row["fresh tokens"] = [saving_in_words(patch.saving_with_cached_outputs) for patch in patches]
+        on_an_ordinary_server = [saving_in_words(patch.saving_with_cached_outputs) for patch in patches]
+        cells_by_row["an ordinary server: fresh tokens"] = on_an_ordinary_server
         cache = "only prompts cached: "
     cells_by_row |= {
         f"{cache}fresh tokens": [saving_in_words(patch.fresh_saving) for patch in patches],
@@ -192,6 +198,8 @@ def _conditions(result: ReplayResult) -> str:
 
     records = "; ".join(f"{count:,} of {log_format}" for log_format, count in result.formats.items())
     sentences.append(f"Records: {records}. Sent {result.order}.")
+    if result.signature.settings.get("concurrency", 1) > 1 and engine.capacity is None and result.sweep:
+        sentences.append("That load shows only in a cache that has to evict, so give a capacity.")
     if result.time_field is not None:
         sentences.append(f"Times are from the field {result.time_field!r}.")
     if result.in_flight is not None and result.in_flight.most > 1:
@@ -227,7 +235,7 @@ def _sweep_table(result: ReplayResult) -> Table:
         row += [share_in_words((fresh - tokens) / max(fresh, 1)) for tokens in patched]
         rows.append([*row, _bar(fresh / max(most, 1))])
     head = ["tokens that a cache holds", "fresh tokens", "of the prompts", "predicted prefill"]
-    return Table([*head, *(patch.name for patch in patches), ""], rows, left=0, prose=1, verbatim=True)
+    return Table([*head, *(patch.name for patch in patches), "fresh tokens"], rows, left=0, prose=1, verbatim=True)
 
 
 def _bar(share: float) -> str:

@@ -77,6 +77,7 @@ def test_a_concurrency_loads_a_log_of_requests(timed):
     as_logged, loaded = (replay(records, capacity=35, concurrency=load) for load in (1, 4))
     assert (fresh(as_logged), fresh(loaded)) == (4 * 30, 4 * (10 + 20 + 30))
     assert loaded.order.endswith("4 conversations at a time") and not loaded.warnings
+    assert "give a capacity" in said(replay(records, concurrency=4)) and "give a capacity" not in said(loaded)
     assert (loaded.in_flight.most, loaded.time_field) == (1, "timestamp" if timed else None)
 
 
