@@ -34,7 +34,7 @@ def _whole(bill: Bill) -> str:
     prompts = f"{bill.prompts / bill.total:.1%}" if bill.total else "none"
     if bill.unit == PRICE:
         return f"At the given prices the bill is {_amount(bill, bill.total)}, and prompts are {prompts} of it."
-    return f"By the profile the server works for {_amount(bill, bill.total)}, and prefill is {prompts} of that."
+    return f"By the profile the requests take {_amount(bill, bill.total)} in all, and prefill is {prompts} of that."
 
 
 def _savings_of_the_whole(result: ReplayResult, bill: Bill) -> list[str]:

@@ -39,7 +39,7 @@ def test_a_bill_that_can_be_worked_out_by_eye(tmp_path):
         "An ordinary server, which caches replies too, computes 16 of the 30 prompt tokens (53.3%) in 2 requests, and "
         "decodes 8 tokens. Where only prompts are cached, it computes 20 (66.7%).",
         "At the given prices the bill is 119.00, and prompts are 32.8% of it.",
-        "By the profile the server works for 0.17 s, and prefill is 29.4% of that.",
+        "By the profile the requests take 0.17 s in all, and prefill is 29.4% of that.",
     ]
     assert deserialize(ReplayResult, result.to_dict()) == result
     assert replay(TWO_TURNS, prices=PRICES, cache_outputs=True).bills == result.bills[:1]

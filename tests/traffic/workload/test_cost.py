@@ -1,8 +1,10 @@
 import json
 
 import pytest
+from fake_engine import FakeEngine
 from support import ROOT
 
+import vocabsmith
 from vocabsmith import VocabsmithError
 from vocabsmith.engines.registry import find_engine
 from vocabsmith.traffic.mining.options import ReplayOptions
@@ -56,3 +58,10 @@ def test_a_new_setting_is_signed_only_when_it_is_set():
     for name, value in changes.items():
         settings = signed(**{name: value})
         assert name in settings or name in settings["engine"]
+
+
+@pytest.mark.slow
+def test_profile_records_the_servers_block_size(tmp_path, model):
+    with FakeEngine(block=48) as server:
+        vocabsmith.profile(model, tmp_path / "cost.json", engine="vllm", url=server.url, trials=1)
+    assert load_profile(tmp_path / "cost.json").block_size == 48
