@@ -4,7 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from vocabsmith.common.printable import count_of
-from vocabsmith.report import replay
+from vocabsmith.report import recomputed, replay
 from vocabsmith.report.blocks import Block, Chart, Section, Table, View
 from vocabsmith.traffic.mining.result import MineResult
 
@@ -13,28 +13,52 @@ if TYPE_CHECKING:
 
 
 def view(result: MineResult) -> View:
-    """Lay out what the patch saves, and then the same evidence as for `replay`."""
+    """Lay out what the patch saves, then what can be saved without one, and the same evidence as for `replay`."""
     title = f"A patch of {count_of(len(result.literals), 'token')}"
     saving = replay.saving_finding(result, result.arms[1], subject=title, held_out=result.held_out)
     curve = Chart("Fresh tokens saved against the budget", partial(_draw_curve, result), height=3)
     return View(
         title=title,
-        findings=[saving, _mining_finding(result)],
-        summary=replay.summary(result),
-        sections=[Section("The saving at each budget", [curve]), *replay.sections(result), _literals_section(result)],
+        findings=[saving, _mining_finding(result), *_without_a_patch(result)],
+        summary=[*replay.summary(result), *recomputed.summary(result)],
+        sections=[
+            Section(f"The saving at each budget{_named_cache(result)}", [curve]),
+            *replay.sections(result),
+            *recomputed.sections(result),
+            _literals_section(result),
+        ],
     )
 
 
 def _mining_finding(result: MineResult) -> str:
     """Say what the patch was mined on, and what it saves there."""
     training = result.training
-    mined = f"It was mined by {result.selector} on {count_of(training.conversations, 'conversation')}"
+    conversations = count_of(training.conversations, "conversation")
+    if training.sampled_from is not None:
+        conversations = f"a sample of {training.conversations:,} out of {training.sampled_from:,} conversations"
+    mined = f"The patch was mined by {result.selector} on {conversations}"
     if result.held_out:
         mined += f", split by {result.split.by}"
-    saved = f"There it removes {training.saving:.1%}"
+    saved = f"There it {_change(training.saving)}{_named_cache(result)}"
     if training.forecast is not None:
-        saved += f", against the selector's forecast of {training.forecast:.1%}"
+        saved += f"; the selector's forecast was that it {_change(training.forecast)}"
     return f"{mined}. {saved}."
+
+
+def _change(saving: float) -> str:
+    return f"adds {-saving:.1%}" if saving < 0 else f"removes {saving:.1%}"
+
+
+def _named_cache(result: MineResult) -> str:
+    """Return a clause for a figure that is of another cache than the headline's, or else nothing."""
+    if result.engine.cache_outputs or result.arms[1].saving_with_cached_outputs is None:
+        return ""
+    return ", with only prompts cached"
+
+
+def _without_a_patch(result: MineResult) -> list[str]:
+    """Say what can be saved in the same traffic with no patch."""
+    return [f"Without the patch: {finding}" for finding in recomputed.findings(result)]
 
 
 def _literals_section(result: MineResult) -> Section:

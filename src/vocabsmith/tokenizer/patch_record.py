@@ -32,6 +32,7 @@ class Split:
     holdout: float
     mined: tuple[str, ...]
     held_out: tuple[str, ...]
+    not_drawn: tuple[str, ...] = ()  # On the mined side, but not in the sample that was mined.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,8 +49,12 @@ class PatchOrigin:
         if self.split and earlier.split:
             mined = dict.fromkeys((*earlier.split.mined, *self.split.mined))
             held_out = dict.fromkeys((*earlier.split.held_out, *self.split.held_out))
+            not_drawn = dict.fromkeys((*earlier.split.not_drawn, *self.split.not_drawn))
             split = replace(
-                self.split, mined=tuple(mined), held_out=tuple(digest for digest in held_out if digest not in mined)
+                self.split,
+                mined=tuple(mined),
+                held_out=tuple(digest for digest in held_out if digest not in mined),
+                not_drawn=tuple(digest for digest in not_drawn if digest not in mined and digest not in held_out),
             )
         return PatchOrigin(
             split=split,

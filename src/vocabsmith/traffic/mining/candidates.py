@@ -3,18 +3,14 @@
 A slot is a token's position in the traffic (see `TrafficIndex`). A run is some tokens that follow one another.
 """
 
-import heapq
-import itertools
 import math
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from vocabsmith.native import Array, Kernel, inline
 from vocabsmith.traffic.mining.traffic import BARRIER, TrafficIndex
-
-Item = TypeVar("Item")
 
 # `order[start : start + size]` are the slots at which a run of `pieces` tokens starts, and `weight` is their sum.
 _RUN = np.dtype([(name, "i8") for name in ("start", "size", "pieces", "weight")])
@@ -36,6 +32,18 @@ class Candidate(NamedTuple):
 
     def literal(self, traffic: TrafficIndex) -> str:
         return traffic.literal_at(self.slots[0], self.pieces)
+
+
+class Band(NamedTuple):
+    """The candidates in one range of scores, the best first, and the longer first among equals."""
+
+    scores: Array
+    pieces: Array
+    firsts: Array  # Candidate i starts at the slots `slots[firsts[i] : firsts[i] + sizes[i]]`,
+    sizes: Array
+    slots: Array
+    starts: Array  # and its text is `traffic.data[starts[i] : stops[i]]`.
+    stops: Array
 
 
 class _Search(NamedTuple):
@@ -64,10 +72,17 @@ class _Bounds(NamedTuple):
 def candidates(
     traffic: TrafficIndex, weights: Array, max_pieces: int, *, by_length: bool = True
 ) -> Iterator[Candidate]:
-    """Yield the runs of 2 to `max_pieces` tokens in descending order of score, and the longer first among equals.
+    """Yield the runs of `bands`, one at a time."""
+    for band in bands(traffic, weights, max_pieces, by_length=by_length):
+        for score, pieces, first, size in zip(band.scores, band.pieces, band.firsts, band.sizes, strict=True):
+            yield Candidate(score=int(score), pieces=int(pieces), slots=band.slots[first : first + size])
+
+
+def bands(traffic: TrafficIndex, weights: Array, max_pieces: int, *, by_length: bool = True) -> Iterator[Band]:
+    """Yield the runs of 2 to `max_pieces` tokens that the traffic might allow, in bands of descending score.
 
     A run scores the `weights` of the slots at which it starts: with `by_length`, times the tokens that it removes.
-    Runs are found in bands of score, and a selector seldom needs the second.
+    On much traffic a selector seldom needs the second band.
     """
     spreads = traffic.by_slot(traffic.spread().astype(np.int32))
     room = np.empty(_FIRST_ROOM, _RUN)
@@ -82,43 +97,30 @@ def candidates(
         if count > len(room):
             room = np.empty(count, _RUN)
             continue
-        runs = room[:count]
-        scores = runs["weight"] * (runs["pieces"] - 1) if by_length else runs["weight"]
-        best_first = np.lexsort((-runs["pieces"], -scores))
-        in_earlier_bands = (scores >= band_top).sum()
-        for index in best_first[in_earlier_bands:].tolist():
-            start, size, pieces, _ = runs[index].tolist()
-            yield Candidate(score=int(scores[index]), pieces=pieces, slots=search.order[start : start + size])
+        slots = search.order
+        del search  # Its other arrays are large, and a selector works long on one band.
+        yield _band_of(traffic, room[:count], slots, below=band_top, by_length=by_length)
         band_top = band_bottom
         band_bottom = max(band_bottom // _NEXT_BAND_DIVISOR, 1)
 
 
-def lazy_greedy(upper_bounds: Iterator[tuple[float, Item]], gain: Callable[[Item], float]) -> Iterator[Item]:
-    """Yield the item that gains most now, again and again, while any gains something (Minoux, 1978).
-
-    `upper_bounds` gives each item with the most that it can gain, highest first. The caller applies each item before
-    it asks for the next. A gain is taken never to grow, so only the top of the heap is ever weighed anew.
-    """
-    # Each entry is the negated gain, a number that breaks ties, the count of picks when it was weighed, and the item.
-    heap: list[tuple[float, int, int, Item]] = []
-    numbers = itertools.count()
-    picks = 0
-    unweighed = next(upper_bounds, None)
-    while heap or unweighed is not None:
-        best_gain = -heap[0][0] if heap else -math.inf
-        if unweighed is not None and unweighed[0] > best_gain:
-            item = unweighed[1]
-            number = next(numbers)
-            unweighed = next(upper_bounds, None)
-        else:
-            _, number, picks_when_weighed, item = heapq.heappop(heap)
-            if picks_when_weighed == picks:
-                yield item
-                picks += 1
-                continue
-        current_gain = gain(item)
-        if current_gain > 0:
-            heapq.heappush(heap, (-current_gain, number, picks, item))
+def _band_of(traffic: TrafficIndex, runs: Array, slots: Array, *, below: float, by_length: bool) -> Band:
+    """Put runs in order, without those of earlier bands, which score `below` or more, or those that break a rule."""
+    scores = runs["weight"] * (runs["pieces"] - 1) if by_length else runs["weight"]
+    example_slots = slots[runs["start"]]
+    starts, stops = traffic.starts[example_slots], traffic.starts[example_slots + runs["pieces"]]
+    kept = np.flatnonzero(scores < below)
+    kept = kept[traffic.might_allow(starts[kept], stops[kept])]
+    kept = kept[np.lexsort((-runs["pieces"][kept], -scores[kept]))]
+    return Band(
+        scores=scores[kept],
+        pieces=runs["pieces"][kept],
+        firsts=runs["start"][kept],
+        sizes=runs["size"][kept],
+        slots=slots,
+        starts=starts[kept],
+        stops=stops[kept],
+    )
 
 
 def _new_search(tokens: Array, *, weights: Array, spreads: Array, runs: Array, max_pieces: int) -> _Search:

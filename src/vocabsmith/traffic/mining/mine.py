@@ -5,24 +5,30 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.printable import byte_size, count_of
 from vocabsmith.common.results import Fingerprint, Signature, sign
 from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
 from vocabsmith.tokenizer.patch import patched
 from vocabsmith.tokenizer.patch_record import PatchOrigin, patch_folder_files
+from vocabsmith.traffic.diagnosis.find import find_recomputed
 from vocabsmith.traffic.logs.model import Conversation
 from vocabsmith.traffic.logs.reader import Trace
-from vocabsmith.traffic.mining.compare import Comparison, arm_warnings
+from vocabsmith.traffic.mining.compare import Comparison
 from vocabsmith.traffic.mining.literal_source import ChosenLiterals, LiteralSource
-from vocabsmith.traffic.mining.options import MineOptions
+from vocabsmith.traffic.mining.options import DEFAULT_SAMPLE_BYTES, MineOptions
+from vocabsmith.traffic.mining.replay import replay_fields
+from vocabsmith.traffic.mining.replies import find_replies
 from vocabsmith.traffic.mining.result import Arm, BudgetPoint, Literal, MinedTraffic, MineResult
+from vocabsmith.traffic.mining.sample import draw_sample, prompts_of
 from vocabsmith.traffic.mining.screen import Screen
+from vocabsmith.traffic.mining.token_bytes import check_round_trip
 from vocabsmith.traffic.mining.traffic import TrafficIndex
 from vocabsmith.traffic.workload.baseline import Baseline
 from vocabsmith.traffic.workload.chat import ChatTokenizer
-from vocabsmith.traffic.workload.encoded import Encoded, in_batches
+from vocabsmith.traffic.workload.encoded import Encoded
 from vocabsmith.traffic.workload.prompts import Prompts
 from vocabsmith.traffic.workload.simulator import Simulator
-from vocabsmith.traffic.workload.split import split
+from vocabsmith.traffic.workload.split import Sides, split
 
 _PATCH_NAME = "patched"
 _CURVE_DIVISORS = (16, 8, 4, 2)  # The curve also shows a sixteenth of the literals, an eighth, and so on.
@@ -47,6 +53,7 @@ class _MinedPatch:
     chosen: ChosenLiterals
     described: tuple[Literal, ...]
     forecast_tokens: int | None  # The fresh tokens that the selector expects it to remove, if it can say.
+    lacks_replies: bool  # Replies were to be spared, but plain prompts showed none.
 
 
 class _Miner:
@@ -60,42 +67,42 @@ class _Miner:
         self._source = source
         self._simulator = simulator
         self._options = options
-        self._sides = split(trace.conversations, options.holdout, options.split_by)
         self._chat = ChatTokenizer(base, options.chat_template, trace, preparation=simulator.preparation)
 
     def run(self) -> tuple[MineResult, dict[str, bytes]]:
         """Choose the patch, count it on the mined side and then on the held-out side, and put the result together."""
-        trace, sides, simulator = self._trace, self._sides, self._simulator
-        patch, encoded = self._choose_patch()
-        baseline = Baseline(self._base, encoded)
-        comparison = Comparison(baseline, simulator, seed=self._options.seed)
-        training = _on_mined_traffic(patch, comparison)
-        if sides.held_out:  # Otherwise the figures are those of the mined side.
-            encoded = Encoded.of(self._render(sides.held_out), self._base)
-            baseline = Baseline(self._base, encoded)
-            comparison = Comparison(baseline, simulator, seed=self._options.seed)
-        _check_round_trip(self._base, patch.tokenizer, encoded.prompts.segments)
-        arms, sweep = comparison.compare([patch.tokenizer])
+        trace, simulator, options = self._trace, self._simulator, self._options
+        whole_sides = split(trace.conversations, options.holdout, options.split_by)
+        screen = Screen(self._base, self._chat.endings(whole_sides.mined))
+        side_prompts = self._render(whole_sides.mined)
+        sides, mined_prompts = self._sample(whole_sides, side_prompts)
+        sampled_from = None if sides is whole_sides else len(whole_sides.mined)
 
+        comparison = self._comparison(mined_prompts)
+        patch = self._choose_patch(comparison.baseline, sides, screen)
+        training = _on_mined_traffic(patch, comparison, sampled_from=sampled_from)
+        if sides.held_out:
+            del side_prompts, mined_prompts
+            comparison = self._comparison(self._render(sides.held_out))
+        elif sampled_from:  # With nothing held out, the figures are those of all the traffic.
+            comparison = self._comparison(side_prompts)
+
+        check_round_trip(self._base, patch.tokenizer, comparison.prompts.segments)
+        measured = sides.held_out or whole_sides.mined
+        recomputed = find_recomputed(comparison.baseline, simulator.cache, chat=self._chat, conversations=measured)
+        replayed = replay_fields(trace, comparison, [patch.tokenizer], simulator, recomputed=recomputed)
         result = MineResult(
             kind="mine",
-            warnings=(*self._warnings(patch, arms), *simulator.model_warnings(baseline)),
+            warnings=(*self._warnings(patch, sides, training), *replayed.warnings),
             signature=self._signature(patch),
-            requests=len(encoded.prompts.requests),
-            conversations=encoded.prompts.conversations,
-            formats=trace.formats,
-            order=encoded.prompts.order,
-            engine=simulator.cache.settings,
-            profile=simulator.profile,
-            arms=arms,
-            sweep=sweep,
+            **replayed.fields,
             selector=self._source.name,
             budget=self._source.budget,
             held_out=bool(sides.held_out),
             literals=patch.described,
             refused=dict(Counter(patch.chosen.refused.values()).most_common()),
             training=training,
-            curve=self._budget_curve(patch.chosen.literals, comparison, whole_patch=arms[1]),
+            curve=self._budget_curve(patch.chosen.literals, comparison, whole_patch=replayed.arms[1]),
             split=sides.record,
         )
         origin = PatchOrigin(split=sides.record, readings={file.sha256: file.reading for file in trace.files})
@@ -104,20 +111,34 @@ class _Miner:
     def _render(self, conversations: Sequence[Conversation]) -> Prompts:
         return self._chat.prompts(conversations, concurrency=self._options.concurrency)
 
-    def _choose_patch(self) -> tuple[_MinedPatch, Encoded]:
-        """Return the patch, and the mined side's prompts under the base. The large index is freed on return."""
-        base, sides = self._base, self._sides
+    def _comparison(self, prompts: Prompts) -> Comparison:
+        baseline = Baseline(self._base, Encoded.of(prompts, self._base))
+        return Comparison(baseline, self._simulator, seed=self._options.seed)
+
+    def _sample(self, sides: Sides, prompts: Prompts) -> tuple[Sides, Prompts]:
+        """Return the sides and the mined side's prompts: as they are, or cut down to a sample if there is too much."""
+        options, least = self._options, self._source.min_conversations
+        drawn = draw_sample(prompts, sides, size=options.sample_bytes, min_conversations=least, seed=options.seed)
+        if len(drawn) == len(sides.mined):
+            return sides, prompts
+        return sides.with_sample(drawn), prompts_of(drawn, prompts)
+
+    def _choose_patch(self, mined: Baseline, sides: Sides, screen: Screen) -> _MinedPatch:
+        """Index the mined prompts, and choose the literals. The index is large, and is freed on return."""
+        base = self._base
         counted_on = chosen_for = self._simulator.cache
-        if self._options.spare_replies:  # Choose as if outputs were cached, whichever cache the saving is counted on.
+        replies = None
+        if self._options.spare_replies:  # Choose as if they were cached, whichever cache the saving is counted on.
             chosen_for = counted_on.with_settings(cache_outputs=True)
-        screen = Screen(base, self._chat.endings(sides.mined))
+            replies = find_replies(mined.prompts, base, self._chat)
         traffic = TrafficIndex(
-            self._render(sides.mined),
+            mined,
             groups=sides.groups,
             screen=screen,
             cache=chosen_for,
             profile=self._simulator.profile,
             min_conversations=self._source.min_conversations,
+            spared=replies,
         )
         chosen = self._source.choose(traffic)
         tokenizer = patched(base, chosen.literals, _PATCH_NAME)
@@ -131,10 +152,16 @@ class _Miner:
             for literal, pieces in zip(chosen.literals, base.ids(chosen.literals), strict=True)
         )
         forecast_tokens = None
-        if traffic.forecasts and chosen_for == counted_on:
+        if traffic.forecasts and chosen_for == counted_on and traffic.follows_the_cache:
             forecast_tokens = sum(traffic.forecasts.values())
-        patch = _MinedPatch(tokenizer=tokenizer, chosen=chosen, described=described, forecast_tokens=forecast_tokens)
-        return patch, traffic.encoded
+        has_plain_prompts = any(request.source.plain is not None for request in mined.prompts.requests)
+        return _MinedPatch(
+            tokenizer=tokenizer,
+            chosen=chosen,
+            described=described,
+            forecast_tokens=forecast_tokens,
+            lacks_replies=replies == {} and has_plain_prompts,
+        )
 
     def _budget_curve(
         self, literals: list[str], comparison: Comparison, *, whole_patch: Arm
@@ -160,6 +187,8 @@ class _Miner:
             "chat_template": self._chat.digest,
             **self._simulator.signature_settings(options),
         }
+        if options.sample_bytes != DEFAULT_SAMPLE_BYTES:
+            settings["sample_bytes"] = options.sample_bytes
         inputs = [
             Fingerprint(self._trace.name, "traces", self._trace.sha256),
             Fingerprint(self._base.name, "tokenizer", self._base.sha256),
@@ -169,20 +198,31 @@ class _Miner:
             inputs.append(source.model)
         return sign(settings, inputs)
 
-    def _warnings(self, patch: _MinedPatch, arms: Sequence[Arm]) -> Iterator[str]:
+    def _warnings(self, patch: _MinedPatch, sides: Sides, training: MinedTraffic) -> Iterator[str]:
         source = self._source
         yield from self._trace.warnings()
         yield from source.shortfall_warnings(patch.chosen)
-        if not self._sides.held_out:
+        if training.sampled_from:
+            size = byte_size(self._options.sample_bytes)
+            yield (
+                f"The traffic to mine has over {size} of distinct text, so the patch was chosen on a sample: "
+                f"{training.conversations:,} of {count_of(training.sampled_from, 'conversation')}. "
+                "A higher --sample-bytes mines more of them, in more memory."
+            )
+        if patch.lacks_replies:
+            yield (
+                "--spare-replies found no reply in the plain prompts. If they hold some, give the --chat-template that "
+                "wrote them, or a log that has the outputs."
+            )
+        if not sides.held_out:
             yield "These figures are not held out: the patch was mined on the same traffic, and will save less on new."
         if source.min_conversations < 2:
             yield "A literal may come from a single conversation. Read the list before you share the patch."
         if source.name == "agentvocab" and source.model is None:
             yield "agentvocab's content fifth is in the order of its shortlist. Give --model to rank it by gradient."
-        yield from arm_warnings(arms, self._simulator.cache.settings)
 
 
-def _on_mined_traffic(patch: _MinedPatch, comparison: Comparison) -> MinedTraffic:
+def _on_mined_traffic(patch: _MinedPatch, comparison: Comparison, *, sampled_from: int | None) -> MinedTraffic:
     """Count the patch's saving on the traffic that it was mined on, beside the selector's forecast."""
     fresh_tokens = int(comparison.base_outcome.fresh.sum())
     return MinedTraffic(
@@ -191,21 +231,5 @@ def _on_mined_traffic(patch: _MinedPatch, comparison: Comparison) -> MinedTraffi
         fresh_tokens=fresh_tokens,
         saving=comparison.fresh_saving(patch.tokenizer).share,
         forecast=None if patch.forecast_tokens is None else patch.forecast_tokens / fresh_tokens,
+        sampled_from=sampled_from,
     )
-
-
-def _check_round_trip(base: JsonTokenizer, patch: JsonTokenizer, texts: Sequence[str]) -> None:
-    """Refuse a patch under which a text decodes otherwise than under the base.
-
-    The screen should rule that out. A patch that changed users' text would be too bad a fault to leave to that.
-    """
-    for batch in in_batches(texts, "Checking"):
-        decoded = patch.decode(patch.ids(batch))
-        changed = {text: by_patch for text, by_patch in zip(batch, decoded, strict=True) if by_patch != text}
-        # The base may change these texts too, as one with a normalizer does.
-        for text, by_base in zip(changed, base.decode(base.ids(list(changed))), strict=True):
-            if changed[text] != by_base:
-                raise VocabsmithError(
-                    f"{base.name}: under the patch, the text that starts {text[:40]!r} would decode otherwise "
-                    "than it did. Give a byte-level tokenizer."
-                )

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Annotated
 
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.common.option_kinds import Data, Number, Switch, Text, Whole
+from vocabsmith.common.option_kinds import ByteSize, Data, Number, Switch, Text, Whole
 from vocabsmith.common.options import Argument, Option, OutputFolder, PathLike, Places, ReportFolder, ReportOptions
 from vocabsmith.tokenizer.options import TOKENIZER_HELP, OneTokenizer
 from vocabsmith.traffic.logs.options import Traces
@@ -20,6 +20,7 @@ DEFAULT_BUDGET = 256
 DEFAULT_MIN_CONVERSATIONS = 5
 
 LARGEST_BUDGET = 1 << 20
+DEFAULT_SAMPLE_BYTES = 25_000_000
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,9 @@ class MineOptions(WorkloadOptions, ReportOptions):
         str | None,
         Option(Text("time|FIELD"), "Keep conversations that share this field on one side. Default: task, else time."),
     ] = None
+    sample_bytes: Annotated[
+        int, Option(ByteSize(), "Past so much distinct text, such as 100MB, mine a seeded sample of the conversations.")
+    ] = DEFAULT_SAMPLE_BYTES
 
     def check_together(self) -> None:
         super().check_together()

@@ -2,10 +2,15 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.native import Array
 from vocabsmith.tokenizer.loaded import JsonTokenizer
 from vocabsmith.tokenizer.patch import patched
 from vocabsmith.traffic.diagnosis.secrets import secret_spans
+from vocabsmith.traffic.mining.search import Finder
+from vocabsmith.traffic.mining.token_bytes import starts_a_character
 from vocabsmith.traffic.workload.template_traits import QUESTION
 
 MAX_LITERAL_BYTES = 255
@@ -52,6 +57,22 @@ class Screen:
         A ChatML prompt ends in "assistant\\n", which "\\nimport" crosses if the reply starts with "import".
         """
         return any(_runs_into(ending, literal) or ending in literal[:-1] for ending in self._prompt_endings)
+
+    def might_allow(self, finder: Finder, starts: Array, stops: Array) -> Array:
+        """Return, for many parts of a text at once, whether each is whole characters that fit and cross no prompt."""
+        text = finder.index.text
+        lengths = stops - starts
+        allowed: Array = (lengths > 1) & (lengths <= MAX_LITERAL_BYTES)
+        allowed &= starts_a_character(text[starts]) & starts_a_character(text[stops])
+        for ending in map(str.encode, self._prompt_endings):
+            places = np.append(finder.find(ending), len(text))
+            allowed &= places[np.searchsorted(places, starts)] + len(ending) >= stops  # Or it holds the whole ending.
+            for size in range(1, min(len(ending), MAX_LITERAL_BYTES)):
+                crossing = np.flatnonzero(allowed & (lengths > size))
+                for offset, byte in enumerate(ending[-size:]):
+                    crossing = crossing[text[starts[crossing] + offset] == byte]
+                allowed[crossing] = False
+        return allowed
 
     def _ending_of(self, prompt: str) -> str:
         """Return what follows a prompt's last added token, which no literal reaches back past, or the user's text."""

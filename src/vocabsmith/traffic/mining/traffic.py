@@ -9,33 +9,35 @@ token, and one for each end byte. The segments "ab c" and "d", whose tokens are 
     starts    0    2    4         5   6
 
 Here `first_slots` is [0, 3, 5] and `first_bytes` is [0, 5, 7]. These two, `ids` and `starts` have a last entry for
-the end of the data.
+the end of the data. Token ids that no text encodes to are an empty segment here, so nothing is mined from them.
 """
 
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.common.spool import SpooledIds
 from vocabsmith.native import Array
 from vocabsmith.native.utf8 import END_BYTE
-from vocabsmith.tokenizer.loaded import JsonTokenizer
 from vocabsmith.traffic.diagnosis.secrets import secret_spans
+from vocabsmith.traffic.mining.holders import Holders
 from vocabsmith.traffic.mining.own_selector import Segment
 from vocabsmith.traffic.mining.screen import Screen
 from vocabsmith.traffic.mining.search import PADDING, Finder
+from vocabsmith.traffic.mining.token_bytes import token_starts
+from vocabsmith.traffic.mining.weights import FreshRuns
+from vocabsmith.traffic.workload.baseline import Baseline
 from vocabsmith.traffic.workload.caches import PrefixCache
 from vocabsmith.traffic.workload.cost import Profile
-from vocabsmith.traffic.workload.encoded import Encoded, encode_segments, in_batches
 from vocabsmith.traffic.workload.prompts import ROOT, Prompts
 
 BARRIER = -1  # In place of an id that no literal may span.
 
 _MOST_BYTES = 2**31  # Positions in the data are 32-bit.
-_TIME_SCALE = 1000  # The weight of a token in the longest prompt. Weights are whole numbers, so that sums are exact.
+
+Spans = Mapping[int, Sequence[tuple[int, int]]]  # Parts of the prompts, by node.
 
 
 class TrafficIndex:
@@ -43,47 +45,66 @@ class TrafficIndex:
 
     def __init__(
         self,
-        prompts: Prompts,
+        baseline: Baseline,
         *,
         groups: Sequence[int],
         screen: Screen,
         cache: PrefixCache,
         profile: Profile,
         min_conversations: int,
+        spared: Spans | None = None,
     ) -> None:
-        """`groups` numbers each conversation. Those that share a number count as one."""
+        """`groups` numbers each conversation. Those that share a number count as one.
+
+        `spared` has the replies, in characters, if they are to count as cached whatever the cache would do.
+        """
         self._screen = screen
+        self._profile = profile
         self.base = screen.base
+        self.encoded = baseline.encoded
         self.min_conversations = min_conversations
         self.forecasts: dict[str, int] = {}  # The fresh tokens that each literal removes, where a selector can say.
 
+        prompts = baseline.prompts
         self.data = END_BYTE.join([*map(str.encode, prompts.segments), PADDING])
         if len(self.data) >= _MOST_BYTES:
-            raise VocabsmithError("the traffic has over 2 GB of distinct text. Mine on a shorter period.")
-        segment_ids, segment_starts = _encode_with_starts(prompts.segments, self.base)
-        self.encoded = Encoded(prompts, SpooledIds(segment_ids))
-        self.first_slots = np.cumsum([0, *(len(ids) + 1 for ids in segment_ids)])  # By segment.
-        self.first_bytes = np.cumsum([0, *(int(starts[-1]) + 1 for starts in segment_starts)])  # By segment.
-        self.starts = _starts_by_slot(segment_starts, self.first_bytes)
-        self.ids = _ids_by_slot(segment_ids)
+            raise VocabsmithError("the traffic to mine has over 2 GB of distinct text. Give a lower --sample-bytes.")
+        self._lay_out_slots()
         self._secret_bytes = _secret_positions(self.data)
+        self.counts = _prompt_counts(prompts)  # By segment: how many prompts hold it.
+        self._holders = Holders.of(prompts, groups, first_bytes=self.first_bytes, secret_bytes=self._secret_bytes)
 
-        self.counts = _prompt_counts(prompts)  # By segment: how many prompts hold it,
-        self._holders = _holding_groups(prompts, groups)  # and which conversations.
-        keeps_outputs = cache.settings.cache_outputs
-        # By slot: how often it is computed, and to scale, the time that this takes.
-        self.fresh, self.fresh_time = self._weigh(cache, profile, keep_outputs=keeps_outputs)
+        def fresh_runs(*, keep_outputs: bool) -> FreshRuns:
+            tree = baseline.tree(keep_outputs=keep_outputs)
+            return FreshRuns.of(self.encoded, tree, cache, first_slots=self.first_slots)
+
+        self._fresh_runs = fresh_runs(keep_outputs=cache.settings.cache_outputs)
+        self.fresh = self._fresh_runs.counts()  # By slot: how often it is computed.
+        self.follows_the_cache = True  # Whether `fresh` is just what this cache would compute.
+        self._reply_starts = np.empty(0, np.int64)  # The slots at which a spared reply starts.
+        if spared:
+            self._spare(spared)
         # By slot: how often it is cached only because the model wrote it in these very tokens.
         self.written: Array | None = None
-        if keeps_outputs:
-            fresh_without_outputs, _ = self._weigh(cache, profile, keep_outputs=False)
-            self.written = fresh_without_outputs - self.fresh
+        if cache.settings.cache_outputs:
+            self.written = fresh_runs(keep_outputs=False).counts() - self.fresh
+
+    @functools.cached_property
+    def fresh_time(self) -> Array:
+        """By slot and to scale: the time that the engine spends on it."""
+        return self._fresh_runs.times(self._profile)
+
+    @property
+    def reply_borders(self) -> Array:
+        """The slots that part the traffic into regions, in each of which a literal breaks all later hits on replies."""
+        return np.union1d(self.first_slots, self._reply_starts)
 
     def stretches(self) -> Iterator[Segment]:
-        """Yield each distinct segment of the prompts."""
+        """Yield each distinct segment of the prompts that has text."""
         for index, (text, ids) in enumerate(zip(self.encoded.prompts.segments, self.encoded.ids, strict=True)):
-            first = self.first_slots[index]
-            yield Segment(text=text, ids=ids, count=int(self.counts[index]), fresh=self.fresh[first : first + len(ids)])
+            if text:
+                fresh = self.fresh[self.first_slots[index] : self.first_slots[index + 1] - 1]
+                yield Segment(text=text, ids=ids, count=int(self.counts[index]), fresh=fresh)
 
     def allows(self, literal: str) -> bool:
         """Whether a patch may hold a literal."""
@@ -93,28 +114,25 @@ class TrafficIndex:
         """Return why a patch may not hold a literal, or None."""
         if reason := self._screen.objection(literal):
             return reason
-        if self.conversations_with(literal, enough=self.min_conversations) < self.min_conversations:
+        if self.min_conversations and self.conversations_with(literal) < self.min_conversations:
             return f"is in fewer than {self.min_conversations} conversations, secrets and addresses aside"
         return None
 
-    def might_allow(self, literal: str) -> bool:
-        """Whether a literal passes the quickest test of `allows`, which spares a selector most of its wasted work."""
-        return not self._screen.crosses_the_prompt(literal)
+    def might_allow(self, starts: Array, stops: Array) -> Array:
+        """Return, for many runs of `tokens` at once, whether each passes the rules that most candidates break.
 
-    def conversations_with(self, literal: str, enough: int | None = None) -> int:
-        """Count the conversations that hold a literal outside of any secret. The count may stop at `enough`."""
-        needle = literal.encode()
-        positions = self.finder.find(needle)
-        secrets_before_start = np.searchsorted(self._secret_bytes, positions)
-        secrets_before_stop = np.searchsorted(self._secret_bytes, positions + len(needle))
-        positions = positions[secrets_before_start == secrets_before_stop]
-        segments = np.unique(np.searchsorted(self.first_bytes, positions, "right") - 1)
-        holders: set[int] = set()
-        for segment in segments.tolist():
-            holders |= self._holders[segment]
-            if enough and len(holders) >= enough:
-                break
-        return len(holders)
+        A run is given by its bytes in `data`. This spares a selector nearly all of its wasted work.
+        """
+        allowed = self._screen.might_allow(self.finder, starts, stops)
+        if self.min_conversations > 1:  # Each stands in one.
+            index = self.finder.index
+            allowed[allowed] = self._holders.have_enough(index, starts[allowed], stops[allowed], self.min_conversations)
+        return allowed
+
+    def conversations_with(self, literal: str) -> int:
+        """Count the conversations that hold a literal outside of any secret."""
+        data = literal.encode()
+        return self._holders.count_at(self.finder.find(data), len(data))
 
     @functools.cached_property
     def finder(self) -> Finder:
@@ -123,10 +141,14 @@ class TrafficIndex:
 
     @functools.cached_property
     def tokens(self) -> Array:
-        """The ids, with BARRIER for each token that no literal may hold: added, unknown, or part of a secret."""
+        """The ids, with BARRIER for each token that no literal may hold: added, unknown, or part of a secret.
+
+        The first token of a spared reply is barred too, so that no run reaches into one.
+        """
         barred = np.isin(self.ids, [*self.base.backend.get_added_tokens_decoder(), self.base.unknown_id or BARRIER])
         barred[np.searchsorted(self.starts, self._secret_bytes, "right") - 1] = True
-        return np.where(barred, BARRIER, self.ids).astype(np.int32)
+        barred[self._reply_starts] = True
+        return np.where(barred, np.int32(BARRIER), self.ids)
 
     def by_slot(self, by_segment: Array) -> Array:
         """Repeat each segment's value for every one of its slots."""
@@ -134,73 +156,55 @@ class TrafficIndex:
 
     def spread(self) -> Array:
         """Return, for each segment, how many conversations hold it."""
-        return np.array([len(holders) for holders in self._holders], np.int64)
+        return np.diff(self._holders.borders)
 
     def owners(self) -> Array:
         """Return, for each segment, the first conversation that holds it."""
-        return np.array([min(holders, default=0) for holders in self._holders], np.int64)
+        owners: Array = np.append(self._holders.groups, 0)[self._holders.borders[:-1]]  # One may have none.
+        return owners
 
     def literal_at(self, slot: int, pieces: int) -> str:
         """Return the text of so many tokens from a slot on."""
         return self.data[self.starts[slot] : self.starts[slot + pieces]].decode(errors="replace")
 
-    def _weigh(self, cache: PrefixCache, profile: Profile, *, keep_outputs: bool) -> tuple[Array, Array]:
-        """Return, by slot, how often it is computed, and to scale, the time that this takes."""
+    def _lay_out_slots(self) -> None:
+        """Set `first_slots` and `first_bytes`, which are by segment, and `ids` and `starts`, which are by slot."""
+        segments, encoded = self.encoded.prompts.segments, self.encoded.ids
+        token_counts = np.where(np.array(segments.lengths) > 0, np.array(encoded.lengths), 0)
+        self.first_slots = np.append(0, np.cumsum(token_counts + 1))
+        self.ids = np.full(self.first_slots[-1] + 1, BARRIER, np.int32)
+        self.starts = np.empty(len(self.ids), np.int32)
+        first_bytes = [0]
+        for first, (ids, starts) in zip(self.first_slots.tolist(), token_starts(self.encoded, self.base), strict=False):
+            self.ids[first : first + len(ids)] = ids
+            self.starts[first : first + len(starts)] = starts + first_bytes[-1]
+            first_bytes.append(first_bytes[-1] + int(starts[-1]) + 1)
+        self.starts[-1] = first_bytes[-1]
+        self.first_bytes = np.array(first_bytes)
+
+    def _spare(self, replies: Spans) -> None:
+        """Take these replies out of `fresh`."""
+        slots = {node: self._slots_of(node, spans) for node, spans in replies.items()}
+        computed = self._fresh_runs.counts_within(slots)
+        self.fresh -= computed
+        self.follows_the_cache = not computed.any()
+        self._reply_starts = np.array([start for spans in slots.values() for start, _ in spans], np.int64)
+
+    def _slots_of(self, node: int, spans: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+        """Turn spans of a node's characters into spans of the slots that they touch. No two of those overlap."""
         prompts = self.encoded.prompts
-        tree = self.encoded.tree(encode_segments(prompts.replies, self.base) if keep_outputs else None)
-        lengths = tree.lengths()
-        fresh_tails = list(self.encoded.tails(lengths - cache.unrounded_hits(tree)))
-        requests, nodes, first_tokens = np.array(fresh_tails, np.int64).reshape(-1, 3).T
-        segments = np.array(prompts.segment_of)[nodes]
-        start_slots = self.first_slots[segments] + first_tokens
-        stop_slots = self.first_slots[segments + 1]
-
-        def sum_by_slot(weights: Array) -> Array:
-            """Add each tail's weight to all of its slots, as a step up at its start and a step down at its stop."""
-            steps = np.zeros(self.first_slots[-1] + 1, np.int64)
-            np.add.at(steps, start_slots, weights)
-            np.subtract.at(steps, stop_slots, weights)
-            return np.cumsum(steps, out=steps)[:-1]
-
-        marginal = profile.marginal(lengths)
-        token_times = np.rint(_TIME_SCALE * marginal / marginal.max()).astype(np.int64)  # By request.
-        return sum_by_slot(np.ones(len(requests), np.int64)), sum_by_slot(token_times[requests])
-
-
-def _encode_with_starts(texts: Sequence[str], tokenizer: JsonTokenizer) -> tuple[list[Array], list[Array]]:
-    """Return each text's ids, and for each text the byte at which each token starts and then its length in bytes.
-
-    A token that starts inside a character is placed one byte into it, so that a literal cut there is no valid text.
-    """
-    all_ids, all_starts = [], []
-    for batch in in_batches(texts, f"Tokenizing with {tokenizer.name}"):
-        for text, encoding in zip(batch, tokenizer.encodings(batch), strict=True):
-            spans = np.fromiter(itertools.chain.from_iterable(encoding.offsets), np.int64).reshape(-1, 2)
-            starts = np.append(spans[:, 0], len(text))  # In characters.
-            if not text.isascii():
-                data = np.frombuffer(text.encode() + END_BYTE, np.uint8)
-                character_starts = np.flatnonzero(data & 0xC0 != 0x80)  # All but UTF-8's continuation bytes.
-                starts = character_starts[starts]
-                shares_a_character = spans[1:, 0] < spans[:-1, 1]  # With the token before it.
-                starts[1:-1] += shares_a_character
-            all_ids.append(np.array(encoding.ids, np.int32))
-            all_starts.append(np.maximum.accumulate(starts).astype(np.int32))
-    return all_ids, all_starts
-
-
-def _starts_by_slot(segment_starts: Sequence[Array], first_bytes: Array) -> Array:
-    """Return the position in the whole data at which each slot starts. Its bytes run up to the next slot's."""
-    parts = [starts + first for starts, first in zip(segment_starts, first_bytes[:-1], strict=True)]
-    return np.concatenate([*parts, first_bytes[-1:]]).astype(np.int32)
-
-
-def _ids_by_slot(segment_ids: Sequence[Array]) -> Array:
-    """Concatenate the segments' ids, with BARRIER after each segment and once more at the end."""
-    barrier = np.array([BARRIER], np.int32)
-    parts = []
-    for ids in segment_ids:
-        parts += [ids, barrier]
-    return np.concatenate([*parts, barrier])
+        segment = prompts.segment_of[node]
+        first_slot, stop_slot = self.first_slots[segment : segment + 2].tolist()
+        if list(spans) == [(0, prompts.segments.lengths[segment])]:
+            return [(first_slot, stop_slot)]
+        text, starts = prompts.segments[segment], self.starts[first_slot:stop_slot]
+        borders = [0, *itertools.chain.from_iterable(sorted(spans))]
+        sizes = [len(text[start:stop].encode()) for start, stop in itertools.pairwise(borders)]
+        places = self.first_bytes[segment] + np.cumsum(sizes)
+        firsts = np.searchsorted(starts, places[::2], "right") - 1
+        stops = np.searchsorted(starts, places[1::2])
+        firsts[1:] = np.maximum(firsts[1:], stops[:-1])  # Two may touch the same token.
+        return list(zip((first_slot + firsts).tolist(), (first_slot + stops).tolist(), strict=True))
 
 
 def _secret_positions(data: bytes) -> Array:
@@ -220,16 +224,3 @@ def _prompt_counts(prompts: Prompts) -> Array:
         if prompts.parents[node] != ROOT:
             through[prompts.parents[node]] += through[node]
     return counts
-
-
-def _holding_groups(prompts: Prompts, groups: Sequence[int]) -> list[set[int]]:
-    """Return, for each segment, the groups of the conversations that hold it."""
-    holders: list[set[int]] = [set() for _ in prompts.segments]
-    visited = set()
-    for request in prompts.requests:
-        node, group = request.node, groups[request.conversation]
-        while node != ROOT and (node, group) not in visited:
-            visited.add((node, group))
-            holders[prompts.segment_of[node]].add(group)
-            node = prompts.parents[node]
-    return holders

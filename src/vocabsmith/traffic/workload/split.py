@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.tokenizer.patch_record import Split
@@ -20,6 +20,14 @@ class Sides:
     groups: list[int]  # For each of those. Conversations that share a task, or are copies, share a number.
     held_out: list[Conversation]
     record: Split
+
+    def with_sample(self, drawn: Sequence[int]) -> "Sides":
+        """Return the sides with only these of the mined conversations. The record lists the rest as not drawn."""
+        mined = [self.mined[number] for number in drawn]
+        digests = {conversation.digest for conversation in mined}
+        not_drawn = tuple(digest for digest in self.record.mined if digest not in digests)
+        record = replace(self.record, mined=tuple(conversation.digest for conversation in mined), not_drawn=not_drawn)
+        return replace(self, mined=mined, groups=[self.groups[number] for number in drawn], record=record)
 
 
 def split(conversations: Sequence[Conversation], holdout: float, by: str | None) -> Sides:

@@ -9,13 +9,18 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 
-from vocabsmith.traffic.mining.candidates import candidates, lazy_greedy
-from vocabsmith.traffic.mining.screen import MAX_LITERAL_BYTES
+import numpy as np
+
+from vocabsmith.native import Array, Kernel
+from vocabsmith.native.intrinsics import fold_multiply
+from vocabsmith.traffic.mining.candidates import bands
+from vocabsmith.traffic.mining.greedy import LazyGreedy, Queue, lazy_greedy
 from vocabsmith.traffic.mining.selectors.interface import BuiltInSelector, SelectorSettings
 from vocabsmith.traffic.mining.selectors.matches import Matches
 from vocabsmith.traffic.mining.traffic import TrafficIndex
 
 _ROUNDS = 3  # Of filling the budget. Between two, the idle picks are dropped.
+_HASH_MULTIPLIER = 0x2D358DCCAA6C78A5
 
 
 def select(traffic: TrafficIndex, settings: SelectorSettings) -> Iterator[str]:
@@ -24,14 +29,16 @@ def select(traffic: TrafficIndex, settings: SelectorSettings) -> Iterator[str]:
     What each is expected to remove is entered in `traffic.forecasts`.
     """
     matches = Matches(traffic)
-    picks = lazy_greedy(_upper_bounds(traffic, settings.max_pieces), matches.worth)
+    texts = _CandidateTexts(traffic, matches)
+    picks = LazyGreedy(texts.upper_bounds(settings.max_pieces), texts.weigh)
     gains: dict[str, int] = {}  # The fresh tokens that each pick removed when it was added.
     for round_number in range(1, _ROUNDS + 1):
-        for literal in picks:
+        for literal in map(texts.literal, picks):
             if not traffic.allows(literal):
                 yield literal  # To be counted among the refused.
                 continue
             gains[literal] = matches.add(literal)
+            picks.gains_changed()
             if len(gains) == settings.budget:
                 break
         if round_number == _ROUNDS or len(gains) < settings.budget:
@@ -44,14 +51,43 @@ def select(traffic: TrafficIndex, settings: SelectorSettings) -> Iterator[str]:
     yield from _best_first(list(gains), traffic, matches)
 
 
-def _upper_bounds(traffic: TrafficIndex, max_pieces: int) -> Iterator[tuple[float, str]]:
-    """Yield each distinct candidate with the fresh tokens that it removes at best, the highest first."""
-    seen: set[str] = set()
-    for run in candidates(traffic, traffic.fresh, max_pieces):
-        literal = run.literal(traffic)
-        if literal not in seen and len(literal.encode()) <= MAX_LITERAL_BYTES and traffic.might_allow(literal):
-            seen.add(literal)
-            yield run.score, literal
+class _CandidateTexts:
+    """The distinct texts of the candidates, by number. Two runs of tokens may spell the same text."""
+
+    def __init__(self, traffic: TrafficIndex, matches: Matches) -> None:
+        self._traffic = traffic
+        self._matches = matches
+        self._starts = self._stops = np.empty(0, np.int32)  # In `traffic.data`.
+
+    def upper_bounds(self, max_pieces: int) -> Iterator[Array]:
+        """Add one band of texts at a time, and yield the fresh tokens that each removes at best."""
+        hashes = np.empty(0, np.int64)
+        for band in bands(self._traffic, self._traffic.fresh, max_pieces):
+            known = len(hashes)
+            hashes = np.concatenate([hashes, np.empty(len(band.starts), np.int64)])
+            _hash_texts(self._traffic.finder.index.text, band.starts, band.stops, hashes[known:])
+            hashes, firsts = np.unique(hashes, return_index=True)
+            new = np.sort(firsts[firsts >= known]) - known
+            self._starts = np.concatenate([self._starts, band.starts[new]])
+            self._stops = np.concatenate([self._stops, band.stops[new]])
+            yield band.scores[new]
+
+    def weigh(self, queue: Queue) -> int:
+        return self._matches.weigh(queue, self._starts, self._stops)
+
+    def literal(self, number: int) -> str:
+        return self._traffic.data[self._starts[number] : self._stops[number]].decode()
+
+
+@Kernel
+def _hash_texts(data: Array, starts: Array, stops: Array, hashes: Array) -> int:
+    """Fill in a 64-bit hash of each text. If two were alike by chance, one candidate would be passed over."""
+    for number in range(len(starts)):
+        digest = _HASH_MULTIPLIER
+        for at in range(starts[number], stops[number]):
+            digest = fold_multiply(digest ^ data[at], _HASH_MULTIPLIER)
+        hashes[number] = digest
+    return 0
 
 
 def _idle_picks(gains: dict[str, int], matches: Matches) -> set[str]:

@@ -6,6 +6,8 @@ import numpy as np
 
 from vocabsmith.native import Array, Kernel, inline
 from vocabsmith.native.intrinsics import prefetch
+from vocabsmith.traffic.mining.greedy import Queue, enter_gain, next_to_weigh
+from vocabsmith.traffic.mining.search import TextIndex, count_up_to, find_places
 
 CELL = np.dtype(
     [
@@ -17,23 +19,44 @@ CELL = np.dtype(
         ("inside", "u1"),  # A match that is used starts before this byte and covers it.
     ]
 )
-SEGMENT = np.dtype(
+# How one literal's gain is spread over conversations. An OWNER's gain counts only if it is of the present trial.
+OWNER = np.dtype([("trial", "i8"), ("gain", "i8")])
+TRIAL = np.dtype(
     [
-        ("stop", "i8"),  # The byte after its last.
-        ("owner", "i8"),  # The first conversation that holds it.
-        ("spread", "i8"),  # How many conversations hold it.
+        ("number", "i8"),
+        ("owner_squares", "f8"),  # The sum of the squares of each conversation's gain in segments of its own,
+        ("shared_squares", "f8"),  # and what the gain in shared segments adds to that sum.
+        ("worth", "f8"),
     ]
 )
-_PREFETCH_AHEAD = 6  # In places.
+CAUTION = 2.0  # A gain is lowered by about this many standard errors, taken over conversations.
+_PREFETCH_AHEAD = 8  # In places.
+
+
+class ReplyHits(NamedTuple):
+    """The cache hits on what the model wrote. The text is parted into regions, each with one reply at most.
+
+    The model writes in the base's tokens. So when a reply comes back in a prompt, it hits only up to its first literal.
+    """
+
+    starts: Array  # By region that has hits: its first byte,
+    stops: Array  # the byte after its last,
+    first_slots: Array  # its first slot,
+    hits_until: Array  # and the first slot that no longer hits.
+    slot_starts: Array  # By slot: its first byte,
+    hits_before: Array  # and the hits of all slots before it.
 
 
 class MatchState(NamedTuple):
-    """The traffic under the chosen literals, and how the last literal's gain is spread over conversations."""
+    """The traffic under the chosen literals."""
 
     cells: Array  # A CELL for each byte.
-    segments: Array  # A SEGMENT for each.
-    gain_by_owner: Array  # The gain in segments that only one conversation holds, by conversation.
-    shared_squares: Array  # One number: what the gain in shared segments adds to the sum of squares.
+    segment_stops: Array  # By segment: the byte after its last,
+    segment_owners: Array  # the first conversation that holds it,
+    segment_spreads: Array  # and how many do.
+    replies: ReplyHits
+    owners: Array  # An OWNER for each conversation.
+    trial: Array  # One TRIAL, of the last literal that was tried.
 
 
 @Kernel
@@ -112,27 +135,39 @@ def _keep(cells: Array, start: int, stop: int, places: Array, index: int, length
 @inline
 def _credit(state: MatchState, segment: int, gain: int) -> None:
     """Book the gain in a segment to its conversation, or in equal shares to all those that hold it."""
-    if state.segments[segment].spread > 1:
-        state.shared_squares[0] += gain / state.segments[segment].spread * gain
-    else:
-        state.gain_by_owner[state.segments[segment].owner] += gain
+    trial = state.trial[0]
+    if state.segment_spreads[segment] > 1:
+        trial.shared_squares += gain / state.segment_spreads[segment] * gain
+        return
+    owner = state.owners[state.segment_owners[segment]]
+    if owner.trial != trial.number:
+        owner.trial, owner.gain = trial.number, 0
+    trial.owner_squares += float(2 * owner.gain + gain) * gain  # (a + b)² is a² + (2a + b)b.
+    owner.gain += gain
 
 
 @inline
-def _segment_at(segments: Array, low: int, place: int) -> int:
-    """Return the segment that holds a byte, by bisection from segment `low` on."""
-    high = len(segments) - 1
-    while low < high:
-        middle = (low + high) >> 1
-        if segments[middle].stop <= place:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+def _hits_lost(replies: ReplyHits, places: Array, keep: int) -> int:
+    """Return the tokens that a literal at these places turns from cached to fresh. With `keep`, they stay lost."""
+    lost = region = index = 0
+    while index < len(places):
+        region = count_up_to(replies.stops, places[index], region)
+        if region == len(replies.stops):
+            break
+        if places[index] < replies.starts[region]:
+            index = count_up_to(places, replies.starts[region] - 1, index)
+            continue
+        slot = count_up_to(replies.slot_starts, places[index], replies.first_slots[region]) - 1
+        if slot < replies.hits_until[region]:
+            lost += replies.hits_before[replies.hits_until[region]] - replies.hits_before[slot]
+            if keep:
+                replies.hits_until[region] = slot
+        index = count_up_to(places, replies.stops[region] - 1, index)
+    return lost
 
 
-@Kernel
-def try_literal(state: MatchState, places: Array, length: int, keep: int) -> int:
+@inline
+def _tokens_removed(state: MatchState, places: Array, length: int, keep: int) -> int:
     """Return the fresh tokens that a literal at these places would remove. With `keep`, it joins the chosen."""
     cells = state.cells
     total = done = segment = segment_gain = 0
@@ -149,12 +184,47 @@ def try_literal(state: MatchState, places: Array, length: int, keep: int) -> int
         while not _is_settled(cells, start):
             start -= 1
         new_tokens, done = _new_tokens(cells, start, places, index, length)
-        if place >= state.segments[segment].stop:
+        if place >= state.segment_stops[segment]:
             _credit(state, segment, segment_gain)
-            segment, segment_gain = _segment_at(state.segments, segment, place), 0
+            segment, segment_gain = count_up_to(state.segment_stops, place, segment), 0
         gain = (_old_tokens(cells, start, done) - new_tokens) * cells[place].weight
         total, segment_gain = total + gain, segment_gain + gain
         if keep:
             _keep(cells, start, done, places, index, length)
     _credit(state, segment, segment_gain)
     return total
+
+
+@inline
+def _try(state: MatchState, places: Array, length: int, keep: int) -> int:
+    """Return the tokens that a literal removes, less the hits that it loses, and leave its worth in `state.trial`.
+
+    The worth is that gain, discounted if it comes from few conversations. A gain of 100 is worth 33 if one
+    conversation gives it all, and 83 if a hundred give 1 each.
+    """
+    trial = state.trial[0]
+    trial.number += 1
+    trial.owner_squares = trial.shared_squares = trial.worth = 0
+    gain = _tokens_removed(state, places, length, keep) - _hits_lost(state.replies, places, keep)
+    if gain > 0:
+        standard_error = (trial.shared_squares + trial.owner_squares) ** 0.5  # math.sqrt would call the C library.
+        trial.worth = gain / (1 + CAUTION * standard_error / gain)
+    return gain
+
+
+@Kernel
+def try_literal(state: MatchState, places: Array, length: int, keep: int) -> int:
+    return _try(state, places, length, keep)
+
+
+@Kernel
+def pick_literal(queue: Queue, state: MatchState, index: TextIndex, starts: Array, stops: Array) -> int:
+    """Weigh the queue's items, which are the texts from `starts` to `stops`, until it has an answer. Return that."""
+    while True:
+        item = next_to_weigh(queue)
+        if item < 0:
+            return item
+        length = stops[item] - starts[item]
+        count = find_places(index, index.text[starts[item] :], length)
+        _try(state, index.found[:count], length, False)
+        enter_gain(queue, item, state.trial[0].worth)
