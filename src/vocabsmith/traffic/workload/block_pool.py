@@ -22,7 +22,7 @@ _COPIES_OF_SPAN = np.dtype([("oldest", "i8"), ("newest", "i8")])
 _STOCK = np.dtype([("last_used", "i8"), ("spare", "i8")])
 
 
-class _Pool(NamedTuple):
+class _BlockPool(NamedTuple):
     """The cache's state."""
 
     copies: Array  # Those of free blocks are the queue.
@@ -34,7 +34,7 @@ class _Pool(NamedTuple):
 def block_hits(tree: Tree, block_size: int, blocks: int, *, reuses_unfilled_first: bool = True) -> Array:
     """Return each request's cached tokens, in a pool of so many blocks. Every request must fit in it."""
     spans = spans_of(tree, block_size)
-    pool = _Pool(
+    pool = _BlockPool(
         copies=np.zeros(blocks + 1, _COPY),  # A copy has at least one block. Only entries that are used take memory.
         of_span=np.zeros(len(spans.sizes), _COPIES_OF_SPAN),
         stock=np.zeros(1, _STOCK),
@@ -46,7 +46,7 @@ def block_hits(tree: Tree, block_size: int, blocks: int, *, reuses_unfilled_firs
 
 
 @inline
-def _add_copy(pool: _Pool, span: int) -> int:
+def _add_copy(pool: _BlockPool, span: int) -> int:
     """Return a new copy of a span, as its newest. It is not in the queue."""
     copies, stock = pool.copies, pool.stock[0]
     copy: int = stock.spare
@@ -68,7 +68,7 @@ def _add_copy(pool: _Pool, span: int) -> int:
 
 
 @inline
-def _drop_copy(pool: _Pool, copy: int) -> None:
+def _drop_copy(pool: _BlockPool, copy: int) -> None:
     """Take a copy out of the queue and out of its span's list, and keep its entry as a spare."""
     copies = pool.copies
     leave_queue(copies, copy)
@@ -86,7 +86,7 @@ def _drop_copy(pool: _Pool, copy: int) -> None:
 
 
 @inline
-def _take_hits(pool: _Pool, oldest: int, span_size: int) -> int:
+def _take_hits(pool: _BlockPool, oldest: int, span_size: int) -> int:
     """Take a span's oldest copy out of the queue, with the blocks that only newer ones have. Return its blocks.
 
     Of two blocks with the same tokens, vLLM hits the older. So copies of 2 and 5 blocks become copies of 5 and 2.
@@ -103,7 +103,7 @@ def _take_hits(pool: _Pool, oldest: int, span_size: int) -> int:
 
 
 @inline
-def _evict(pool: _Pool, blocks: int) -> None:
+def _evict(pool: _BlockPool, blocks: int) -> None:
     """Take so many blocks from the head of the queue."""
     copies = pool.copies
     while blocks > 0:
@@ -116,7 +116,7 @@ def _evict(pool: _Pool, blocks: int) -> None:
 
 
 @Kernel
-def _serve_from_pool(pool: _Pool, spans: Spans, empty_blocks: int, reuses_unfilled_first: int, hits: Array) -> int:
+def _serve_from_pool(pool: _BlockPool, spans: Spans, empty_blocks: int, reuses_unfilled_first: int, hits: Array) -> int:
     """Serve each request, and fill `hits`. It takes the blocks that hit, then free ones, and then releases them all."""
     for request in range(len(hits)):
         steps = list_path(spans, request)
