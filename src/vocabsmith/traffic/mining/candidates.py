@@ -20,7 +20,7 @@ _FOLLOWER = np.dtype([(name, "i8") for name in ("size", "weight", "spread", "nex
 # The first band holds the runs that score 1/16,000 of all weight or more. Each next one goes down to a quarter of that.
 _FIRST_BAND_DIVISOR = 16_000
 _NEXT_BAND_DIVISOR = 4
-_FIRST_ROOM = 1 << 18  # For so many runs. If a band has more, it is searched again.
+_FIRST_ROOM = 1 << 22  # In runs. Only what is used takes memory. If a band has more, it is searched again.
 
 
 class Candidate(NamedTuple):

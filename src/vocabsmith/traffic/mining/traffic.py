@@ -15,6 +15,7 @@ the end of the data. Token ids that no text encodes to are an empty segment here
 import functools
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -70,7 +71,10 @@ class TrafficIndex:
         if len(self.data) >= _MOST_BYTES:
             raise VocabsmithError("the traffic to mine has over 2 GB of distinct text. Give a lower --sample-bytes.")
         self._lay_out_slots()
-        self._secret_bytes = _secret_positions(self.data)
+        with ThreadPoolExecutor(1) as worker:  # The finder's kernels need no GIL, so they run beside the regexes.
+            finder = worker.submit(Finder, np.frombuffer(self.data, np.uint8))
+            self._secret_bytes = _secret_positions(self.data)
+        self.finder = finder.result()  # Finds every position of some bytes in `data`.
         self.counts = _prompt_counts(prompts)  # By segment: how many prompts hold it.
         self._holders = Holders.of(prompts, groups, first_bytes=self.first_bytes, secret_bytes=self._secret_bytes)
 
@@ -133,11 +137,6 @@ class TrafficIndex:
         """Count the conversations that hold a literal outside of any secret."""
         data = literal.encode()
         return self._holders.count_at(self.finder.find(data), len(data))
-
-    @functools.cached_property
-    def finder(self) -> Finder:
-        """Finds every position of some bytes in `data`."""
-        return Finder(np.frombuffer(self.data, np.uint8))
 
     @functools.cached_property
     def tokens(self) -> Array:

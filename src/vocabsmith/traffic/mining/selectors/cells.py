@@ -10,7 +10,7 @@ import numpy as np
 
 from vocabsmith.native import Array
 from vocabsmith.traffic.mining.selectors.match_kernel import CELL, fill_costs
-from vocabsmith.traffic.mining.traffic import TrafficIndex
+from vocabsmith.traffic.mining.traffic import BARRIER, TrafficIndex
 from vocabsmith.traffic.workload.encoded import encode_all
 
 _LONGEST_CUT = 256  # Only so many bytes of a token are priced.
@@ -44,11 +44,16 @@ def build_cells(traffic: TrafficIndex) -> Array:
 
 def _token_kinds(traffic: TrafficIndex, lengths: Array) -> _TokenKinds:
     """Group the slots by id and by length in bytes. An id alone would do, unless the tokenizer lost or changed text."""
-    keys = (traffic.ids[:-1].astype(np.int64) << 32) | lengths
-    distinct_keys = np.unique(keys)
-    kind_of_slot = np.searchsorted(distinct_keys, keys).astype(np.int32)
-    del keys
-    example_slots = np.empty(len(distinct_keys), np.int32)
+    ids = traffic.ids[:-1] - BARRIER  # From 0.
+    length_by_id = np.zeros(ids.max() + 1, np.int32)
+    length_by_id[ids] = lengths
+    # Most slots have their id's usual length, and need no sorting.
+    is_usual = length_by_id[ids] == lengths
+    is_met = np.bincount(ids) > 0
+    kind_of_slot = (np.cumsum(is_met, dtype=np.int32) - 1)[ids]
+    odd_keys, odd_kinds = np.unique((ids[~is_usual].astype(np.int64) << 32) | lengths[~is_usual], return_inverse=True)
+    kind_of_slot[~is_usual] = is_met.sum() + odd_kinds
+    example_slots = np.empty(is_met.sum() + len(odd_keys), np.int32)
     example_slots[kind_of_slot] = np.arange(len(kind_of_slot), dtype=np.int32)
     data, starts = traffic.data, traffic.starts
     texts = [data[starts[slot] : starts[slot + 1]][:_LONGEST_CUT] for slot in example_slots.tolist()]
