@@ -96,7 +96,6 @@ def test_vllm(tmp_path):
 
 
 def test_sglang(tmp_path):
-    """By its source."""
     given = dumped(tmp_path, without_fallbacks(SglangPreparation))
     assert texts(given["parts"]) == [("system", "One. Two."), ("user", "Tide?  Wind?")]
     assert texts(given["developer"])[0] == ("developer", "Be brief.")
@@ -138,6 +137,26 @@ def test_every_prompt_is_what_vllms_own_code_makes(tmp_path):
         if source not in LOOPS:
             assert ours(source, VllmPreparation) == answer["prompts"]
     assert ours(DUMP, Preparation) != answers[0]["prompts"]
+
+
+@pytest.mark.slow
+def test_every_prompt_is_what_sglangs_own_code_makes(tmp_path):
+    tokenizer = marked_tokenizer(tmp_path)
+    refused = ("empty arguments", "broken arguments", "arguments that are a list")
+    awkward = [body for name, body in AWKWARD_REQUESTS.items() if name not in refused]
+    chat = as_logged([*as_requests(CONVERSATIONS.values()), *awkward])
+    of_trl = [path.read_text() for path in trl_templates() if "training" not in path.name]
+    sources = [DUMP, DUMP_OF_PARTS, *of_trl[::8]]
+    question = {"tokenizer": str(tokenizer), "templates": sources, "chat": chat}
+    answers = ask_engine(Path(__file__).with_name("sglang_chat_oracle.py"), question, with_sglang=True)
+
+    def ours(source, preparation):
+        template, preparation = written(tmp_path, source), without_fallbacks(preparation)
+        return prompts_of(chat, template, tokenizer=tokenizer, preparation=preparation, skip_bad=True)[0]
+
+    for source, prompts in zip(sources, answers, strict=True):
+        assert ours(source, SglangPreparation) == prompts
+    assert ours(DUMP, Preparation) != answers[0]
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""What SGLang's chat endpoint does to a request before the chat template sees it, by the source of 1.0.1."""
+"""What SGLang's chat endpoint does to a request before the chat template sees it, as of 1.0.1."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -34,7 +34,8 @@ class SglangPreparation(Preparation):
     def normalized(self, original: Message) -> Message:
         role = original["role"]
         message: dict[str, Any] = {"role": role, "content": " ".join(texts_of(original))}
-        if self._keeps_parts and role != "tool" and isinstance(original.get("content"), list):
+        has_kept_parts = self._keeps_parts and isinstance(original.get("content"), list)
+        if has_kept_parts and role != "tool":
             message["content"] = original["content"]
         if role == "user":
             return message
@@ -43,6 +44,8 @@ class SglangPreparation(Preparation):
             message["reasoning_content"] = reasoning
         if original.get("tool_calls"):
             message["tool_calls"] = [_dumped_call(call) for call in original["tool_calls"]]
+        if has_kept_parts:
+            message["content"] = message.pop("content")  # It is then the last key, as `tojson` shows.
         return message
 
     def tools(self, request: Request) -> list[Any] | None:
