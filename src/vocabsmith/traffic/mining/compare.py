@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 from vocabsmith.common.printable import count_of
 from vocabsmith.native import Array
@@ -11,9 +10,8 @@ from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
 from vocabsmith.tokenizer.patch import added_literals
 from vocabsmith.traffic.mining.fresh_parts import FreshParts
 from vocabsmith.traffic.mining.occurrences import count_occurrences
-from vocabsmith.traffic.mining.result import Arm, CapacityPoint, LiteralUse, Saving
+from vocabsmith.traffic.mining.result import Arm, LiteralUse, Saving
 from vocabsmith.traffic.mining.savings import saving_of, share_in_words
-from vocabsmith.traffic.mining.sweep import sweep_capacities
 from vocabsmith.traffic.workload.baseline import Baseline
 from vocabsmith.traffic.workload.caches import CacheOutcome, CacheSettings, PrefixCache
 from vocabsmith.traffic.workload.encoded import Encoded
@@ -21,13 +19,6 @@ from vocabsmith.traffic.workload.simulator import Simulator
 from vocabsmith.traffic.workload.tree import Tree
 
 _NOTABLE_LOSS = 0.02  # Of the saving, where outputs are cached too.
-
-
-class Compared(NamedTuple):
-    """The base's arm and then each patch's, and the same at several capacities."""
-
-    arms: tuple[Arm, ...]
-    sweep: tuple[CapacityPoint, ...]
 
 
 @dataclass(frozen=True)
@@ -82,12 +73,6 @@ class Comparison:
         cache = self._simulator.cache
         tree = Encoded.of(self.prompts, patch).tree(self.baseline.replies if cache.settings.cache_outputs else None)
         return self._saving(self.base_outcome.fresh, cache.serve(tree).fresh)
-
-    def compare(self, patches: Sequence[LoadedTokenizer]) -> Compared:
-        """Return the totals of the base and of each patch."""
-        outcomes = self.outcomes(patches)
-        sweep = sweep_capacities([outcome.named.tree for outcome in outcomes], self._simulator)
-        return Compared(tuple(outcome.arm for outcome in outcomes), sweep)
 
     def outcomes(self, patches: Sequence[LoadedTokenizer]) -> list[ArmOutcome]:
         """Return every figure of the base and of each patch."""
