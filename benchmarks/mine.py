@@ -1,17 +1,21 @@
-"""Time and compare mining: ``python benchmarks/mine.py DATA [speed] [selectors]``.
+"""Time and compare mining: ``python benchmarks/mine.py DATA [speed] [size] [selectors]``.
 
 DATA/traces holds mini-swe-agent-swebench.jsonl.xz and tau-bench-airline.jsonl.xz, as docs/mine.md describes.
 """
 
+import itertools
 import json
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from harness import VOCABSMITH, hardware, head, race, row, run_once, unpacked
 
 from vocabsmith.tokenizer.hub import fetch
+
+Message = dict[str, str]
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 AGENT = "traces/mini-swe-agent-swebench.jsonl.xz"
@@ -43,14 +47,60 @@ def commands(trace: Path) -> dict[str, list[object]]:
 def speed(data: Path, folder: Path) -> None:
     """Time `replay` and `mine` against tokenizing every request in full, and print both counts of the tokens."""
     trace = unpacked(data / AGENT, folder)
-    run_once(commands(trace)["mine"])
+    ours = commands(trace)
+    ours["mine --spare-replies"] = [*ours["mine"], "--spare-replies"]
+    run_once(ours["mine --spare-replies"])  # This fills the cache of kernels.
+    run_once(ours["replay"])
     in_full = [sys.executable, "-c", IN_FULL, fetch(MODEL) / "tokenizer.json", trace, folder / "tokens"]
-    costs = race({**commands(trace), "Every request in full": in_full}, 3, 40)
+    costs = race({**ours, "Every request in full": in_full}, 3, 40)
     head("Work", "Cost", "Against tokenizing in full")
     for name, cost in costs.items():
         row(name, cost, f"{costs['Every request in full'].seconds / cost.seconds:.1f}×")
-    ours = json.loads((folder / "replay/result.json").read_bytes())["arms"][0]["prompt_tokens"]
-    print(f"\nPrompt tokens: {ours:,} by replay, {int((folder / 'tokens').read_text()):,} in full")
+    counted = json.loads((folder / "replay/result.json").read_bytes())["arms"][0]["prompt_tokens"]
+    print(f"\nPrompt tokens: {counted:,} by replay, {int((folder / 'tokens').read_text()):,} in full")
+
+
+def size(data: Path, folder: Path) -> None:
+    """Time `replay` on logs of 2 GB in which each request has its whole history, and `mine` on very little traffic."""
+    trace = unpacked(data / AGENT, folder)
+    head("Work", "Input", "Cost")
+    for name, as_request in (("chat requests", _as_chat_request), ("rendered prompts", _as_rendered_prompt)):
+        log = _request_log(trace, as_request, least_bytes=2 * 10**9)
+        row(f"`replay` on {name}", f"{log.stat().st_size / 1e6:,.0f} MB", run_once(commands(log)["replay"]))
+        log.unlink()
+
+    little = trace.with_name("little.jsonl")
+    with open(trace, "rb") as lines, open(little, "wb") as out:
+        for line in lines:
+            if out.tell() + len(line) <= 105_000:
+                out.write(line)
+    cost = run_once([*commands(little)["mine"], "--min-conversations", "1", "--holdout", "0"])
+    row("`mine --min-conversations 1`", f"{little.stat().st_size / 1e3:,.0f} kB", cost)
+
+
+def _request_log(trace: Path, as_request: Callable[[list[Message]], dict[str, object]], *, least_bytes: int) -> Path:
+    """Write each request of a trace on a line of its own, in as many copies as it takes. No two share a message."""
+    log = trace.with_name("requests.jsonl")
+    with open(log, "w", encoding="utf-8") as out:
+        lines = trace.read_bytes().splitlines()
+        for number, line in enumerate(itertools.cycle(lines)):
+            if out.tell() >= least_bytes:
+                break
+            record, copy = json.loads(line), number // len(lines)
+            messages = [{**message, "content": f"{copy} {message['content']}"} for message in record["messages"]]
+            for call in record["calls"]:
+                request = as_request(messages[: call["message"]])
+                print(json.dumps({"timestamp": call["time"] + copy * 10_000, **request}), file=out)
+    return log
+
+
+def _as_chat_request(messages: list[Message]) -> dict[str, object]:
+    return {"max_tokens": 4096, "messages": messages}
+
+
+def _as_rendered_prompt(messages: list[Message]) -> dict[str, object]:
+    turns = [f"<|im_start|>{message['role']}\n{message['content']}<|im_end|>\n" for message in messages]
+    return {"prompt": "".join(turns) + "<|im_start|>assistant\n"}
 
 
 def selectors(data: Path, folder: Path) -> None:
@@ -72,7 +122,7 @@ def selectors(data: Path, folder: Path) -> None:
             row(f"`{' '.join(options)}`", fresh, prompt, with_outputs, f"{training['saving']:.2%}", forecast)
 
 
-PARTS = {"speed": speed, "selectors": selectors}
+PARTS = {"speed": speed, "size": size, "selectors": selectors}
 
 if __name__ == "__main__":
     print(hardware())
