@@ -8,6 +8,7 @@ from vocabsmith.common import progress
 from vocabsmith.common.extras import TORCH, require
 from vocabsmith.engines.client import Client, Usage
 from vocabsmith.engines.engine import Engine
+from vocabsmith.engines.llama_cpp_preparation import LlamaCppPreparation
 from vocabsmith.traffic.workload.caches import SINGLE_SLOT
 
 if TYPE_CHECKING:
@@ -62,6 +63,7 @@ class LlamaCppLauncher:
 ENGINE = Engine(
     name="llama.cpp",
     cache_rule=SINGLE_SLOT,
+    preparation=LlamaCppPreparation,
     client=LlamaCppClient,
     takes_salt=False,
     launcher=LlamaCppLauncher(),

@@ -6,6 +6,7 @@ from vocabsmith.engines.client import Client, Usage
 from vocabsmith.engines.engine import Engine
 from vocabsmith.engines.model_checks import ModelLoading
 from vocabsmith.engines.model_config import ModelConfig
+from vocabsmith.engines.sglang_preparation import SglangPreparation
 from vocabsmith.engines.versions import VersionRange
 from vocabsmith.traffic.workload.caches import RADIX_TREE
 
@@ -38,5 +39,6 @@ ENGINE = Engine(
     default_block_size=1,
     loading=ModelLoading(tokenizer_flag="--tokenizer-path", restores_pipeline=True, own_renderer=own_renderer),
     versions=(VersionRange(first="1.0", last="1.0", cache_rule=RADIX_TREE, block_size=1),),
+    preparation=SglangPreparation,
     client=SglangClient,
 )
