@@ -23,6 +23,8 @@ SIDE_FILES = (
     "added_tokens.json",
     "chat_template.jinja",
     "chat_template.json",
+    "additional_chat_templates/tool_use.jinja",
+    "chat_template.json",
     "config.json",
 )
 _TOOL_TEMPLATE = "additional_chat_templates/tool_use.jinja"  # The one named template that a request does not ask for.

@@ -5,8 +5,9 @@ import shutil
 
 import pytest
 from chat_shapes import CHAT, prompts_of
+from fake_hub import FakeHub
 from sentencepiece import SentencePieceProcessor
-from support import CASES, read_records
+from support import CASES, cli, read_records
 
 import vocabsmith
 from vocabsmith import VocabsmithError
@@ -141,3 +142,15 @@ def test_a_template_file_is_jinja_or_a_config(tmp_path):
         read("t.json", '{"chat_template": 1}')
     with pytest.raises(VocabsmithError, match="not valid JSON"):
         read("t.json", '{"chat_template": "a"')
+
+
+@pytest.mark.slow
+def test_the_hub_gives_a_models_other_template_files_too(tmp_path):
+    files = {"tokenizer.json": (CHAT / "bytes/tokenizer.json").read_bytes()}
+    in_json = files | {"chat_template.json": (CHAT / "template-json/chat_template.json").read_bytes()}
+    named = files | {"chat_template.jinja": PLAIN.encode()}
+    named["additional_chat_templates/tool_use.jinja"] = (CHAT / "needs-tools.jinja").read_bytes()
+    with FakeHub({"a/json": {"files": in_json}, "a/named": {"files": named}}, tmp_path / "home") as hub:
+        for name, trace, right in (("a/json", "chat.jsonl", 262), ("a/named", "call.jsonl", 137)):
+            _, out, _ = cli("replay", CHAT / trace, "-t", name, "--json", env=hub.env)
+            assert json.loads(out)["arms"][0]["prompt_tokens"] == right

@@ -10,13 +10,12 @@ from vocabsmith.common import progress
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.options import PathLike
 from vocabsmith.common.threads import GLOBAL_STATE
-from vocabsmith.inputs.encoding import read_text
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.code.suites import Answer, Tasks
 from vocabsmith.model.network import quiet
 from vocabsmith.tokenizer.config import chat_templates, special_tokens
 from vocabsmith.tokenizer.loaded import JsonTokenizer
-from vocabsmith.tokenizer.loading import read_config
+from vocabsmith.tokenizer.loading import read_config, read_template_file
 from vocabsmith.traffic.workload.template import Template, TemplateFailure
 
 _BATCH_SIZE = 20
@@ -38,7 +37,9 @@ class Questions(NamedTuple):
 def pose_questions(tasks: Tasks, base: Checkpoint, template_file: PathLike | None) -> Questions:
     """Write each task as a prompt. A chat model is asked, and its reply is begun for it. Any other gets the task."""
     config = read_config(base.tokenizer)
-    templates = chat_templates(config) if template_file is None else {"default": read_text(Path(template_file))}
+    if template_file is not None:
+        config["chat_template"] = read_template_file(Path(template_file))
+    templates = chat_templates(config)
     if "default" not in templates:
         # A last line end would cut a token in two, so the model writes that itself.
         prompts = [task["prompt"].rstrip() for task in tasks.items]
