@@ -8,6 +8,7 @@ from chat_shapes import CHAT, prompts_of
 from fake_hub import FakeHub
 from sentencepiece import SentencePieceProcessor
 from support import CASES, cli, read_records
+from tokenizers import Tokenizer
 
 import vocabsmith
 from vocabsmith import VocabsmithError
@@ -152,5 +153,31 @@ def test_the_hub_gives_a_models_other_template_files_too(tmp_path):
     named["additional_chat_templates/tool_use.jinja"] = (CHAT / "needs-tools.jinja").read_bytes()
     with FakeHub({"a/json": {"files": in_json}, "a/named": {"files": named}}, tmp_path / "home") as hub:
         for name, trace, right in (("a/json", "chat.jsonl", 262), ("a/named", "call.jsonl", 137)):
-            _, out, _ = cli("replay", CHAT / trace, "-t", name, "--json", env=hub.env)
+            _, out, _ = cli("replay", CHAT / trace, "-t", name, "--json", env=hub.environment())
             assert json.loads(out)["arms"][0]["prompt_tokens"] == right
+
+
+def test_a_plain_prompt_gets_the_start_token_as_an_id(tmp_path):
+    shutil.copy(CHAT / "spm/tokenizer.model", tmp_path)
+    config = json.loads((CHAT / "spm/tokenizer_config.json").read_text())
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config | {"add_bos_token": True}))
+    question = [{"role": "user", "content": "Tide?"}]
+    records = [
+        {"prompt": "High tide"},
+        {"prompt": "High tide</s> is at", "add_special_tokens": False},
+        {"prompt": "High tide</s> is at six"},
+        {"prompt": "<s>High tide"},
+        {"messages": question},
+        {"messages": question, "add_special_tokens": True},
+    ]
+    base = load_tokenizer(tmp_path)
+    trace = read_trace([{"conversation_id": "c", "max_tokens": 9, **record} for record in records], TraceOptions())
+    prompts = ChatTokenizer(base, None, trace).prompts(trace.conversations)
+    ids = base.ids(list(prompts.segments))
+    found = [[i for number in prompts.segments_up_to(sent.node) for i in ids[number]] for sent in prompts.requests]
+
+    library = Tokenizer.from_str(json.dumps(base.served.spec))
+    texts = [record.get("prompt", "<s>[INST] Tide?[/INST]") for record in records]
+    added = [True, False, True, False, False, True]
+    assert found == [library.encode(text, add_special_tokens=add).ids for text, add in zip(texts, added, strict=True)]
+    assert found[-1][:2] == [1, 1]

@@ -1,9 +1,11 @@
 """Where a prompt can be cut so that its parts give the same ids as the whole."""
 
+import itertools
 import re
 from collections.abc import Iterable
 from typing import Any
 
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
 from vocabsmith.tokenizer.sentence_piece import SentencePieceTokenizer
 
@@ -20,6 +22,19 @@ def segment_borders(tokenizers: Iterable[LoadedTokenizer]) -> re.Pattern[str]:
 def added_tokens(tokenizer: LoadedTokenizer) -> list[dict[str, Any]]:
     """Return the entries of `added_tokens` in its `tokenizer.json`."""
     return _served_spec(tokenizer).get("added_tokens") or []
+
+
+def start_tokens(tokenizer: LoadedTokenizer) -> str:
+    """Return the special tokens that the post-processor puts before a text, such as "<s>"."""
+    processor = _served_spec(tokenizer).get("post_processor") or {}
+    tokens = []
+    try:
+        for stage in processor.get("processors") or [processor]:
+            for item in itertools.takewhile(lambda item: "SpecialToken" in item, stage.get("single") or ()):
+                tokens += stage["special_tokens"][item["SpecialToken"]["id"]]["tokens"]
+        return "".join(tokens)
+    except (LookupError, TypeError, AttributeError):  # Loading a tokenizer leaves its post-processor unchecked.
+        raise VocabsmithError(f"{tokenizer.name}: its post_processor is not valid. Fetch it again.") from None
 
 
 def _served_spec(tokenizer: LoadedTokenizer) -> dict[str, Any]:

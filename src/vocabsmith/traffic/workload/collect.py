@@ -10,6 +10,7 @@ from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.inputs.batch import Ledger
 from vocabsmith.tokenizer.loaded import LoadedTokenizer
 from vocabsmith.traffic.logs.model import Conversation, Request
+from vocabsmith.traffic.workload.borders import start_tokens
 from vocabsmith.traffic.workload.cutting import ConversationCutter
 from vocabsmith.traffic.workload.given_ids import GivenIds
 from vocabsmith.traffic.workload.prompts import Prompts, SentRequest
@@ -23,6 +24,7 @@ class PromptCollector:
 
     def __init__(self, base: LoadedTokenizer, renderer: Renderer, borders: re.Pattern[str], ledger: Ledger) -> None:
         self._base = base
+        self._start_tokens = start_tokens(base)
         self._renderer = renderer
         self._borders = borders
         self._ledger = ledger
@@ -49,7 +51,9 @@ class PromptCollector:
 
     def _add_conversation(self, conversation: Conversation, number: int) -> Iterator[SentRequest | None]:
         """Add each request of a conversation, and yield it. One that the template fails on is None."""
-        cutter = ConversationCutter(self._prompts, self._renderer, self._borders, self._ledger)
+        cutter = ConversationCutter(
+            self._prompts, self._renderer, self._borders, self._ledger, start_tokens=self._start_tokens
+        )
         for is_chat, run in itertools.groupby(conversation.requests, key=lambda request: request.plain is None):
             requests = list(run)
             if not is_chat:

@@ -18,7 +18,10 @@ _WORDS_TO_FIND = 4
 class ConversationCutter:
     """Adds the prompts of one conversation to the tree of segments, one at a time."""
 
-    def __init__(self, prompts: Prompts, renderer: Renderer, borders: re.Pattern[str], ledger: Ledger) -> None:
+    def __init__(
+        self, prompts: Prompts, renderer: Renderer, borders: re.Pattern[str], ledger: Ledger, *, start_tokens: str = ""
+    ) -> None:
+        self._start_tokens = start_tokens
         self._prompts = prompts
         self._renderer = renderer
         self._borders = borders
@@ -26,6 +29,7 @@ class ConversationCutter:
         self._left_out: set[int] = set()  # The id() of each message that has been noted as left out.
 
         # The last prompt: its segments, and where each of its messages ends.
+        self._start = ""  # The start tokens, if it has them. They are no part of its text.
         self._texts: list[str] = []
         self._starts: list[int] = []
         self._nodes: list[int] = []
@@ -38,6 +42,10 @@ class ConversationCutter:
 
     def add(self, change: TextChange, request: Request) -> int:
         """Add a request's prompt, given as a change from the last one, and return its node."""
+        start = self._start_for(change, request)
+        if start != self._start:  # No node of the last prompt stands.
+            self._start = start
+            change = TextChange(0, change.applied_to(self.text()))
         first = self._first_changed_segment(change.kept)
         offset = self._starts[first] if self._starts else 0
         tail = "".join(self._texts[first:])[: change.kept - offset] + change.added
@@ -48,11 +56,31 @@ class ConversationCutter:
         starts = [0, *(border.start() for border in self._borders.finditer(tail) if border.start() > 0)]
         self._texts += [tail[start:stop] for start, stop in zip(starts, [*starts[1:], None], strict=True)]
         self._starts += [offset + start for start in starts]
-        node = self._nodes[-1] if self._nodes else ROOT
+        node = self._nodes[-1] if self._nodes else self._start_node()
         for text, role in zip(self._texts[first:], self._roles(request, tail, first), strict=True):
             node = self._prompts.child(node, self._prompts.segments.number_of(text), role)
             self._nodes.append(node)
         return node
+
+    def _start_for(self, change: TextChange, request: Request) -> str:
+        """Return the tokens that the engine puts before a prompt: by default, only before one that is plain text.
+
+        A text that has them already is a chat request as an engine logged it.
+        """
+        if not self._start_tokens:
+            return ""
+        is_plain = request.plain is not None
+        if not (request.settings or {}).get("add_special_tokens", is_plain):
+            return ""
+        if is_plain and change.applied_to(self.text()).startswith(self._start_tokens):
+            return ""
+        return self._start_tokens
+
+    def _start_node(self) -> int:
+        """Return the node that a prompt's text follows. Start tokens are a segment, since they are added as ids."""
+        if not self._start:
+            return ROOT
+        return self._prompts.child(ROOT, self._prompts.segments.number_of(self._start), MARKUP)
 
     def _first_changed_segment(self, kept: int) -> int:
         """Return the first segment of the last prompt that must be cut again, if so many characters stay.
