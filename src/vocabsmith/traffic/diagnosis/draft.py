@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from vocabsmith.common.spool import SpooledIds, SpooledTexts
+from vocabsmith.traffic.diagnosis.splicing import Start, spliced_tree
 from vocabsmith.traffic.logs.model import Conversation, Request
 from vocabsmith.traffic.logs.pool import content_key
 from vocabsmith.traffic.workload.baseline import Baseline
@@ -25,6 +26,9 @@ class Version:
     example: str = ""  # Of the fault that the last remedy mended.
     remedy: str = ""
     holds_values: bool = False  # Timestamps and ids are held fixed in the prompts, though not in their messages.
+    # If set, the requests have the nodes of that version, and each takes a new start. No remedy can come after this.
+    before_starts: "Version | None" = None
+    starts: Sequence[Start | None] = ()
 
     def by_conversation(self) -> list[list[int]]:
         """Return the indices of each conversation's requests."""
@@ -65,6 +69,7 @@ class Draft:
         self._new_segments = SpooledTexts()  # Their numbers go on from the baseline's.
         self._numbers: dict[bytes, int] = {}  # By a text's key.
         self._ids = _MoreIds(baseline.encoded.ids)
+        self._trees = {self.original: baseline.tree(keep_outputs=True)}
 
         real = baseline.prompts
         self.parents, self.segment_of, self.roles = list(real.parents), list(real.segment_of), list(real.roles)
@@ -158,16 +163,48 @@ class Draft:
 
     def tree(self, version: Version) -> Tree:
         """Return a version's tree of tokens, in which each request leaves its reply in the cache too."""
-        real = self.baseline.tree(keep_outputs=True)
-        if version is self.original:
-            return real
+        if version not in self._trees:
+            replies = self.baseline.replies
+            tree = None
+            if version.before_starts is not None:
+                old = self.tree(version.before_starts)
+                tree = spliced_tree(self._encoded(version.requests), replies, version.starts, old)
+            tree = tree or self._encoded(self._with_starts(version)).tree(replies)
+            self._trees[version] = replace(
+                self._trees[self.original],
+                parents=tree.parents,
+                depths=tree.depths,
+                prompts=tree.prompts,
+                stored=tree.stored,
+            )
+        return self._trees[version]
+
+    def _with_starts(self, version: Version) -> list[SentRequest]:
+        """Return a version's requests, each with the node of its whole prompt."""
+        requests = list(version.requests)
+        copies: dict[tuple[int, int], int] = {}  # By the new start and an old node.
+        for index, start in enumerate(version.starts):
+            if start is None:
+                continue
+            pending = []
+            node = requests[index].node
+            while node != start.old and (start.new, node) not in copies:
+                pending.append(node)
+                node = self.parents[node]
+            copy = copies.get((start.new, node), start.new)
+            for node in reversed(pending):
+                copies[start.new, node] = copy = self.child(copy, self.segment_of[node], self.roles[node])
+            requests[index] = requests[index]._replace(node=copy)
+        return requests
+
+    def _encoded(self, requests: Sequence[SentRequest]) -> Encoded:
+        """Return some requests' prompts with their ids, but without their text."""
         encoded = len(self._ids) - len(self._segments)
         waiting = SpooledTexts(self._new_segments[number] for number in range(encoded, len(self._new_segments)))
         for batch in in_batches(waiting, "Trying a remedy"):
             self._ids.extend(self.baseline.tokenizer.id_arrays(batch))
-        prompts = Prompts(parents=self.parents, segment_of=self.segment_of, requests=list(version.requests))
-        mended = Encoded(prompts, self._ids).tree(self.baseline.replies)
-        return replace(real, parents=mended.parents, depths=mended.depths, prompts=mended.prompts, stored=mended.stored)
+        prompts = Prompts(parents=self.parents, segment_of=self.segment_of, requests=list(requests))
+        return Encoded(prompts, self._ids)
 
 
 def _key(text: str) -> bytes:

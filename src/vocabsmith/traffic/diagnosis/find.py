@@ -81,7 +81,7 @@ class _Trials:
         self._places = places
         self._original = draft.original if draft else Version(requests=())
         self._versions: dict[tuple[Version, str], Version | None] = {}
-        self._trees = {self._original: tree}
+        self._tree = tree
         self._outcomes: dict[tuple[Version, PrefixCache, bool], CacheOutcome] = {}
         self._outputs = (cache.settings.cache_outputs, True)  # Whether each cache of a `_Gain` keeps them.
 
@@ -102,7 +102,7 @@ class _Trials:
         """Whether a remedy removes enough, in either cache, and not just by shifting where the blocks end."""
         for keep, gain, fresh in zip(self._outputs, self.gain(kind, applied), self.fresh(applied), strict=True):
             least = max(_LEAST_SHARE * fresh, _LEAST_TOKENS)
-            if least <= gain < least + self._cache.settings.block_size * len(self._trees[self._original].prompts):
+            if least <= gain < least + self._cache.settings.block_size * len(self._tree.prompts):
                 gain = self._unrounded(applied, keep_outputs=keep) - self._unrounded(
                     applied | {kind}, keep_outputs=keep
                 )
@@ -132,10 +132,8 @@ class _Trials:
 
     def _outcome(self, kinds: Kinds, *, keep_outputs: bool) -> CacheOutcome:
         *_, version = self._original, *self._mended(kinds).values()
-        if version not in self._trees:
-            assert self._draft is not None
-            self._trees[version] = self._draft.tree(version)
-        tree, cache = self._trees[version], mended_cache(self._cache, kinds)
+        tree = self._draft.tree(version) if self._draft else self._tree
+        cache = mended_cache(self._cache, kinds)
         keep_outputs = keep_outputs and tree.stored != tree.prompts
         if (version, cache, keep_outputs) not in self._outcomes:
             served = tree if keep_outputs else replace(tree, stored=tree.prompts)

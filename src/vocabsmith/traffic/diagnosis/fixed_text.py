@@ -13,6 +13,7 @@ from typing import NamedTuple
 from vocabsmith.traffic.diagnosis.draft import Draft, Version
 from vocabsmith.traffic.diagnosis.excerpts import LENGTH, excerpt
 from vocabsmith.traffic.diagnosis.fixed_blocks import fixed_blocks
+from vocabsmith.traffic.diagnosis.splicing import Start
 from vocabsmith.traffic.logs.messages import text_of
 from vocabsmith.traffic.workload.prompts import ROOT, SentRequest
 
@@ -39,7 +40,7 @@ def move_fixed_text(draft: Draft, version: Version) -> Version | None:
     for indices in version.by_conversation():
         groups[id(version.requests[indices[0]].source.tools)].append(indices)
 
-    requests = list(version.requests)
+    starts: list[Start | None] = [None] * len(version.requests)
     moved_characters = Counter[str]()
     first_places: dict[str, tuple[SentRequest, int]] = {}
     for conversations in groups.values():
@@ -51,7 +52,7 @@ def move_fixed_text(draft: Draft, version: Version) -> Version | None:
                 continue
             mover = _Mover(draft, first, move)
             for index in indices:
-                requests[index] = requests[index]._replace(node=mover.moved(requests[index].node))
+                starts[index] = mover.start_of(version.requests[index].node)
             for start, block in move.moved:
                 moved_characters[block] += len(block)
                 first_places.setdefault(block, (first, start))
@@ -59,7 +60,7 @@ def move_fixed_text(draft: Draft, version: Version) -> Version | None:
         return None
     block = max(moved_characters, key=lambda block: moved_characters[block])
     example = _example(draft, *first_places[block], block, count=moved_characters[block] // len(block))
-    return replace(version, requests=requests, example=example, remedy=REMEDY)
+    return replace(version, before_starts=version, starts=starts, example=example, remedy=REMEDY)
 
 
 def _displaced_blocks(draft: Draft, firsts: Sequence[SentRequest]) -> list[str]:
@@ -122,29 +123,27 @@ class _Mover:
         self._draft = draft
         self._move = move
         ends = itertools.accumulate(len(draft.text(node)) for node in draft.path(first.node))
-        self._segments = next(count for count, end in enumerate(ends, 1) if end >= len(move.old))
-        self._nodes: dict[int, int] = {}  # Each node that has been mended, and what it became.
+        # One segment more keeps the start "task 1" from being a prefix of the start "task 12".
+        self._segments = 1 + next(count for count, end in enumerate(ends, 1) if end >= len(move.old))
+        self._starts: dict[int, Start | None] = {}  # By each node that has been passed.
 
-    def moved(self, node: int) -> int:
-        """Return the node of a prompt after the move. One that starts otherwise than the first stays as it is."""
+    def start_of(self, node: int) -> Start | None:
+        """Return a prompt's new start. One that starts otherwise than the first has none, and stays as it is."""
         draft = self._draft
         pending = []
-        while node != ROOT and node not in self._nodes:
+        while node != ROOT and node not in self._starts:
             pending.append(node)
             node = draft.parents[node]
-        pending.reverse()
-        if node == ROOT:
-            start = pending[: self._segments]
-            text = draft.joined(start)
-            if not text.startswith(self._move.old):
-                return pending[-1]
-            node = start[-1]
-            self._nodes[node] = draft.extend(ROOT, self._move.new + text[len(self._move.old) :])
-            del pending[: self._segments]
-        mended = self._nodes[node]
-        for node in pending:
-            self._nodes[node] = mended = draft.child(mended, draft.segment_of[node], draft.roles[node])
-        return mended
+        if node != ROOT:
+            start = self._starts[node]
+        else:
+            nodes = pending[::-1][: self._segments]
+            text, start = draft.joined(nodes), None
+            if text.startswith(self._move.old) and all(map(draft.text, nodes)):
+                start = Start(nodes[-1], draft.extend(ROOT, self._move.new + text[len(self._move.old) :]))
+            pending = pending[::-1][self._segments - 1 :]  # A node above the start may lead to another one.
+        self._starts.update(dict.fromkeys(pending, start))
+        return start
 
 
 def _example(draft: Draft, request: SentRequest, start: int, block: str, *, count: int) -> str:

@@ -4,6 +4,7 @@ Prompts that are alike but for such values show which *fields* vary. A field is 
 "Current time: ", so that one found in a sample of the prompts can be held in all of them.
 """
 
+import functools
 import itertools
 import random
 import re
@@ -59,7 +60,19 @@ class _Head:
     request: SentRequest
     text: str
     between: list[str]
-    values: list[_Value]  # Only those in the opening.
+    opening: list[tuple[str, list[str]]]  # Each segment's role and parts.
+
+    @functools.cached_property
+    def values(self) -> list[_Value]:
+        """Only those in the opening."""
+        values = []
+        offset = 0
+        for role, parts in self.opening:
+            starts = list(itertools.accumulate(map(len, parts), initial=offset))
+            in_system = role in ("system", "developer")
+            values += [_Value(parts[index], field, starts[index], in_system) for index, field in _fields(parts)]
+            offset = starts[-1]
+        return values
 
 
 def hold_timestamps(draft: Draft, version: Version) -> Version | None:
@@ -123,7 +136,7 @@ def _head(draft: Draft, request: SentRequest, opening_end: int) -> _Head:
     """Read a prompt's opening and a little more."""
     text = ""
     between = [""]
-    values: list[_Value] = []
+    opening = []
     limit = _OPENING_CHARACTERS
     in_opening = True
     for node in draft.path(request.node):
@@ -131,16 +144,14 @@ def _head(draft: Draft, request: SentRequest, opening_end: int) -> _Head:
         parts = split_at_values(segment) if in_opening else [segment]
         between[-1] += parts[0]
         between += parts[2::2]
-        in_system = draft.roles[node] in ("system", "developer")
-        starts = list(itertools.accumulate(map(len, parts), initial=len(text)))
-        values += [_Value(parts[index], field, starts[index], in_system) for index, field in _fields(parts)]
+        opening.append((draft.roles[node], parts))
         text += segment
         if node == opening_end:
             in_opening = False
             limit = len(text) + _LOOK_AHEAD
         if len(text) >= limit:
             break
-    return _Head(request, text, between, values)
+    return _Head(request, text, between, opening)
 
 
 def _fields(parts: Sequence[str]) -> Iterator[tuple[int, _Field]]:
