@@ -153,10 +153,10 @@ def timestamp(stamp, *, each="request", ids=True, plain=False, **where):
     return Planted("timestamp_or_id", *(Log(as_text(log) if plain else log) for log in logs))
 
 
-def fixed_text(faulty, mended, *, count=12, plain=False):
+def fixed_text(faulty, mended, *, count=12, families=3, plain=False):
     """`faulty` and `mended` lay out the first messages, with "|" between two. Capitals stand for fixed blocks.
 
-    F differs by family, of which there are three.
+    F differs by family.
     """
 
     def records(layout):
@@ -166,7 +166,7 @@ def fixed_text(faulty, mended, *, count=12, plain=False):
             fields |= {
                 "A": words("A", 900),
                 "B": words("B", 400),
-                "F": words(("F", number % 3), 1200),
+                "F": words(("F", number % families), 1200),
                 "S": "Be brief.",
             }
             system, *users = (part.format(**fields) for part in layout.split("|"))
@@ -244,6 +244,7 @@ FAULTS = {
     "a profile opens the system message": lambda: fixed_text("{x}\n{A}|{y}", "{A}\n{x}|{y}"),
     "instructions in a later message": lambda: fixed_text("{S}|{x}|{A}", "{S}|{A}|{x}"),
     "instructions in plain text": lambda: fixed_text("{S}|{x}\n{A}", "{S}|{A}\n{x}", plain=True),
+    "many small families": lambda: fixed_text("{S}|{x}\n{F}", "{S}|{F}\n{x}", count=700, families=100),
     "a time in each request": lambda: timestamp("iso"),
     "a time in each request, no session": lambda: timestamp("spelled", ids=False, at=0.5),
     "a time ends the system message": lambda: timestamp("spelled", at=1.0),

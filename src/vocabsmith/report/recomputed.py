@@ -1,7 +1,9 @@
 """What is recomputed and why, as `replay` shows it."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
+from vocabsmith.common.printable import count_of
 from vocabsmith.report.blocks import Block, Section, Table
 from vocabsmith.traffic.diagnosis import result as kinds
 from vocabsmith.traffic.diagnosis.result import Recomputed
@@ -19,24 +21,37 @@ _WORDS = {
 }
 
 
+class _Saving(NamedTuple):
+    tokens: int
+    share: float
+
+    def __str__(self) -> str:
+        if self.tokens < 0:
+            return f"adds {-self.tokens:,} ({-self.share:.1%})"
+        return f"{self.tokens:,} ({self.share:.1%})"
+
+
 def findings(result: ReplayResult) -> list[str]:
     """Return the sentences that lead the report. Their figures are for an ordinary server, which caches replies."""
     causes = result.recomputed
     if not causes:
         return []
-    largest = max(causes, key=lambda cause: cause.tokens_with_cached_outputs)
-    server, tokens, share = "a server that caches replies", largest.tokens_with_cached_outputs, _ordinary_share(causes)
+    server = "on a server that caches replies"
+    savings = [_Saving(cause.tokens_with_cached_outputs, cause.share_with_cached_outputs) for cause in causes]
+    if not _figures_differ(causes) or sum(saving.tokens for saving in savings) <= 0:
+        server = "on this server"
+        savings = [_Saving(cause.tokens, cause.share) for cause in causes]
+    tokens, share = map(sum, zip(*savings, strict=True))
+    opening = (
+        f"{share:.1%} of the prefill {server} ({count_of(tokens, 'token')}) is spent on text that it has seen before"
+    )
+    saving, largest = max(zip(savings, causes, strict=True), key=lambda pair: pair[0])
+    cause, remedy = _words(largest.kind)
     if len(causes) == 1:
-        cause, remedy = _words(largest.kind)
-        return [
-            f"{_amount(tokens, share)} that {server} computes are avoidable, because of {cause}. "
-            f"{_capitalized(remedy)} removes them, with no change to the model."
-        ]
-    total = sum(cause.tokens_with_cached_outputs for cause in causes)
+        return [f"{opening}. The cause is {cause}. {_capitalized(remedy)} saves it, with no change to the model."]
     return [
-        f"{_amount(total, share)} that {server} computes are avoidable, with no change to the model. The largest of "
-        f"{len(causes)} causes is {_words(largest.kind)[0]}: {_words(largest.kind)[1]} removes "
-        f"{largest.share_with_cached_outputs:.1%}{_condition(largest)}."
+        f"{opening}. The largest of {len(causes)} causes is {cause}. {_capitalized(remedy)} saves "
+        f"{saving.share:.1%}{_condition(largest)}, with no change to the model."
     ]
 
 
@@ -45,19 +60,12 @@ def summary(result: ReplayResult) -> list[Block]:
     causes = result.recomputed
     if not causes:
         return []
-    head = ["computed again because of", "tokens saved, replies cached"]
-    rows = [
-        [_words(cause.kind)[0], _saving(cause.tokens_with_cached_outputs, cause.share_with_cached_outputs)]
-        for cause in causes
-    ]
-    if any(
-        (cause.tokens, cause.share) != (cause.tokens_with_cached_outputs, _ordinary_share([cause])) for cause in causes
-    ):
-        head.append("only prompts cached")
+    head = ["computed again because of", "tokens saved"]
+    rows = [[_words(cause.kind)[0], str(_Saving(cause.tokens, cause.share))] for cause in causes]
+    if _figures_differ(causes):
+        head[1:] = ["tokens saved, replies cached", "prompts only"]
         for row, cause in zip(rows, causes, strict=True):
-            row.append(_saving(cause.tokens, cause.share))
-    else:
-        head[1] = "tokens saved"
+            row.insert(1, str(_Saving(cause.tokens_with_cached_outputs, cause.share_with_cached_outputs)))
     blocks: list[Block] = [Table(head, rows)]
     for cause in causes:
         text = f"{_capitalized(_words(cause.kind)[0])}: {cause.example} Remedy: {cause.remedy}"
@@ -84,16 +92,12 @@ def _words(kind: str) -> tuple[str, str]:
     return _WORDS.get(kind, (kind, "its remedy"))  # A result may come from a later version.
 
 
-def _ordinary_share(causes: Sequence[Recomputed]) -> float:
-    return sum(cause.share_with_cached_outputs for cause in causes)
-
-
-def _amount(tokens: int, share: float) -> str:
-    return f"{tokens:,} of the tokens ({share:.1%})"
-
-
-def _saving(tokens: int, share: float) -> str:
-    return f"{tokens:,} ({share:.1%})" if tokens >= 0 else f"adds {-tokens:,} ({-share:.1%})"
+def _figures_differ(causes: Sequence[Recomputed]) -> bool:
+    """Whether caching replies changes a figure. It does not if the named cache keeps them, or the log has none."""
+    return any(
+        (cause.tokens, cause.share) != (cause.tokens_with_cached_outputs, cause.share_with_cached_outputs)
+        for cause in causes
+    )
 
 
 def _condition(cause: Recomputed) -> str:

@@ -1,6 +1,7 @@
 """Short quotations of the traffic for an example, with secrets masked."""
 
 import re
+from collections.abc import Iterable
 
 from vocabsmith.traffic.diagnosis.secrets import secret_spans
 from vocabsmith.traffic.workload.template import TextChange
@@ -9,12 +10,12 @@ MASK = "[masked]"
 LENGTH = 60  # In characters.
 
 # A UUID or a long hexadecimal number may be a key, or may open a session, whatever stands before it.
-_LONG_ID = re.compile(rb"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=[a-f]*\d)[0-9a-f]{16,}")
+_LONG_ID = re.compile(rb"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=[a-f]{0,32}\d)[0-9a-f]{16,}")
 _ERRORS = "surrogatepass"
 
 
-def excerpt(text: str, start: int, stop: int | None = None, *, hidden: tuple[int, int] | None = None) -> str:
-    """Quote a part of a text. The characters in the span `hidden` are masked too.
+def excerpt(text: str, start: int, stop: int | None = None, *, hidden: Iterable[tuple[int, int]] = ()) -> str:
+    """Quote a part of a text. The characters in the `hidden` spans are masked too.
 
     Secrets are found in the whole text, since a part of a key does not look like one.
     """
@@ -26,8 +27,7 @@ def excerpt(text: str, start: int, stop: int | None = None, *, hidden: tuple[int
         return len(text[:position].encode(errors=_ERRORS))
 
     spans = [*secret_spans(data), *(match.span() for match in _LONG_ID.finditer(data))]
-    if hidden:
-        spans.append((in_bytes(hidden[0]), in_bytes(hidden[1])))
+    spans += [(in_bytes(first), in_bytes(last)) for first, last in hidden]
     position, end = in_bytes(start), in_bytes(stop)
     pieces: list[str] = []
     for secret_start, secret_stop in sorted(spans):
@@ -37,12 +37,11 @@ def excerpt(text: str, start: int, stop: int | None = None, *, hidden: tuple[int
             pieces += [data[position:secret_start].decode(errors="replace"), MASK]
         position = secret_stop
     pieces.append(data[position:end].decode(errors="replace"))
-    return quoted("".join(pieces), cut_before=start > 0, cut_after=stop < len(text))
-
-
-def quoted(text: str, *, cut_before: bool = False, cut_after: bool = False) -> str:
-    """Put a text in quotation marks, with an ellipsis at each end at which it was cut."""
-    return f"“{'…' if cut_before else ''}{text}{'…' if cut_after else ''}”"
+    if start > 0:
+        pieces.insert(0, "…")
+    if stop < len(text):
+        pieces.append("…")
+    return f"“{''.join(pieces)}”"
 
 
 def shared_length(first: str, second: str) -> int:

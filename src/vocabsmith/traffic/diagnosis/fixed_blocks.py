@@ -5,7 +5,6 @@ long as all of those texts agree.
 """
 
 import itertools
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -19,7 +18,6 @@ _SHINGLE = 32  # A power of two.
 _MULTIPLIER = 0x9E3779B97F4A7C15
 _SHORTEST = 48  # In characters.
 _LEAST_TEXTS = 3
-_LEAST_SHARE = 0.02
 _MOST_BLOCKS = 256
 _NEARLY_ALL = 0.9
 # What few of the texts have may be a form that their writers filled in. It must be this long in all.
@@ -77,7 +75,7 @@ def _common_blocks(texts: Sequence[str]) -> Iterator[_Block]:
     order = np.argsort(hashes, kind="stable")
     starts, numbers = starts[order], numbers[order]
     _, firsts, counts = np.unique(hashes[order], return_index=True, return_counts=True)
-    is_common = counts >= max(_LEAST_TEXTS, math.ceil(_LEAST_SHARE * len(texts)))
+    is_common = counts >= _LEAST_TEXTS
     firsts, counts = firsts[is_common], counts[is_common]
 
     taken = [bytearray(len(text)) for text in texts]  # By character: 1 if a block has it.

@@ -6,7 +6,7 @@ Only a conversation's first prompt is searched. What comes later, such as a tool
 import itertools
 import random
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ REMEDY = "Put the text that every prompt has first, and the text that varies aft
 _SAMPLE = 256  # Prompts that blocks are found in,
 _SAMPLE_CHARACTERS = 1 << 22  # or fewer if they are long,
 _SMALLEST_SAMPLE = 12  # but no fewer than these.
+_MOST_SAMPLES = 8  # One sample may miss a small family of prompts, so the next is taken from those that are left.
 _LEAST_MOVED = 128  # Characters in a prompt.
 
 
@@ -44,12 +45,8 @@ def move_fixed_text(draft: Draft, version: Version) -> Version | None:
     moved_characters = Counter[str]()
     first_places: dict[str, tuple[SentRequest, int]] = {}
     for conversations in groups.values():
-        blocks = _displaced_blocks(draft, [version.requests[indices[0]] for indices in conversations])
-        for indices in conversations if blocks else ():
+        for indices, move in _moves(draft, version, conversations):
             first = version.requests[indices[0]]
-            move = _move(_first_prompt(draft, first), blocks)
-            if move is None:
-                continue
             mover = _Mover(draft, first, move)
             for index in indices:
                 starts[index] = mover.start_of(version.requests[index].node)
@@ -61,6 +58,21 @@ def move_fixed_text(draft: Draft, version: Version) -> Version | None:
     block = max(moved_characters, key=lambda block: moved_characters[block])
     example = _example(draft, *first_places[block], block, count=moved_characters[block] // len(block))
     return replace(version, before_starts=version, starts=starts, example=example, remedy=REMEDY)
+
+
+def _moves(draft: Draft, version: Version, conversations: list[list[int]]) -> Iterator[tuple[list[int], _Move]]:
+    """Yield each conversation, given as the indices of its requests, that has fixed text to move."""
+    for _ in range(_MOST_SAMPLES):
+        blocks = _displaced_blocks(draft, [version.requests[indices[0]] for indices in conversations])
+        if not blocks:
+            return
+        left = []
+        for indices in conversations:
+            if move := _move(_first_prompt(draft, version.requests[indices[0]]), blocks):
+                yield indices, move
+            else:
+                left.append(indices)
+        conversations = left
 
 
 def _displaced_blocks(draft: Draft, firsts: Sequence[SentRequest]) -> list[str]:

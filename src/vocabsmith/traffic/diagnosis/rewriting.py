@@ -21,6 +21,7 @@ REMEDY = (
 )
 
 _LEAST_MOVED = 24  # Characters. Less than this may come again by chance.
+_LEAST_OF_REPLY = 4
 _SAME_ENDING = 400  # Characters of two prompts' common ending that are looked at.
 
 
@@ -40,6 +41,29 @@ class _Tails(NamedTuple):
         return len(self.before) + len(self.reply) - self.kept
 
 
+class _MovedTexts:
+    """What a template has taken out of a conversation's first prompt, such as the tools, to print it further on.
+
+    In the mended prompts it stays where it was, so it is left out where the template prints it again.
+    """
+
+    def __init__(self, first_prompt: str) -> None:
+        self._first_prompt = first_prompt
+        self._texts: dict[str, str] = {}  # By its first half. The end of a text is not known to the character.
+
+    def note(self, vanished: str) -> None:
+        half = vanished[: max(len(vanished) // 2, _LEAST_MOVED)]
+        if len(half) >= _LEAST_MOVED and half in self._first_prompt:
+            self._texts[half] = vanished
+
+    def left_out_of(self, text: str) -> str:
+        for half, whole in self._texts.items():
+            start = text.find(half)
+            if start >= 0:
+                text = text[:start] + text[start + shared_length(whole, text[start:]) :]
+        return text
+
+
 def only_append(draft: Draft, version: Version) -> Version | None:
     """Return the traffic under a template that only appends, or None if this one does."""
     requests = list(version.requests)
@@ -47,7 +71,7 @@ def only_append(draft: Draft, version: Version) -> Version | None:
     most_lost = 0
     for indices in broken_conversations(version, draft.tree(draft.original)):
         turns = Turns(version)
-        moved: dict[str, None] = {}  # Texts that the template has taken from where they stood, in order.
+        moved = _MovedTexts(draft.joined(draft.path(version.requests[indices[0]].node)))
         for step in turns.steps(indices):
             if step.edited is not None or not _same_preamble(version, step, turns):
                 continue
@@ -93,41 +117,42 @@ def _tails(draft: Draft, earlier: SentRequest, later: SentRequest) -> _Tails:
     return _Tails(draft.joined(reversed(before)), draft.reply(earlier), draft.joined(reversed(after)))
 
 
-def _added_text(draft: Draft, tails: _Tails, moved: dict[str, None]) -> str | None:
-    """Return what a template that only appends would add to the first prompt. None if we cannot tell.
-
-    `moved` has what the template has taken out of the conversation's prompts so far. It stays there in the mended ones,
-    so it is left out where the template prints it again.
-    """
+def _added_text(draft: Draft, tails: _Tails, moved: _MovedTexts) -> str | None:
+    """Return what a template that only appends would add to the first prompt. None if we cannot tell."""
     before, reply, after = tails
-    if after.startswith(before + reply):
-        reply, new = "", after[len(before) :]
-        return new if not moved else tails.reply + _without(moved, new[len(tails.reply) :])
+    if not tails.lost:
+        return reply + moved.left_out_of(after[len(before) + len(reply) :])
     reply_start = len(before) if after.startswith(before) else _end_of_old_prompt(before, after)
     if reply_start is None:
         return None
     kept = shared_length(before, after)
-    vanished = before[kept : kept + max(len(before) - reply_start, 0)]
-    if len(vanished) >= _LEAST_MOVED:
-        moved[vanished] = None
+    moved.note(before[kept : kept + max(len(before) - reply_start, 0)])
     reply_end = _end_of_reply(draft, reply, after, reply_start)
     if reply_end is None:
-        return _without(moved, after[reply_start:])
-    return reply + _without(moved, after[reply_end:])
+        return moved.left_out_of(after[reply_start:])
+    return reply + moved.left_out_of(after[reply_end:])
 
 
 def _end_of_old_prompt(before: str, after: str) -> int | None:
     """Return where the model's last turn starts in a prompt, given the prompt that asked for that turn.
 
-    Both prompts end alike, in "<|im_end|><|im_start|>assistant<think>", say. The turn starts after the last earlier
-    place that has as much of that ending as any, here perhaps all but "<think>".
+    That is after the last place that ends as the old prompt does. But both prompts may end in, say,
+    "<|im_end|><|im_start|>assistant<think>", of which the history repeats only the start. So that is looked for too.
     """
-    ending = after[len(after) - shared_length(before[-_SAME_ENDING:][::-1], after[-_SAME_ENDING:][::-1]) :]
-    first, last = max(shared_length(before, after) - len(ending), 0), len(after) - len(ending)
-    length = bisect.bisect(
-        range(1, len(ending) + 1), False, key=lambda size: after.find(ending[:size], first, last) < 0
-    )
-    return after.rfind(ending[:length], first, last) + length if length else None
+    old_end = before[-_SAME_ENDING:]
+    ending = after[len(after) - shared_length(old_end[::-1], after[-_SAME_ENDING:][::-1]) :]
+    first, last = max(shared_length(before, after) - _SAME_ENDING, 0), len(after) - len(ending)
+    text = after[first:last]
+    anchor = max(_longest_suffix_in(text, old_end), _longest_suffix_in(text[::-1], ending[::-1])[::-1], key=len)
+    if not anchor:
+        return None
+    return max(first + text.rfind(anchor) + len(anchor), shared_length(before, after))
+
+
+def _longest_suffix_in(text: str, wanted: str) -> str:
+    """Return the longest end of `wanted` that is somewhere in the text."""
+    length = bisect.bisect(range(1, len(wanted) + 1), False, key=lambda size: wanted[-size:] not in text)
+    return wanted[len(wanted) - length :]
 
 
 def _end_of_reply(draft: Draft, reply: str, after: str, start: int) -> int | None:
@@ -135,22 +160,13 @@ def _end_of_reply(draft: Draft, reply: str, after: str, start: int) -> int | Non
     *pieces, last = draft.cut(reply)
     has_end_token = draft.border_end(last, 0) == len(last)  # The history may close the turn with another.
     body = "".join(pieces) if has_end_token else reply
-    length = bisect.bisect(range(1, len(body) + 1), False, key=lambda size: after.find(body[-size:], start) < 0)
-    if length < min(len(body), 4) or not length:
+    found = _longest_suffix_in(after[start:], body)
+    if not found or len(found) < min(len(body), _LEAST_OF_REPLY):
         return None
-    end = after.find(body[-length:], start) + length
+    end = after.find(found, start) + len(found)
     if has_end_token:
         return draft.border_end(after, end) or end
     return end
-
-
-def _without(moved: dict[str, None], text: str) -> str:
-    """Return a text less each moved one. Their ends are not known to the character, so most of one is enough."""
-    for piece in moved:
-        start = text.find(piece[: max(len(piece) // 2, _LEAST_MOVED)])
-        if start >= 0:
-            text = text[:start] + text[start + shared_length(piece, text[start:]) :]
-    return text
 
 
 def _example(version: Version, tails: _Tails, step: Step) -> str:

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from vocabsmith.traffic.diagnosis.draft import Draft, Version
-from vocabsmith.traffic.diagnosis.excerpts import excerpt, shared_length
+from vocabsmith.traffic.diagnosis.excerpts import LENGTH, excerpt, shared_length
 from vocabsmith.traffic.diagnosis.values import is_clock_or_date, split_at_values
 from vocabsmith.traffic.workload.prompts import ROOT, SentRequest
 
@@ -27,7 +27,7 @@ _LOOK_AHEAD = 400  # Characters after the opening that are compared too.
 _MOST_FIELDS = 8  # More values than these that differ are data.
 _LEAST_AFTER = 64  # Characters that must be the same again after a field.
 _LABEL_CHARACTERS = 32
-_LONG_ID = 16  # An example masks an id of so many characters.
+_LONG_ID = 8  # An id of so many characters may be a secret, so an example masks it.
 
 # Outside a system message, a short number may be what the user asks about. It counts only with such a label, or none.
 _SHORT_NUMBER = 7
@@ -75,31 +75,35 @@ class _Head:
         return values
 
 
+class _Pair(NamedTuple):
+    """Two prompts, and the values in which they differ before text that they have in common."""
+
+    first: _Head
+    second: _Head
+    varying: list[int]  # Indices of their values.
+    blocked: int  # The characters of that common text.
+
+    @property
+    def field(self) -> _Field:
+        return self.first.values[self.varying[0]].field
+
+
 def hold_timestamps(draft: Draft, version: Version) -> Version | None:
     """Return the traffic with every field that varies held at one value, or None if there is none."""
     heads = sorted(_sample(draft, version), key=lambda head: head.between)
     held: dict[_Field, str] = {}
     longest: dict[_Field, int] = {}
-    examples = []
-    for first, second in itertools.pairwise(heads):
-        varying, blocked = _varying_values(first, second)
-        for index in varying:
-            value, other = first.values[index], second.values[index]
+    pairs = [_compared(first, second) for first, second in itertools.pairwise(heads)]
+    pairs = [pair for pair in pairs if pair.varying]
+    if not pairs:
+        return None
+    for pair in pairs:
+        for index in pair.varying:
+            value, other = pair.first.values[index], pair.second.values[index]
             held.setdefault(value.field, value.text)
             longest[value.field] = max(longest.get(value.field, 0), len(value.text), len(other.text))
-        if varying:
-            examples.append((first, second, varying[0], blocked))
-    if not held:
-        return None
-    weights = Counter[_Field]()
-    for first, _, index, blocked in examples:
-        weights[first.values[index].field] += blocked
-    first, second, index, _ = max(examples, key=lambda example: weights[example[0].values[example[2]].field])
-    if second.request.source.number < first.request.source.number:
-        first, second = second, first
-    example = f"{_quote(first, index, after=40)} is followed by {_quote(second, index, after=0)}."
     requests = _with_values_held(draft, version.requests, held, longest)
-    return replace(version, requests=requests, example=example, remedy=REMEDY, holds_values=True)
+    return replace(version, requests=requests, example=_example(pairs), remedy=REMEDY, holds_values=True)
 
 
 def _sample(draft: Draft, version: Version) -> list[_Head]:
@@ -167,8 +171,8 @@ def _fields(parts: Sequence[str]) -> Iterator[tuple[int, _Field]]:
         before += "0"
 
 
-def _varying_values(first: _Head, second: _Head) -> tuple[list[int], int]:
-    """Return the values that differ in two prompts with enough common text behind them, and that text's length."""
+def _compared(first: _Head, second: _Head) -> _Pair:
+    """Find the values that differ in two prompts, and have enough common text behind them."""
     one_conversation = first.request.conversation == second.request.conversation
     differing: list[int] = []
     runs: list[int] = []  # For each of those: how many characters are the same from it to the next difference.
@@ -191,7 +195,7 @@ def _varying_values(first: _Head, second: _Head) -> tuple[list[int], int]:
         if runs[-1] >= _LEAST_AFTER and sum(runs) >= 2 * own_length:
             break
         del differing[-1], runs[-1]
-    return differing, sum(runs)
+    return _Pair(first, second, differing, sum(runs))
 
 
 def _may_be_the_question(value: _Value) -> bool:
@@ -226,11 +230,22 @@ def _with_values_held(
     return [request._replace(node=nodes[request.node]) for request in requests]
 
 
-def _quote(head: _Head, index: int, *, after: int) -> str:
-    """Quote a value with its label and so many characters after it, and say where it is."""
-    value = head.values[index]
-    stop = value.start + len(value.text)
-    is_long_id = len(value.text) >= _LONG_ID and not is_clock_or_date(value.text)
-    start = value.start - len(value.field.label)
-    quotation = excerpt(head.text, start, stop + after, hidden=(value.start, stop) if is_long_id else None)
+def _example(pairs: Sequence[_Pair]) -> str:
+    """Quote the field that blocks the most text, from the earliest two prompts that show it."""
+    blocked = Counter[_Field]()
+    for pair in pairs:
+        blocked[pair.field] += pair.blocked
+    pair = max(pairs, key=lambda pair: (blocked[pair.field], -pair.first.request.source.number))
+    first, second = _quote(pair.first, pair.varying, after=40), _quote(pair.second, pair.varying, after=0)
+    return f"One prompt has {first}, and another {second}."
+
+
+def _quote(head: _Head, varying: Sequence[int], *, after: int) -> str:
+    """Quote the first of some values with its label and so many characters after it, and say where it is."""
+    values = [head.values[index] for index in varying]
+    ids = [value for value in values if len(value.text) >= _LONG_ID and not is_clock_or_date(value.text)]
+    hidden = [(value.start, value.start + len(value.text)) for value in ids]
+    first = values[0]
+    stop = first.start + min(len(first.text), LENGTH) + after
+    quotation = excerpt(head.text, first.start - len(first.field.label), stop, hidden=hidden)
     return f"{quotation} ({head.request.source.place})"

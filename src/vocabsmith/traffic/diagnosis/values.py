@@ -18,6 +18,7 @@ _LONGEST_NAMES = len("Wednesday, September, ")
 
 _CLOCK_OR_DATE = re.compile(rf"(?:[\d:./+, TZ-]|[AP]M|at|st|nd|rd|th|{_MONTH_OR_DAY})+")
 _HAS_PARTS = re.compile(rf"\d[:/]\d|\d\d[.-]\d\d?[.-]\d|{_MONTH_OR_DAY}")
+_EPOCH = re.compile(r"[12]\d{9}(?:\d{3}|\.\d+)?")  # Seconds or milliseconds since 1970.
 
 
 def split_at_values(text: str) -> list[str]:
@@ -41,4 +42,4 @@ def alike_but_for_values(first: str, second: str) -> bool:
 
 
 def is_clock_or_date(value: str) -> bool:
-    return bool(_CLOCK_OR_DATE.fullmatch(value) and _HAS_PARTS.search(value))
+    return bool(_EPOCH.fullmatch(value) or (_CLOCK_OR_DATE.fullmatch(value) and _HAS_PARTS.search(value)))
