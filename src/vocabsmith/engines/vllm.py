@@ -10,7 +10,7 @@ from vocabsmith.engines.model_checks import ModelLoading
 from vocabsmith.engines.model_config import ModelConfig
 from vocabsmith.engines.versions import VersionRange
 from vocabsmith.engines.vllm_preparation import VllmPreparation
-from vocabsmith.traffic.workload.block_cache import block_hits
+from vocabsmith.traffic.workload.block_pool import block_hits
 from vocabsmith.traffic.workload.caches import BLOCK_POOL
 
 _UNFILLED_BLOCK_LAST = replace(
