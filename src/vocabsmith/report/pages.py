@@ -5,8 +5,6 @@ import io
 import warnings
 
 import jinja2
-import matplotlib.style
-from matplotlib.figure import Figure
 
 from vocabsmith.common.printable import printable
 from vocabsmith.common.results import Result
@@ -47,6 +45,10 @@ def render_page(result: Result) -> str:
 
 def _picture(chart: blocks.Chart) -> str:
     """Draw a chart as SVG, and return it as a data URL. Inside an <img> it can run no script."""
+    # Imported here, since that takes a second and some pages have no chart.
+    import matplotlib.style
+    from matplotlib.figure import Figure
+
     drawn = io.BytesIO()
     with GLOBAL_STATE, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
