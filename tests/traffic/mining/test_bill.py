@@ -133,3 +133,8 @@ def test_a_saving_in_words(saving, words):
 def test_a_released_result_opens_and_is_shown():
     result = deserialize(MineResult, json.loads((ROOT / "tests/stored/patch-1/result.json").read_text()))
     assert f"computes {result.arms[0].fresh_tokens:,} of" in view(result).findings[0]
+
+
+def test_a_hash_only_trace_has_its_own_output_counts():
+    result = replay([{"input_length": 600, "output_length": 52, "hash_ids": [46, 47]}], prices=PRICES)
+    assert (result.decoding.tokens, result.bills[0].total, result.warnings) == (52, 600 * 2 + 52 * 10, ())

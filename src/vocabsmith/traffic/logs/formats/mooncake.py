@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from vocabsmith.traffic.logs.entries import LogEntry
 from vocabsmith.traffic.logs.formats.interface import LogFormat
-from vocabsmith.traffic.logs.model import REQUEST, BadRecord, Record
+from vocabsmith.traffic.logs.model import REQUEST, BadRecord, LoggedUsage, Record
 from vocabsmith.traffic.logs.times import LoggedTime, time_in
+from vocabsmith.traffic.logs.usage import token_count
 
 BLOCK_TOKENS = 512
 TIME_STEPS = 1000  # To a second: its times are milliseconds since the trace began.
@@ -29,6 +30,8 @@ def read(entry: LogEntry) -> Record:
         raise BadRecord(f"has {len(hashes):,} hashes for {length:,} tokens, and each should cover {BLOCK_TOKENS}")
     blocks = [(block_hash, min(BLOCK_TOKENS, length - index * BLOCK_TOKENS)) for index, block_hash in enumerate(hashes)]
     request = replace(entry.request, blocks=blocks)
+    if request.usage is None and (written := token_count(entry.fields.get("output_length"))) is not None:
+        request.usage = LoggedUsage(output_tokens=written)
     if isinstance(request.time, LoggedTime) and request.time.field == "timestamp":
         request.time = time_in("timestamp", entry.fields.get("timestamp"), per_second=TIME_STEPS)
     return Record(fields=entry.fields, request=request, unit=REQUEST)
