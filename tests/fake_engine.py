@@ -47,7 +47,10 @@ class FakeEngine:
                     cached = hit(body, body["prompt"])
                     engine.times.append(time.monotonic())
                     reported = {"cached_tokens": cached} if cached and details else None
-                    self.answer({"usage": {"prompt_tokens": len(body["prompt"]), "prompt_tokens_details": reported}})
+                    usage = {"prompt_tokens": len(body["prompt"]), "completion_tokens": 1}
+                    self.answer({"usage": usage | {"prompt_tokens_details": reported}})
+                elif self.path == "/v1/completions" and body.get("ignore_eos"):
+                    self.answer({"usage": {"completion_tokens": body["max_tokens"]}})
                 elif self.path == "/toy":
                     self.answer({"read": len(body["ids"]), "reused": hit(body, body["ids"])})
                 else:

@@ -176,6 +176,7 @@ def test_a_profile_is_one_that_replay_reads_and_replaces_no_other_file(tmp_path,
         (tmp_path / "mine.json").write_text("{}")
         with pytest.raises(VocabsmithError, match="is no profile of ours"):
             vocabsmith.profile(model, tmp_path / "mine.json", engine="vllm", url=server.url)
+    assert result.decode_ms is not None
     assert len(result.points) == 12 and len({point.cached for point in result.points}) == 4
     assert vocabsmith.replay(AGENT, tokenizer=model, profile=tmp_path / "cost.json").profile.token_ms == result.token_ms
 

@@ -142,6 +142,7 @@ def test_a_running_server_is_measured_by_its_url(tmp_path, model, monkeypatch):
         measured = vocabsmith.profile(model, tmp_path / "profile.json", url=url, trials=1)
     assert (result.longest_prompt, result.arms[1].saving, result.arms[1].mismatches) == (511, 0, 0)
     assert {point.cached for point in measured.points} == {0, 63, 170, 383}
+    assert measured.block_size == 1 and measured.decode_ms is not None
     assert json.loads((tmp_path / "profile.json").read_text())["format_version"] == 1
 
 

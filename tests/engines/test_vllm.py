@@ -119,6 +119,7 @@ def test_abtest_notices_eviction(server, smol, patched_smol):
 def test_a_profile_gives_replay_its_block_size(tmp_path, server, smol):
     result = vocabsmith.profile(smol, tmp_path / "cost.json", engine="vllm", url=str(server.base_url), context=2048)
     assert len(result.points) == 12 and {point.cached for point in result.points} == {0, 192, 640, 1472}
+    assert result.decode_ms is not None
     followed = vocabsmith.replay(AGENT, tokenizer=smol, profile=tmp_path / "cost.json")
     assert (followed.engine.block_size, followed.profile.token_ms) == (64, result.token_ms)
 

@@ -44,6 +44,10 @@ class Client(ABC):
     def complete(self, ids: list[int], salt: str) -> Usage:
         """Ask for one token, and return the server's counts. Requests with different salts should share no cache."""
 
+    def write(self, ids: list[int], salt: str, *, tokens: int) -> Any:
+        """Ask for so many tokens, past any end token. Return the server's count of them, or None if we cannot ask."""
+        return None
+
     def ask_context(self) -> Any:
         """Return the server's own figure for its context, or None if it gives none."""
         return None
@@ -68,6 +72,15 @@ class Client(ABC):
                 "Give a --context that it can hold."
             )
         return Reply(cached=cached, computed=total - cached, seconds=time.perf_counter() - started)
+
+    def seconds_to_write(self, ids: Sequence[int], salt: str, *, tokens: int) -> float | None:
+        """Time a request for so many tokens. Return None unless the server says that it wrote just that many."""
+        started = time.perf_counter()
+        try:
+            written = self.write(list(ids), salt, tokens=tokens)
+        except _WRONG_SHAPE:
+            return None
+        return time.perf_counter() - started if written == tokens else None
 
     def context(self) -> int | None:
         """Return the most tokens that a request may have, its output included, if the server says."""

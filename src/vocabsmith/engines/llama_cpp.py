@@ -28,6 +28,10 @@ class LlamaCppClient(Client):
         timings = self.connection.call("/completion", body)["timings"]
         return Usage(prompt_tokens=timings["prompt_n"] + timings["cache_n"], cached_tokens=timings["cache_n"])
 
+    def write(self, ids: list[int], salt: str, *, tokens: int) -> Any:
+        body = {"prompt": ids, "temperature": 0, "cache_prompt": True, "logit_bias": _WRITE_A_LETTER}
+        return self.connection.call("/completion", body | {"n_predict": tokens})["timings"]["predicted_n"]
+
     def ask_context(self) -> Any:
         return self.connection.call("/props", optional=True)["default_generation_settings"]["n_ctx"]
 

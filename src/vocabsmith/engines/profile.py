@@ -19,6 +19,7 @@ from vocabsmith.traffic.workload.cost import Profile
 
 _CACHED_SHARES = (0, 1 / 8, 1 / 3, 3 / 4)  # Of the longest prompt.
 _FRESH_SHARES = (1 / 128, 1 / 32, 1 / 8)
+_MOST_DECODED = 64
 _POOR_FIT = 0.15
 
 # Of the request, token and attention terms: every choice that has one which grows with the tokens.
@@ -33,6 +34,7 @@ def run_profile(model: Checkpoint, servers: Servers, options: ProfileOptions) ->
     with servers.openers([model], longest_prompt=longest_prompt) as (opener,), opener() as client:
         block_size = probe_block_size(client, engine, token=prompts.first_token, longest_prompt=longest_prompt)
         times = _time_requests(client, prompts, block_size=block_size, trials=options.trials)
+        decode_ms = _time_decoding(client, prompts, trials=options.trials)
 
     lengths = sorted(times)
     cached, fresh = np.array(lengths, float).T
@@ -63,6 +65,7 @@ def run_profile(model: Checkpoint, servers: Servers, options: ProfileOptions) ->
         error=error,
         points=points,
         block_size=block_size,
+        decode_ms=decode_ms,
     )
 
 
@@ -102,6 +105,20 @@ def _time_requests(
                     times[reply.cached, reply.computed].append(1000 * reply.seconds)
                     advance(1)
     return times
+
+
+def _time_decoding(client: Client, prompts: _RandomPrompts, *, trials: int) -> float | None:
+    """Return the milliseconds of an output token: how much longer a cached prompt takes with many than with one."""
+    tokens = min(_MOST_DECODED, prompts.longest // 4)
+    prompt, salt = prompts.make(cached=prompts.longest // 3, fresh=0), new_salt()
+    client.send(prompt, salt)
+    extra_seconds = []
+    for _ in range(trials):
+        with_one, with_many = (client.seconds_to_write(prompt, salt, tokens=count) for count in (1, tokens))
+        if with_one is None or with_many is None or tokens < 2:
+            return None
+        extra_seconds.append(with_many - with_one)
+    return max(1000 * statistics.median(extra_seconds) / (tokens - 1), 0)
 
 
 def fit(cached: Array, fresh: Array, milliseconds: Array) -> tuple[float, float, float]:

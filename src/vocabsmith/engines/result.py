@@ -93,3 +93,4 @@ class ProfileResult(Result):
     error: float  # The root mean square of the fit's relative errors.
     points: tuple[TimingPoint, ...]
     block_size: int | None = None  # As the server showed it. None only in a profile from before it was recorded.
+    decode_ms: float | None = None  # For each output token after the first, with one request at a time.

@@ -22,6 +22,11 @@ class SglangClient(Client):
         counts = self.connection.call("/generate", body)["meta_info"]
         return Usage(prompt_tokens=counts["prompt_tokens"], cached_tokens=counts["cached_tokens"])
 
+    def write(self, ids: list[int], salt: str, *, tokens: int) -> Any:
+        sampling = {"max_new_tokens": tokens, "temperature": 0, "ignore_eos": True}
+        answer = self.connection.call("/generate", {"input_ids": ids, "sampling_params": sampling, "cache_salt": salt})
+        return answer["meta_info"]["completion_tokens"]
+
     def ask_context(self) -> Any:
         return self.connection.call("/v1/models", optional=True)["data"][0]["max_model_len"]
 

@@ -34,6 +34,11 @@ class VllmClient(Client):
         details = usage.get("prompt_tokens_details") or {}
         return Usage(prompt_tokens=usage["prompt_tokens"], cached_tokens=details.get("cached_tokens") or 0)
 
+    def write(self, ids: list[int], salt: str, *, tokens: int) -> Any:
+        body = {"model": self._model_card["id"], "prompt": ids, "temperature": 0, "cache_salt": salt}
+        answer = self.connection.call("/v1/completions", body | {"max_tokens": tokens, "ignore_eos": True})
+        return answer["usage"]["completion_tokens"]
+
     def ask_context(self) -> Any:
         return self._model_card["max_model_len"]
 

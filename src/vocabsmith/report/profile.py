@@ -14,6 +14,11 @@ def view(result: ProfileResult) -> View:
     )
     if result.block_size is not None:
         finding += f" Its cache reuses {count_of(result.block_size, 'token')} at a time."
+    if result.decode_ms is not None:
+        finding += (
+            f" An output token takes {result.decode_ms:.3g} ms with one request at a time. If your server decodes "
+            "many together, divide the file's decode_ms by their number."
+        )
     rows = [
         (f"{point.cached:,}", f"{point.fresh:,}", f"{point.ms:,.1f}", f"{point.fitted_ms:,.1f}")
         for point in result.points
