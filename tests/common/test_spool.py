@@ -3,6 +3,7 @@ import random
 import numpy as np
 import pytest
 
+from vocabsmith import VocabsmithError
 from vocabsmith.common.spool import SpooledIds, SpooledTexts
 
 
@@ -21,3 +22,10 @@ def test_a_spooled_list_is_a_list_whether_or_not_it_has_left_memory(bytes_in_mem
     assert list(texts.lengths) == list(ids.lengths) == [len(text) for text in expected]
     with pytest.raises(IndexError):
         texts[200]
+
+
+def test_a_full_disk_is_named_with_the_remedy(monkeypatch):
+    monkeypatch.setattr("vocabsmith.common.spool._BYTES_IN_MEMORY", 40)
+    monkeypatch.setattr("tempfile.TemporaryFile", lambda **_: open("/dev/full", "r+b"))  # noqa: SIM115
+    with pytest.raises(VocabsmithError, match=r"No space left on device.* Point TMPDIR"):
+        SpooledTexts(["a" * 30, "b" * 30])

@@ -1,14 +1,17 @@
 """Keep a great deal of text or ids at little cost in memory: past a size, it goes to a temporary file with no name."""
 
+import contextlib
 import tempfile
 import weakref
 from abc import abstractmethod
 from array import array
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from vocabsmith.common.errors import VocabsmithError
 
 _BYTES_IN_MEMORY = 1 << 25
 
@@ -20,19 +23,30 @@ class Spool:
 
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        weakref.finalize(self, _close, self._file)
         self.size = 0
 
     def append(self, data: bytes) -> int:
         """Add bytes at the end, and return where they start."""
         start = self.size
-        self._file.seek(start)
-        self.size += self._file.write(data)
+        try:
+            self._file.seek(start)
+            self.size += self._file.write(data)
+            self._file.flush()
+        except OSError as error:
+            raise VocabsmithError(
+                f"the traffic cannot be kept in a temporary file ({error.strerror}). Point TMPDIR at a larger disk."
+            ) from None
         return start
 
     def read(self, start: int, size: int) -> bytes:
         self._file.seek(start)
         return self._file.read(size)
+
+
+def _close(file: IO[bytes]) -> None:
+    with contextlib.suppress(OSError):  # After a full disk, closing tries to write the rest again.
+        file.close()
 
 
 class _SpooledList(Sequence[Item]):

@@ -16,7 +16,7 @@ from vocabsmith.inputs.options import CorpusLike, ReadOptions
 from vocabsmith.inputs.reader import read_source
 from vocabsmith.inputs.reading import Reading
 from vocabsmith.inputs.sources import GivenItems, Source, as_places, find_sources, public_names, stored_bytes
-from vocabsmith.inputs.spool import Spool
+from vocabsmith.inputs.spool import BatchSpool
 from vocabsmith.inputs.streams import open_content
 
 
@@ -60,7 +60,7 @@ class Corpus:
         self._advance: progress.Advance = lambda _: None
         self._first_pass: Iterator[Batch] | None = self._read(self.account)  # None once `batches` has taken it.
         self._opening: list[Batch] = []  # Read ahead from the first pass.
-        self._spool: Spool | None = None
+        self._spool: BatchSpool | None = None
 
     @classmethod
     def of(cls, corpus: CorpusLike, options: ReadOptions, name: str | None = None) -> "Corpus":
@@ -182,7 +182,7 @@ class Corpus:
 
     def _spooling(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         """Yield the batches, and keep each for the next pass."""
-        self._spool = Spool(self.name)
+        self._spool = BatchSpool(self.name)
         for batch in batches:
             self._spool.add(batch)
             yield batch

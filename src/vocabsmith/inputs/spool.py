@@ -10,7 +10,7 @@ from vocabsmith.common.progress import Advance
 from vocabsmith.inputs.batch import Batch
 
 
-class Spool:
+class BatchSpool:
     """A temporary file of batches. Add them all, then read them any number of times, then close it."""
 
     def __init__(self, name: str) -> None:

@@ -21,7 +21,7 @@ from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.printable import byte_size
 from vocabsmith.common.results import Fingerprint, Result, sign
 from vocabsmith.inputs.corpus import Corpus
-from vocabsmith.inputs.spool import Spool
+from vocabsmith.inputs.spool import BatchSpool
 from vocabsmith.inputs.texts import open_texts
 from vocabsmith.languages.auditing.measuring import MeasuredText, compute_row, measure_text
 from vocabsmith.languages.auditing.usage import TokenizerUsage
@@ -164,7 +164,7 @@ def mix_size(samplers: Sequence[Sampler], shares: Sequence[float], wanted: int |
 
 def _draw_layers(
     target: Corpus, base: Corpus, shares: Sequence[float], options: MixingOptions, to_close: ExitStack
-) -> tuple[list[Spool], list[Spool]]:
+) -> tuple[list[BatchSpool], list[BatchSpool]]:
     """Sample both corpora in layers, so that a mix is the first few of each, and an arm counts a layer only once.
 
     At shares of 20% and 70%, the target's layers are 20% and 50% of a mix, and the base's are 30% and 50%.
@@ -174,8 +174,8 @@ def _draw_layers(
     base_sampler = Sampler(base, Scheme(), options.seed)
     total = mix_size([target_sampler, base_sampler], [shares[-1], base_shares[-1]], options.total_bytes)
 
-    def draw(name: str, sampler: Sampler, ascending_shares: Sequence[float]) -> list[Spool]:
-        layers = [to_close.enter_context(closing(Spool(name))) for _ in ascending_shares]
+    def draw(name: str, sampler: Sampler, ascending_shares: Sequence[float]) -> list[BatchSpool]:
+        layers = [to_close.enter_context(closing(BatchSpool(name))) for _ in ascending_shares]
         for batches in sampler.draw_layers([round(total * share) for share in ascending_shares], "Sampling"):
             for layer, batch in zip(layers, batches, strict=True):
                 layer.add(batch)
@@ -192,7 +192,9 @@ def _layers_of_each_mix(target: list[Layer], base: list[Layer]) -> Iterator[tupl
         yield target[: index + 1], base[: len(base) - index]
 
 
-def _describe_mixes(shares: Sequence[float], target_layers: list[Spool], base_layers: list[Spool]) -> list[Mix]:
+def _describe_mixes(
+    shares: Sequence[float], target_layers: list[BatchSpool], base_layers: list[BatchSpool]
+) -> list[Mix]:
     mixes = []
     for share, (of_target, of_base) in zip(shares, _layers_of_each_mix(target_layers, base_layers), strict=True):
         target_bytes = sum(layer.bytes for layer in of_target)
@@ -202,13 +204,13 @@ def _describe_mixes(shares: Sequence[float], target_layers: list[Spool], base_la
 
 
 def _train_arm(
-    arm: str, target_layers: list[Spool], base_layers: list[Spool], options: MixingOptions
+    arm: str, target_layers: list[BatchSpool], base_layers: list[BatchSpool], options: MixingOptions
 ) -> Iterator[dict[str, bytes]]:
     """Train with one arm's pattern on each mix in turn, and yield the tokenizer's files."""
     scheme = Scheme(pattern=ARMS[arm], normalize=options.normalize)
     threads = thread_count(options.threads)
 
-    def count(layers: list[Spool]) -> list[CountTable]:
+    def count(layers: list[BatchSpool]) -> list[CountTable]:
         return [count_pre_tokens(layer.batches(), scheme, line_ends=True, threads=threads) for layer in layers]
 
     for of_target, of_base in _layers_of_each_mix(count(target_layers), count(base_layers)):

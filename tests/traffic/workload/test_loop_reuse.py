@@ -9,7 +9,7 @@ import pytest
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from vocabsmith.traffic.workload.loop_reuse import ReusingTemplate
-from vocabsmith.traffic.workload.template import TextChange
+from vocabsmith.traffic.workload.template import TextDelta
 from vocabsmith.traffic.workload.template_runner import _compile
 
 
@@ -102,7 +102,7 @@ def test_a_change_keeps_the_longest_common_start():
     rng = random.Random(0)
     for _ in range(300):
         before, after = ("".join(rng.choices("aé", [9, 1], k=rng.randrange(20))) for _ in range(2))
-        change = TextChange.between(before, after)
+        change = TextDelta.between(before, after)
         assert change.applied_to(before) == after
         assert not change.added or before[change.kept : change.kept + 1] != change.added[0]
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from vocabsmith.traffic.diagnosis.secrets import secret_spans
-from vocabsmith.traffic.workload.template import TextChange
+from vocabsmith.traffic.workload.template import TextDelta
 
 MASK = "[masked]"
 LENGTH = 60  # In characters.
@@ -46,4 +46,4 @@ def excerpt(text: str, start: int, stop: int | None = None, *, hidden: Iterable[
 
 def shared_length(first: str, second: str) -> int:
     """Return the length of the common prefix of two texts."""
-    return TextChange.between(first, second).kept
+    return TextDelta.between(first, second).kept

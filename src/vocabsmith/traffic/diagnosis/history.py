@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from vocabsmith.traffic.diagnosis.draft import Draft, Version
 from vocabsmith.traffic.diagnosis.excerpts import excerpt, shared_length
-from vocabsmith.traffic.diagnosis.turns import Step, Turns, broken_conversations, opening_length
+from vocabsmith.traffic.diagnosis.turns import Turns, TurnStep, broken_conversations, opening_length
 from vocabsmith.traffic.diagnosis.values import alike_but_for_values
 from vocabsmith.traffic.logs.messages import text_of
 from vocabsmith.traffic.logs.model import Message, Request
@@ -22,7 +22,7 @@ def keep_history(draft: Draft, version: Version) -> Version | None:
     """Return the traffic of a client that only adds to its history, or None if it does so already."""
     tree = draft.tree(draft.original)
     altered: dict[int, Request] = {}
-    worst: tuple[int, Step] | None = None
+    worst: tuple[int, TurnStep] | None = None
     for indices in broken_conversations(version, tree):
         for step in Turns(version).steps(indices):
             if step.edited is None and step.earlier not in altered:
@@ -39,7 +39,7 @@ def keep_history(draft: Draft, version: Version) -> Version | None:
     return replace(version, requests=draft.rendered(version, altered), example=example, remedy=REMEDY)
 
 
-def _appended(mended: Request, earlier: Request, later: Request, step: Step) -> Request:
+def _appended(mended: Request, earlier: Request, later: Request, step: TurnStep) -> Request:
     """Return the later request as the earlier one's mended prompt, its reply, and the messages that are new."""
     reply = earlier.reply or later.history[step.new_from - 1]
     messages = [*mended.messages, reply, *later.history[step.new_from : later.length]]
@@ -71,7 +71,7 @@ def _new_system_lines(before: Message, after: Message) -> str:
     return min(lines, new_text[start : len(new_text) - end], key=len)
 
 
-def _example(version: Version, step: Step) -> str:
+def _example(version: Version, step: TurnStep) -> str:
     earlier, later = version.requests[step.earlier].source, version.requests[step.later].source
     assert step.edited is not None
     before, after = _shown(earlier.history, step.edited), _shown(later.messages, step.edited)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from vocabsmith.traffic.diagnosis.draft import Draft, Version
 from vocabsmith.traffic.diagnosis.excerpts import excerpt, shared_length
-from vocabsmith.traffic.diagnosis.turns import Step, Turns, broken_conversations, opening_length
+from vocabsmith.traffic.diagnosis.turns import Turns, TurnStep, broken_conversations, opening_length
 from vocabsmith.traffic.diagnosis.values import alike_but_for_values
 from vocabsmith.traffic.workload.prompts import ROOT, SentRequest
 
@@ -67,7 +67,7 @@ class _MovedTexts:
 def only_append(draft: Draft, version: Version) -> Version | None:
     """Return the traffic under a template that only appends, or None if this one does."""
     requests = list(version.requests)
-    worst: tuple[_Tails, Step] | None = None
+    worst: tuple[_Tails, TurnStep] | None = None
     most_lost = 0
     for indices in broken_conversations(version, draft.tree(draft.original)):
         turns = Turns(version)
@@ -90,7 +90,7 @@ def only_append(draft: Draft, version: Version) -> Version | None:
     return replace(version, requests=requests, example=_example(version, *worst), remedy=REMEDY)
 
 
-def _same_preamble(version: Version, step: Step, turns: Turns) -> bool:
+def _same_preamble(version: Version, step: TurnStep, turns: Turns) -> bool:
     """Whether two requests have the same tools, settings and opening, so that any change is the template's."""
     earlier, later = version.requests[step.earlier].source, version.requests[step.later].source
     for first, second in (earlier.tools, later.tools), (earlier.variables, later.variables):
@@ -169,7 +169,7 @@ def _end_of_reply(draft: Draft, reply: str, after: str, start: int) -> int | Non
     return end
 
 
-def _example(version: Version, tails: _Tails, step: Step) -> str:
+def _example(version: Version, tails: _Tails, step: TurnStep) -> str:
     start = tails.kept - 20
     earlier, later = version.requests[step.earlier].source, version.requests[step.later].source
     return (

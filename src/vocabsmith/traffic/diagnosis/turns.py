@@ -16,7 +16,7 @@ _RECENT = 16  # An agent may send other requests under the same id between two t
 _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
 
 
-class Step(NamedTuple):
+class TurnStep(NamedTuple):
     """A request that goes on from an earlier one. Both are indices of a version's requests."""
 
     earlier: int
@@ -41,7 +41,7 @@ class Turns:
         self._gists: dict[int, Gist] = {}  # By `id()`.
         self._shapes: dict[int, bytes] = {}
 
-    def steps(self, indices: Sequence[int]) -> Iterator[Step]:
+    def steps(self, indices: Sequence[int]) -> Iterator[TurnStep]:
         """Yield a step for each of a conversation's chat requests that goes on from one of those just before it."""
         chats = [index for index in indices if self._requests[index].source.history]
         for position, later in enumerate(chats):
@@ -50,11 +50,11 @@ class Turns:
             if step := next(filter(None, steps), None):
                 yield step
 
-    def _step(self, earlier_index: int, later_index: int) -> Step | None:
+    def _step(self, earlier_index: int, later_index: int) -> TurnStep | None:
         earlier, later = self._requests[earlier_index].source, self._requests[later_index].source
         if (earlier.model, earlier.tenant) != (later.model, later.tenant):
             return None
-        step = functools.partial(Step, earlier_index, later_index)
+        step = functools.partial(TurnStep, earlier_index, later_index)
         if earlier.history is later.history:
             return step(None, earlier.length + 1) if later.length > earlier.length else None
         edited = self._first_edit(earlier, later)

@@ -11,30 +11,41 @@ from vocabsmith.inputs.lines import TextStream
 from vocabsmith.inputs.parquet import read_parquet
 from vocabsmith.inputs.sources import Source
 from vocabsmith.inputs.streams import Content
+from vocabsmith.traffic.logs.server_lines import is_server_log, read_server_lines
 
 PlacedValue = tuple[str, Any]  # Where a value stands, such as "traces.jsonl, line 812", and the value.
 
 _JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
 LOG_SUFFIXES = (*_JSON_LINES_SUFFIXES, ".json", ".traj", ".parquet")
-_INDENTED_JSON = re.compile(
-    rb'\[\s*\n\s*\{|\{\s*\n\s*"'
-)  # Whatever its name, such a file has no value on its first line.
+# Whatever its name, such a file has no value on its first line.
+_INDENTED_JSON = re.compile(rb'\[\s*\n\s*\{|\{\s*\n\s*"')
 
 
 def read_values(
     source: Source, content: Content, *, head: bytes, encoding: str | None, ledger: Ledger
 ) -> Iterator[PlacedValue]:
-    """Yield the values of a file of Parquet, JSON Lines or JSON. `head` is how its text starts, past any spaces."""
+    """Yield the values of a file of Parquet, JSON Lines, JSON or a server's output.
+
+    `head` is how its text starts, past any spaces.
+    """
     if content.is_parquet():
         for number, row in read_parquet(content):
             yield f"{source.name}, row {number:,}", _without_nulls(row)
         return
     text = TextStream(source.name, content.text_blocks(encoding), ledger)
-    if _is_json_lines(source, head):
+    if is_server_log(head):
+        for number, value in read_server_lines(text):
+            yield text.place(number), value
+    elif _is_json_lines(source, head):
         for number, value in read_json_lines(text):
             yield text.place(number), value
     else:
         yield from _json_values(text)
+
+
+def may_be_a_log(source: Source, head: bytes) -> bool:
+    """Whether a file's name or its start suits a log."""
+    return source.suffix in LOG_SUFFIXES or head.startswith(b"{") or is_server_log(head)
 
 
 def _is_json_lines(source: Source, head: bytes) -> bool:

@@ -16,7 +16,7 @@ from vocabsmith.inputs.streams import open_content
 from vocabsmith.traffic.logs.clock import settle_times
 from vocabsmith.traffic.logs.digests import conversation_digest, trace_hash
 from vocabsmith.traffic.logs.field_map import FieldMap
-from vocabsmith.traffic.logs.files import LOG_SUFFIXES, PlacedValue, read_values
+from vocabsmith.traffic.logs.files import LOG_SUFFIXES, PlacedValue, may_be_a_log, read_values
 from vocabsmith.traffic.logs.linking import link_records
 from vocabsmith.traffic.logs.model import Conversation, Record
 from vocabsmith.traffic.logs.one_model import keep_models
@@ -24,6 +24,7 @@ from vocabsmith.traffic.logs.options import TraceOptions, Traces
 from vocabsmith.traffic.logs.outlines import Outliner
 from vocabsmith.traffic.logs.records import RecordReader
 from vocabsmith.traffic.logs.replies import take_replies
+from vocabsmith.traffic.logs.server_lines import is_server_log
 
 # How much `is_trace` looks at.
 _FILES_SAMPLED = 20
@@ -125,7 +126,7 @@ def is_trace(places: list[PathLike] | Iterator[Any], encoding: str | None) -> bo
             return source.suffix in LOG_SUFFIXES
         with open_content(source) as content:
             head = content.text_head(encoding).lstrip()
-            if source.suffix in LOG_SUFFIXES or head.startswith(b'{"'):
+            if source.suffix in LOG_SUFFIXES or head.startswith(b'{"') or is_server_log(head):
                 values = read_values(source, content, head=head, encoding=encoding, ledger=Ledger(skip_bad=True))
                 if _starts_with_a_record(values):
                     return True
@@ -182,7 +183,7 @@ def _open_files(
 ) -> Iterator[Iterator[PlacedValue]]:
     """Yield each file's values, and enter in `readings` how it is read. A file is open until the next is asked for.
 
-    A file that was only found in a folder is passed over, unless its name or its first character suits a log.
+    A file that was only found in a folder is passed over, unless its name or its start suits a log.
     """
     total_bytes = None
     if all(source.size is not None for source in sources):
@@ -191,7 +192,7 @@ def _open_files(
         for source in sources:
             with open_content(source, advance) as content:
                 head = content.text_head(options.encoding).lstrip()
-                if source.is_discovered and source.suffix not in LOG_SUFFIXES and not head.startswith(b"{"):
+                if source.is_discovered and not may_be_a_log(source, head):
                     ledger.note("file", "not read, not being a trace", source.name)
                     continue
                 readings[source.name] = Reading(

@@ -16,7 +16,7 @@ from vocabsmith.traffic.workload.given_ids import GivenIds
 from vocabsmith.traffic.workload.prompts import Prompts, SentRequest
 from vocabsmith.traffic.workload.render import Renderer
 from vocabsmith.traffic.workload.schedule import Turn, schedule
-from vocabsmith.traffic.workload.template import TemplateFailure, TextChange
+from vocabsmith.traffic.workload.template import TemplateFailure, TextDelta
 
 
 class PromptCollector:
@@ -77,7 +77,7 @@ class PromptCollector:
         prompt = request.plain_prompt
         assert prompt is not None
         if isinstance(prompt, str):
-            node = cutter.add(TextChange.between(cutter.text(), prompt), request)
+            node = cutter.add(TextDelta.between(cutter.text(), prompt), request)
         else:
             node = self._given_ids.add_prompt(prompt, request.place)
         reply = self._add_reply(request.output.load() if request.output else "", request)

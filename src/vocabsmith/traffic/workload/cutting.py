@@ -9,7 +9,7 @@ from vocabsmith.traffic.logs.messages import text_of
 from vocabsmith.traffic.logs.model import Message, Request
 from vocabsmith.traffic.workload.prompts import MARKUP, MIXED, PLAIN_PROMPT, ROOT, Prompts
 from vocabsmith.traffic.workload.render import Renderer
-from vocabsmith.traffic.workload.template import TemplateFailure, TextChange
+from vocabsmith.traffic.workload.template import TemplateFailure, TextDelta
 
 _PLAIN_WORD = re.compile(r"[A-Za-z0-9]{3,}")
 _WORDS_TO_FIND = 4
@@ -40,12 +40,12 @@ class ConversationCutter:
         """Return the last prompt."""
         return "".join(self._texts)
 
-    def add(self, change: TextChange, request: Request) -> int:
+    def add(self, change: TextDelta, request: Request) -> int:
         """Add a request's prompt, given as a change from the last one, and return its node."""
         start = self._start_for(change, request)
         if start != self._start:  # No node of the last prompt stands.
             self._start = start
-            change = TextChange(0, change.applied_to(self.text()))
+            change = TextDelta(0, change.applied_to(self.text()))
         first = self._first_changed_segment(change.kept)
         offset = self._starts[first] if self._starts else 0
         tail = "".join(self._texts[first:])[: change.kept - offset] + change.added
@@ -62,7 +62,7 @@ class ConversationCutter:
             self._nodes.append(node)
         return node
 
-    def _start_for(self, change: TextChange, request: Request) -> str:
+    def _start_for(self, change: TextDelta, request: Request) -> str:
         """Return the tokens that the engine puts before a prompt: by default, only before one that is plain text.
 
         A text that has them already is a chat request as an engine logged it.

@@ -8,7 +8,7 @@ from vocabsmith.inputs.batch import Ledger
 from vocabsmith.traffic.logs.model import Message, Request
 from vocabsmith.traffic.logs.pool import StoredMessage, loaded
 from vocabsmith.traffic.workload.preparation import MakePreparation, Preparation, PreparedMessage, PreparedRequest
-from vocabsmith.traffic.workload.template import Template, TemplateCall, TemplateFailure, TextChange, Variables
+from vocabsmith.traffic.workload.template import Template, TemplateCall, TemplateFailure, TextDelta, Variables
 from vocabsmith.traffic.workload.template_traits import ANSWER, QUESTION, TOOL, TemplateTraits
 
 # The template's process is sent requests in batches. One ends at so many, or at so many bytes of new messages.
@@ -19,7 +19,7 @@ _BATCH_BYTES = 1 << 23
 class Rendered(NamedTuple):
     """One request of a run of them."""
 
-    prompt: TextChange  # From the prompt of the last request that did not fail.
+    prompt: TextDelta  # From the prompt of the last request that did not fail.
     reply: str  # The text by which its reply lengthens the prompt. Empty if that is not known.
 
 
@@ -114,7 +114,7 @@ class Renderer:
 
     def _prompts(
         self, requests: Sequence[Request], prepared: Sequence[PreparedRequest]
-    ) -> list[TextChange | TemplateFailure]:
+    ) -> list[TextDelta | TemplateFailure]:
         """Run the template on a batch. If it fails on some, run it again with those in their second form."""
         calls = [request.call for request in prepared]
         answers = self._template.render_in_turn(calls)
@@ -142,7 +142,7 @@ class Renderer:
         for (index, call), answer in zip(
             calls.items(), self._template.render_in_turn(list(calls.values())), strict=True
         ):
-            if isinstance(answer, TextChange):
+            if isinstance(answer, TextDelta):
                 text = answer.applied_to(text)
                 prompt = self._prompt_before_reply(call)
                 if text.startswith(prompt):

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 from vocabsmith.common import limits
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.traffic.logs.model import Message
 
+Message = Mapping[str, Any]  # As in `logs.model`. That imports NumPy, which the template's process has no use for.
 Variables = Mapping[str, Any] | None
 
 SECONDS = 10.0  # Of processor time, for one request.
@@ -53,14 +53,14 @@ class TemplateCall(NamedTuple):
     prefill: str = ""  # Follows what the template prints. Some engines continue a message in this way.
 
 
-class TextChange(NamedTuple):
+class TextDelta(NamedTuple):
     """A text, told by how it differs from the one before: so many of that one's characters, and then others."""
 
     kept: int
     added: str
 
     @classmethod
-    def between(cls, before: str, after: str) -> "TextChange":
+    def between(cls, before: str, after: str) -> "TextDelta":
         """Return the change that keeps the most. From "abc" to "abde" it keeps 2, and adds "de"."""
         kept, most = 0, min(len(before), len(after))
         if after.startswith(before):
@@ -113,7 +113,7 @@ class Template:
             raise answer
         return answer.added
 
-    def render_in_turn(self, calls: Sequence[TemplateCall]) -> list[TextChange | TemplateFailure]:
+    def render_in_turn(self, calls: Sequence[TemplateCall]) -> list[TextDelta | TemplateFailure]:
         """Return each call's text as a change from the last one that did not fail. The first is a change from "".
 
         A message that several calls hold is sent to the process once.
@@ -130,7 +130,7 @@ class Template:
             self._process.stdin.write(len(data).to_bytes(LENGTH_BYTES) + data)
             self._process.stdin.flush()
 
-    def _answer(self) -> TextChange | TemplateFailure:
+    def _answer(self) -> TextDelta | TemplateFailure:
         """Read the next answer of the process."""
         header = self._process.stdout.read(ANSWER_HEADER.size)
         if len(header) < ANSWER_HEADER.size:
@@ -141,7 +141,7 @@ class Template:
             raise self._unusable(_cause_of_death(self._process.wait()))
         text = data.decode(errors="surrogatepass")
         if status == DONE:
-            return TextChange(kept, text)
+            return TextDelta(kept, text)
         if status == FAILED:
             return TemplateFailure(text)
         raise self._unusable(text)

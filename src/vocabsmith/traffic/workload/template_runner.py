@@ -25,7 +25,7 @@ from vocabsmith.traffic.workload.template import (
     REFUSED,
     TemplateCall,
     TemplateFailure,
-    TextChange,
+    TextDelta,
 )
 
 _MEMORY = 1 << 30
@@ -102,7 +102,7 @@ def serve() -> None:
                 if len(text) > longest_prompt:
                     _reply(REFUSED, f"prints a prompt {over(longest_prompt)}")
                     return
-                change = TextChange.between(previous, text)
+                change = TextDelta.between(previous, text)
                 _reply(DONE, change.added, kept=change.kept)
                 previous = text
             except MemoryError:

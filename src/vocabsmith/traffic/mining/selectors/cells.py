@@ -35,6 +35,7 @@ def build_cells(traffic: TrafficIndex) -> Array:
     del weights
     np.add.at(cells["opens"], starts, np.uint8(1))
     cells["opens"][0] = max(cells["opens"][0], 1)  # The kernel's walk back to a token's start must end.
+    cells["opened"][1:] = np.cumsum(cells["opens"][:-1], dtype=np.int32)
 
     kinds = _token_kinds(traffic, lengths)
     _price_cuts(cells, traffic, kinds)

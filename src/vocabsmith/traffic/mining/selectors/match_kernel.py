@@ -12,7 +12,8 @@ from vocabsmith.traffic.mining.search import TextIndex, count_up_to, find_places
 CELL = np.dtype(
     [
         ("weight", "i4"),  # How often this byte is computed.
-        ("opens", "u1"),  # How many base tokens start here.
+        ("opened", "i4"),  # How many base tokens start before it,
+        ("opens", "u1"),  # and how many here.
         ("head", "i1"),  # Inside a token: the tokens that its part before this byte takes,
         ("tail", "i1"),  # and those that its part from this byte on takes.
         ("longest", "u1"),  # The longest chosen literal that stands here, used or not.
@@ -24,6 +25,7 @@ OWNER = np.dtype([("trial", "i8"), ("gain", "i8")])
 TRIAL = np.dtype(
     [
         ("number", "i8"),
+        ("chosen", "i8"),  # How many literals have been chosen.
         ("owner_squares", "f8"),  # The sum of the squares of each conversation's gain in segments of its own,
         ("shared_squares", "f8"),  # and what the gain in shared segments adds to that sum.
         ("worth", "f8"),
@@ -187,7 +189,11 @@ def _tokens_removed(state: MatchState, places: Array, length: int, keep: int) ->
         if place >= state.segment_stops[segment]:
             _credit(state, segment, segment_gain)
             segment, segment_gain = count_up_to(state.segment_stops, place, segment), 0
-        gain = (_old_tokens(cells, start, done) - new_tokens) * cells[place].weight
+        if state.trial[0].chosen:
+            old_tokens = _old_tokens(cells, start, done)
+        else:  # Most candidates are weighed only before the first pick.
+            old_tokens = cells[done].opened - cells[start].opened
+        gain = (old_tokens - new_tokens) * cells[place].weight
         total, segment_gain = total + gain, segment_gain + gain
         if keep:
             _keep(cells, start, done, places, index, length)
@@ -204,6 +210,8 @@ def _try(state: MatchState, places: Array, length: int, keep: int) -> int:
     """
     trial = state.trial[0]
     trial.number += 1
+    if keep:
+        trial.chosen += 1
     trial.owner_squares = trial.shared_squares = trial.worth = 0
     gain = _tokens_removed(state, places, length, keep) - _hits_lost(state.replies, places, keep)
     if gain > 0:

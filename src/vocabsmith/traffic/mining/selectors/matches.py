@@ -58,6 +58,7 @@ class Matches:
         """Forget every literal that was chosen."""
         self._state.cells["longest"] = 0
         self._state.cells["inside"] = 0
+        self._state.trial["chosen"] = 0
         self._state.replies.hits_until[:] = self._all_hits_until
 
     def _try(self, literal: str, *, keep: bool) -> int:
