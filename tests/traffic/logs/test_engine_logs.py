@@ -128,7 +128,8 @@ def test_a_file_that_only_quotes_a_server_is_no_servers_log(text):
     [
         "INFO 01-05 10:00:00 logger.py:37] ",
         "INFO 01-05 10:00:00 [logger.py:39] ",
-        "\x1b[0;36m(APIServer pid=1)\x1b[0;0m \x1b[32mINFO\x1b[0m \x1b[90m01-05 10:00:00\x1b[0m \x1b[90m[a.py:1]\x1b[0m ",
+        "\x1b[0;36m(APIServer pid=1)\x1b[0;0m \x1b[32mINFO\x1b[0m \x1b[90m01-05 10:00:00\x1b[0m "
+        "\x1b[90m[a.py:1]\x1b[0m ",
         "2026-01-05T10:00:00.1Z stdout F (APIServer pid=1) DEBUG 01-05 10:00:00 [entrypoints/.../logger.py:56] ",
     ],
 )
