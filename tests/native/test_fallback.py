@@ -135,6 +135,7 @@ def call_every_kernel(folder, chat):
         vocabsmith.mine(AGENT, tokenizer=chat, budget=4, report=False),
         vocabsmith.mine(AGENT, tokenizer=chat, budget=4, selector="uniform", report=False),
         vocabsmith.replay(AGENT, tokenizer=chat, engine="vllm", capacity=4096, report=False),
+        vocabsmith.replay(AGENT, tokenizer=chat, engine="sglang", capacity=4096, report=False),
     ]
     parts = CountTable.of({word.encode(): 1 for word in prose(20)}).parts(3)
     ids = [array.tolist() for array in load_tokenizer(chat).id_arrays(prose(2000))]
