@@ -1,5 +1,6 @@
 """The logs of vLLM and SGLang give each request once, with the prompt that the engine saw."""
 
+import gzip
 import json
 import random
 from pathlib import Path
@@ -15,7 +16,7 @@ from vocabsmith.inputs.lines import TextStream
 from vocabsmith.traffic.logs.model import BadRecord
 from vocabsmith.traffic.logs.options import TraceOptions
 from vocabsmith.traffic.logs.python_reprs import read_repr
-from vocabsmith.traffic.logs.reader import read_trace
+from vocabsmith.traffic.logs.reader import is_trace, read_trace
 from vocabsmith.traffic.logs.server_lines import is_server_log, read_server_lines
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -25,8 +26,8 @@ REPLY_TEXT = "I get it is bacter."
 
 
 def values_of(lines, *, skip_bad=False):
-    text = TextStream("server.log", ["\n".join(lines).encode()], Ledger(skip_bad))
-    return [value for _, value in read_server_lines(text)]
+    data = "\n".join(lines).encode()
+    return [value for _, value in read_server_lines(TextStream("server.log", [data], Ledger(skip_bad)), data)]
 
 
 def read(log, **options):
@@ -177,6 +178,28 @@ def test_a_damaged_line_is_read_or_refused_cleanly(name):
             assert requests_of(read(values_of(lines)))
         except VocabsmithError as error:
             assert str(error).startswith(("server.log, line", "the iterable"))
+
+
+@pytest.mark.parametrize(
+    ("lines", "flag"),
+    [
+        (VLLM_LINES[:2], "--enable-log-requests"),
+        (["[2026-01-05 10:00:00] Prefill batch, #new-seq: 1, #new-token: 9"], "--log-requests-level 3"),
+    ],
+)
+def test_a_log_without_requests_names_the_flag_that_logs_them(tmp_path, lines, flag):
+    quiet = write_lines(tmp_path / "quiet.log", lines)
+    with pytest.raises(VocabsmithError, match=f"1 server log had no line about a request; .*{flag}"):
+        read(quiet)
+    assert has_warning(read([quiet, SAMPLES / "vllm.log"]), flag)
+
+
+@pytest.mark.parametrize("name", ["vllm.log", "sglang-text.log", "sglang-json.log"])
+def test_a_servers_file_is_found_in_a_folder_and_may_be_compressed(tmp_path, name):
+    data = (SAMPLES / name).read_bytes()
+    (tmp_path / "server.out.1.gz").write_bytes(gzip.compress(data))
+    assert exchanges(read(tmp_path)) == exchanges(read(values_of(data.decode().splitlines())))
+    assert is_trace([tmp_path], encoding=None)
 
 
 # vLLM.

@@ -34,7 +34,7 @@ def read_values(
         return
     text = TextStream(source.name, content.text_blocks(encoding), ledger)
     if is_server_log(head):
-        for number, value in read_server_lines(text):
+        for number, value in read_server_lines(text, head):
             yield text.place(number), value
     elif _is_json_lines(source, head):
         for number, value in read_json_lines(text):

@@ -16,7 +16,7 @@ _NUMBERS = re.compile(r"\[[0-9, ]*+\]")
 _OPENING = re.compile(r"[\[{]|([\w.]*+)\(")
 _CLOSING = {"[": "]", "{": "}", "(": ")"}
 _KEYWORD = re.compile(r"(\w++)=")
-_OTHER = re.compile(r"<[^<>]*+>|[^,:'\"()\[\]{}]++")  # None, a number, or such as <Modality.IMAGE: 1>.
+_OTHER = re.compile(r"<[^<>]*+>|\s*+[^\s,:'\"()\[\]{}]++")  # None, a number, or such as <Modality.IMAGE: 1>.
 _SEPARATOR = re.compile(r"\s*+,?\s*+")
 _CONSTANTS = {"None": None, "True": True, "False": False}
 _GAP = f" {CUT} "

@@ -147,7 +147,7 @@ def _read_records(
     if any(records_by_file):
         reader.field_map.check_all_found(name)
         return records_by_file
-    problem, remedy = "holds no conversations", "Give a trace."
+    problem, remedy = "holds no conversations", "Give a log of requests, or a file of conversations."
     if reader.left_out:
         problem, remedy = "every record was left out", "Give a log with the whole text of requests that were served."
     raise VocabsmithError(" ".join([f"{name}: {problem}.", *notes, *ledger.warnings(), remedy]))

@@ -13,9 +13,10 @@ from vocabsmith.traffic.logs.model import BadRecord
 from vocabsmith.traffic.logs.python_reprs import read_repr
 
 # The start of each message of vLLM's that we read. The arguments say whether prompts are cut.
+_VLLM_ARGUMENTS = ("args: ", "non-default args: ")
 VLLM_MESSAGE = re.compile(
-    r"Received request .+?: (prompt|params): |Request .+? (details: prompt|JSON body): |Generated response "
-    r"|(non-default )?args: "
+    r"Received request .+?: (prompt|params): |Request .+? (details: prompt|JSON body): |Generated response |"
+    + "|".join(_VLLM_ARGUMENTS)
 )
 
 # Before an engine's own prefix there may be a process's name, or that of a container, but no quoted text.
@@ -28,12 +29,18 @@ _SGLANG_EVENTS = {"Receive: obj=": "request.received", "Finish: obj=": "request.
 _SGLANG_FIELD = re.compile(r", (\w+)=")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
-_SIGNS = (
-    _LEAD + _VLLM_PREFIX,
-    _LEAD
-    + _SGLANG_PREFIX
-    + r'(?:server_args=|Receive: |Receive OpenAI: |Finish: |(?:Prefill|Decode) batch|{"timestamp)',
-    r'{"asctime": "[^"]*", "levelname": "\w+", "name": "vllm[."]',
+# For each engine: the starts of lines that only it writes, and what makes it log requests.
+_SGLANG_MESSAGE = r'(?:server_args=|Receive: |Receive OpenAI: |Finish: |(?:Prefill|Decode) batch|{"timestamp)'
+_VLLM_JSON = r'{"asctime": "[^"]*", "levelname": "\w+", "name": "vllm[."]'
+_ENGINES = (
+    (
+        re.compile(f"^(?:{_LEAD}{_VLLM_PREFIX}|{_VLLM_JSON})", re.MULTILINE),
+        "start vLLM with VLLM_LOGGING_LEVEL=DEBUG, --enable-log-requests and --enable-log-outputs",
+    ),
+    (
+        re.compile(f"^{_LEAD}{_SGLANG_PREFIX}{_SGLANG_MESSAGE}", re.MULTILINE),
+        "start SGLang with --log-requests and --log-requests-level 3",
+    ),
 )
 _YEAR = 2024  # vLLM logs none. This one has a 29 February.
 _YEARS_BETWEEN = {("12", "01"): 1, ("01", "12"): -1}  # By month. The lines of two processes may be out of order.
@@ -41,12 +48,26 @@ _YEARS_BETWEEN = {("12", "01"): 1, ("01", "12"): -1}  # By month. The lines of t
 
 def is_server_log(head: bytes) -> bool:
     """Whether the start of a file has a line that vLLM or SGLang wrote."""
-    text = _COLOUR.sub("", head.decode(errors="replace"))
-    return any(re.search(f"(?m)^{sign}", text) for sign in _SIGNS)
+    return _how_to_log_requests(head) is not None
 
 
-def read_server_lines(text: TextStream) -> Iterator[tuple[int, Any]]:
+def read_server_lines(text: TextStream, head: bytes) -> Iterator[tuple[int, Any]]:
     """Yield a value for each line about a request, with the line's number. All other lines are passed over."""
+    has_requests = False
+    for number, value in _values(text):
+        has_requests |= not str(value.get("message")).startswith(_VLLM_ARGUMENTS)
+        yield number, value
+    if not has_requests:
+        text.ledger.note("server log", f"had no line about a request; {_how_to_log_requests(head)}", text.name)
+
+
+def _how_to_log_requests(head: bytes) -> str | None:
+    """Return the advice for the engine that wrote the start of a file, or None if none did."""
+    text = _COLOUR.sub("", head.decode(errors="replace"))
+    return next((advice for sign, advice in _ENGINES if sign.search(text)), None)
+
+
+def _values(text: TextStream) -> Iterator[tuple[int, dict[str, Any]]]:
     year, last_month = _YEAR, ""
     for number, raw_line in numbered_lines(text):
         line = raw_line.decode()

@@ -30,7 +30,7 @@ _LONG_OUTPUT = "over the session's `truncation_policy`, counted whole, though Co
 
 
 @dataclass
-class _Reply:
+class _OpenReply:
     """A reply whose items are still coming."""
 
     request: Request  # Without its prompt.
@@ -52,7 +52,7 @@ class Rollout:
         self._first_own_ordinal = 0
         self._output_limit: int | None = None  # In bytes.
 
-        self._reply: _Reply | None = None
+        self._reply: _OpenReply | None = None
         self._turn_starts: list[int] = []  # Where each of the user's own messages stands in the thread.
         self._is_waiting = False  # Whether Codex has sent the thread, and the log has no reply to it yet.
         self._calls: list[Request] = []
@@ -141,7 +141,7 @@ class Rollout:
             stored_messages(line, messages)  # So that an error names this line.
             if self._reply is None:
                 is_inherited = (token_count(line.outer.get("ordinal")) or 0) < self._first_own_ordinal
-                self._reply = _Reply(replace(self._next, place=line.request.place), is_inherited)
+                self._reply = _OpenReply(replace(self._next, place=line.request.place), is_inherited)
             self._reply.pieces += messages
             return
         if not messages:
