@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from vocabsmith.common.errors import VocabsmithError
 
 _BYTES_IN_MEMORY = 1 << 25
+_BYTES_A_WRITE = 1 << 20
 
 Item = TypeVar("Item")
 
@@ -22,26 +23,44 @@ class Spool:
     """Bytes that are only appended to, and read back by position. They are gone once this object is."""
 
     def __init__(self) -> None:
-        self._file = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
-        weakref.finalize(self, _close, self._file)
+        self._file: IO[bytes] | None = None
+        self._written = 0  # So many bytes are in the file, and the rest in `_recent`.
+        self._recent = bytearray()
+        self._most_recent = _BYTES_IN_MEMORY
         self.size = 0
 
     def append(self, data: bytes) -> int:
         """Add bytes at the end, and return where they start."""
         start = self.size
+        self._recent += data
+        self.size += len(data)
+        if len(self._recent) > self._most_recent:
+            self._write_recent()
+        return start
+
+    def read(self, start: int, size: int) -> bytes:
+        """Return the bytes of one `append`, or a part of them."""
+        if self._file is None or start >= self._written:
+            start -= self._written
+            return bytes(self._recent[start : start + size])
+        self._file.seek(start)
+        return self._file.read(size)
+
+    def _write_recent(self) -> None:
         try:
-            self._file.seek(start)
-            self.size += self._file.write(data)
+            if self._file is None:
+                self._file = tempfile.TemporaryFile()  # noqa: SIM115
+                weakref.finalize(self, _close, self._file)
+            self._file.seek(self._written)
+            self._file.write(self._recent)
             self._file.flush()
         except OSError as error:
             raise VocabsmithError(
                 f"the traffic cannot be kept in a temporary file ({error.strerror}). Point TMPDIR at a larger disk."
             ) from None
-        return start
-
-    def read(self, start: int, size: int) -> bytes:
-        self._file.seek(start)
-        return self._file.read(size)
+        self._written = self.size
+        self._recent = bytearray()
+        self._most_recent = min(_BYTES_A_WRITE, _BYTES_IN_MEMORY)
 
 
 def _close(file: IO[bytes]) -> None:
@@ -77,7 +96,7 @@ class _SpooledList(Sequence[Item]):
         return len(self.lengths)
 
     def __getitem__(self, index: Any) -> Any:
-        index = range(len(self))[index]  # This checks it, and resolves a slice or a negative one.
+        index = range(len(self.lengths))[index]  # This checks it, and resolves a slice or a negative one.
         if isinstance(index, range):
             return [self[number] for number in index]
         start = self._starts[index]

@@ -115,16 +115,16 @@ def test_a_turn_hands_the_template_the_very_objects_of_the_turn_before(preparati
         template = Template("t", {"default": source}, {})
         renderer = Renderer(template, trace.ledger, preparation=preparation)
         batches = []
-        template.render_in_turn = functools.partial(_recorded, template.render_in_turn, batches)
-        list(renderer.render_in_turn(trace.conversations[0].requests))
+        template.start = functools.partial(_recorded, template.start, batches)
+        list(renderer.render_runs([trace.conversations[0].requests]))
         first, second = next(batch for batch in batches if len(batch) == 2)
         assert first.tools is second.tools
         assert all(old is new for old, new in zip(first.messages, second.messages, strict=False))
 
 
-def _recorded(render_in_turn, batches, calls):
-    batches.append(calls)
-    return render_in_turn(calls)
+def _recorded(start, batches, *runs):
+    batches.extend(runs)
+    return start(*runs)
 
 
 def test_a_last_result_is_kept_only_for_the_same_objects():

@@ -14,7 +14,7 @@ from vocabsmith.traffic.workload.borders import start_tokens
 from vocabsmith.traffic.workload.cutting import ConversationCutter
 from vocabsmith.traffic.workload.given_ids import GivenIds
 from vocabsmith.traffic.workload.prompts import Prompts, SentRequest
-from vocabsmith.traffic.workload.render import Renderer
+from vocabsmith.traffic.workload.render import Rendered, Renderer
 from vocabsmith.traffic.workload.schedule import Turn, schedule
 from vocabsmith.traffic.workload.template import TemplateFailure, TextDelta
 
@@ -34,9 +34,11 @@ class PromptCollector:
         """Return the prompts of these conversations, in the order in which the engine gets them."""
         sent: dict[Turn, SentRequest] = {}
         total = sum(len(conversation.requests) for conversation in conversations)
+        chat_runs = (run for conversation in conversations for run in _runs(conversation) if run[0].plain is None)
+        rendered = self._renderer.render_runs(chat_runs)
         with progress.task("Rendering", total, "requests") as advance:
             for number, conversation in enumerate(conversations):
-                for index, request in enumerate(self._add_conversation(conversation, number)):
+                for index, request in enumerate(self._add_conversation(conversation, number, rendered)):
                     if request is not None:
                         sent[Turn(number, index)] = request
                 advance(len(conversation.requests))
@@ -49,28 +51,33 @@ class PromptCollector:
         prompts.conversations = len(conversations)
         return prompts
 
-    def _add_conversation(self, conversation: Conversation, number: int) -> Iterator[SentRequest | None]:
-        """Add each request of a conversation, and yield it. One that the template fails on is None."""
-        cutter = ConversationCutter(
-            self._prompts, self._renderer, self._borders, self._ledger, start_tokens=self._start_tokens
-        )
-        for is_chat, run in itertools.groupby(conversation.requests, key=lambda request: request.plain is None):
-            requests = list(run)
-            if not is_chat:
-                yield from (self._add_plain(request, number, cutter) for request in requests)
+    def _add_conversation(
+        self, conversation: Conversation, number: int, rendered: Iterator[Rendered | TemplateFailure]
+    ) -> Iterator[SentRequest | None]:
+        """Add each request of a conversation, and yield it. One that the template fails on is None.
+
+        `rendered` gives its chat requests next.
+        """
+        cutter = ConversationCutter(self._prompts, self._borders, self._ledger, start_tokens=self._start_tokens)
+        for request in conversation.requests:
+            if request.plain is not None:
+                yield self._add_plain(request, number, cutter)
                 continue
-            for request, rendered in zip(requests, self._renderer.render_in_turn(requests), strict=True):
-                try:
-                    if isinstance(rendered, TemplateFailure):
-                        raise rendered
-                    node = cutter.add(rendered.prompt, request)
-                except TemplateFailure as failure:
-                    problem = f"the chat template fails on it ({failure})"
-                    self._ledger.bad_record(request.place, problem, "Give another --chat-template")
-                    yield None
-                else:
-                    reply = self._add_reply(_up_to_last_border(rendered.reply, self._borders), request)
-                    yield SentRequest(number, request, node, reply)
+            try:
+                yield self._add_chat(request, next(rendered), number, cutter)
+            except TemplateFailure as failure:
+                problem = f"the chat template fails on it ({failure})"
+                self._ledger.bad_record(request.place, problem, "Give another --chat-template")
+                yield None
+
+    def _add_chat(
+        self, request: Request, rendered: Rendered | TemplateFailure, conversation: int, cutter: ConversationCutter
+    ) -> SentRequest:
+        if isinstance(rendered, TemplateFailure):
+            raise rendered
+        node = cutter.add(rendered.prompt, request, rendered.messages)
+        reply = self._add_reply(_up_to_last_border(rendered.reply, self._borders), request)
+        return SentRequest(conversation, request, node, reply)
 
     def _add_plain(self, request: Request, conversation: int, cutter: ConversationCutter) -> SentRequest:
         """Add a request whose prompt is text or token ids."""
@@ -94,6 +101,11 @@ class PromptCollector:
     @functools.cached_property
     def _given_ids(self) -> GivenIds:
         return GivenIds(self._prompts, self._base, self._borders, self._ledger)
+
+
+def _runs(conversation: Conversation) -> list[list[Request]]:
+    """Return a conversation's requests in runs, of chat requests and of plain prompts by turns."""
+    return [list(run) for _, run in itertools.groupby(conversation.requests, key=lambda request: request.plain is None)]
 
 
 def _up_to_last_border(reply: str, borders: re.Pattern[str]) -> str:

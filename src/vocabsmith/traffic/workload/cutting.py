@@ -8,7 +8,7 @@ from vocabsmith.inputs.batch import Ledger
 from vocabsmith.traffic.logs.messages import text_of
 from vocabsmith.traffic.logs.model import Message, Request
 from vocabsmith.traffic.workload.prompts import MARKUP, MIXED, PLAIN_PROMPT, ROOT, Prompts
-from vocabsmith.traffic.workload.render import Renderer
+from vocabsmith.traffic.workload.render import BatchMessages
 from vocabsmith.traffic.workload.template import TemplateFailure, TextDelta
 
 _PLAIN_WORD = re.compile(r"[A-Za-z0-9]{3,}")
@@ -18,12 +18,9 @@ _WORDS_TO_FIND = 4
 class ConversationCutter:
     """Adds the prompts of one conversation to the tree of segments, one at a time."""
 
-    def __init__(
-        self, prompts: Prompts, renderer: Renderer, borders: re.Pattern[str], ledger: Ledger, *, start_tokens: str = ""
-    ) -> None:
+    def __init__(self, prompts: Prompts, borders: re.Pattern[str], ledger: Ledger, *, start_tokens: str = "") -> None:
         self._start_tokens = start_tokens
         self._prompts = prompts
-        self._renderer = renderer
         self._borders = borders
         self._ledger = ledger
         self._left_out: set[int] = set()  # The id() of each message that has been noted as left out.
@@ -40,8 +37,11 @@ class ConversationCutter:
         """Return the last prompt."""
         return "".join(self._texts)
 
-    def add(self, change: TextDelta, request: Request) -> int:
-        """Add a request's prompt, given as a change from the last one, and return its node."""
+    def add(self, change: TextDelta, request: Request, batch: BatchMessages | None = None) -> int:
+        """Add a request's prompt, given as a change from the last one, and return its node.
+
+        A chat request comes with the `batch` that has its messages.
+        """
         start = self._start_for(change, request)
         if start != self._start:  # No node of the last prompt stands.
             self._start = start
@@ -57,7 +57,12 @@ class ConversationCutter:
         self._texts += [tail[start:stop] for start, stop in zip(starts, [*starts[1:], None], strict=True)]
         self._starts += [offset + start for start in starts]
         node = self._nodes[-1] if self._nodes else self._start_node()
-        for text, role in zip(self._texts[first:], self._roles(request, tail, first), strict=True):
+        if batch is None:
+            roles = [PLAIN_PROMPT] * len(starts)
+            self._messages, self._message_ends = (), []
+        else:
+            roles = self._roles(request, batch, tail, first)
+        for text, role in zip(self._texts[first:], roles, strict=True):
             node = self._prompts.child(node, self._prompts.segments.number_of(text), role)
             self._nodes.append(node)
         return node
@@ -89,10 +94,10 @@ class ConversationCutter:
         """
         return max(bisect.bisect_left(self._starts, kept) - 2, 0)
 
-    def _roles(self, request: Request, tail: str, first: int) -> list[str]:
+    def _roles(self, request: Request, batch: BatchMessages, tail: str, first: int) -> list[str]:
         """Return the role of each segment from `first` on, by finding the messages in their text, which is `tail`."""
         offset = self._starts[first]
-        roles = [MARKUP if request.history else PLAIN_PROMPT] * (len(self._starts) - first)
+        roles = [MARKUP] * (len(self._starts) - first)
         messages = request.messages
         placed = min(bisect.bisect_right(self._message_ends, offset), len(messages))
         while placed and messages[placed - 1] is not self._messages[placed - 1]:
@@ -102,7 +107,7 @@ class ConversationCutter:
 
         position = 0
         for message in messages[placed:]:
-            end = self._find_message(message, tail, position, request.place)
+            end = self._find_message(message, batch, tail, position, request.place)
             if end is not None:
                 position = end
                 index = bisect.bisect_left(self._starts, offset + end) - 1 - first
@@ -110,12 +115,12 @@ class ConversationCutter:
             self._message_ends.append(offset + position)
         return roles
 
-    def _find_message(self, message: Message, text: str, position: int, place: str) -> int | None:
+    def _find_message(self, message: Message, batch: BatchMessages, text: str, position: int, place: str) -> int | None:
         """Return where a message ends in a text, from `position` on. Note it if the template has left it out."""
-        wanted = _visible_text(self._renderer.original(message))
+        wanted = _visible_text(batch.original(message))
         start = text.find(wanted, position)
         if start < 0:  # The engine may have rewritten it.
-            prepared = _visible_text(self._renderer.prepare(message).message)
+            prepared = _visible_text(batch.prepared(message).message)
             if prepared and wanted not in prepared:
                 wanted = prepared
                 start = text.find(wanted, position)

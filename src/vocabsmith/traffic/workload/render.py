@@ -1,14 +1,15 @@
 """Turn requests into the text of their prompts: prepare their messages as the engine does, and run the template."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from vocabsmith.inputs.batch import Ledger
 from vocabsmith.traffic.logs.model import Message, Request
 from vocabsmith.traffic.logs.pool import StoredMessage, loaded
 from vocabsmith.traffic.workload.preparation import MakePreparation, Preparation, PreparedMessage, PreparedRequest
-from vocabsmith.traffic.workload.template import Template, TemplateCall, TemplateFailure, TextDelta, Variables
+from vocabsmith.traffic.workload.template import Answer, Template, TemplateCall, TemplateFailure, TextDelta, Variables
 from vocabsmith.traffic.workload.template_traits import ANSWER, QUESTION, TOOL, TemplateTraits
 
 # The template's process is sent requests in batches. One ends at so many, or at so many bytes of new messages.
@@ -16,11 +17,51 @@ _BATCH_REQUESTS = 256
 _BATCH_BYTES = 1 << 23
 
 
+class BatchMessages:
+    """The messages of some requests, each loaded and prepared only once."""
+
+    def __init__(self, preparation: Preparation) -> None:
+        self._preparation = preparation
+        # By the id() of the trace's message, which the trace keeps alive.
+        self._originals: dict[int, Message] = {}
+        self._prepared: dict[int, PreparedMessage] = {}
+        self.loaded_bytes = 0
+
+    def original(self, message: Message) -> Message:
+        """Return one of the trace's messages as a dict."""
+        if id(message) not in self._originals:
+            self._originals[id(message)] = loaded(message)
+            if isinstance(message, StoredMessage):
+                self.loaded_bytes += message.size
+        return self._originals[id(message)]
+
+    def prepared(self, message: Message) -> PreparedMessage:
+        """Return one of the trace's messages as the template gets it."""
+        if id(message) not in self._prepared:
+            self._prepared[id(message)] = self._preparation.message(self.original(message))
+        return self._prepared[id(message)]
+
+    def all_prepared(self, messages: Sequence[Message]) -> list[PreparedMessage]:
+        known = self._prepared  # Looked up here too, which spares a call for each message of a long history.
+        return [known.get(id(message)) or self.prepared(message) for message in messages]
+
+
 class Rendered(NamedTuple):
     """One request of a run of them."""
 
     prompt: TextDelta  # From the prompt of the last request that did not fail.
     reply: str  # The text by which its reply lengthens the prompt. Empty if that is not known.
+    messages: BatchMessages  # It has this request's.
+
+
+class _Batch(NamedTuple):
+    """Some requests of one run, which the template's process has been given."""
+
+    requests: Sequence[Request]
+    messages: BatchMessages
+    prepared: list[PreparedRequest]
+    reply_calls: dict[int, TemplateCall]  # By the request's index.
+    answers: Callable[[], list[Answer]]  # Waits for them: those to the prompts, and then those to the replies.
 
 
 class Renderer:
@@ -32,47 +73,43 @@ class Renderer:
         self._traits = TemplateTraits(template)
         self._preparation = preparation(self._traits)
         self._question_prompt = self._traits.try_render([QUESTION])
-        # The messages of the present batch, by the id() of the original, which the trace keeps alive.
-        self._originals: dict[int, Message] = {}
-        self._prepared: dict[int, PreparedMessage] = {}
-        self._prepared_bytes = 0
 
     def with_ledger(self, ledger: Ledger) -> "Renderer":
         """Return a renderer like this one, whose notes go to another ledger."""
         renderer = copy.copy(self)
         renderer._ledger = ledger
-        renderer._start_batch()
         return renderer
 
     def render(self, request: Request) -> str:
         """Return the prompt of a request that is no list of ids. Raises TemplateFailure if no form of it is taken."""
         if request.plain is not None:
             return request.text or ""
-        self._start_batch()
-        (change,) = self._prompts([request], [self._prepare_request(request)])
+        prepared = self._prepare_request(request, BatchMessages(self._preparation))
+        (change,) = self._with_second_tries([request], [prepared], self._template.start([prepared.call])())
         if isinstance(change, TemplateFailure):
             raise change
         return change.added
 
     def reply(self, request: Request) -> str:
         """Return what the model wrote: the text by which its reply lengthens a prompt. Empty if that is not known."""
-        self._start_batch()
-        return self._replies([request])[0]
+        calls = self._reply_calls([request], BatchMessages(self._preparation))
+        return self._replies(calls, self._template.start(list(calls.values()))()).get(0, "")
 
-    def render_in_turn(self, requests: Sequence[Request]) -> Iterator[Rendered | TemplateFailure]:
-        """Render some chat requests. It is quickest if each goes on from the one before, as in a conversation."""
-        done = 0
-        while done < len(requests):
-            self._start_batch()
-            prepared: list[PreparedRequest] = []
-            for request in requests[done : done + _BATCH_REQUESTS]:
-                prepared.append(self._prepare_request(request))
-                if self._prepared_bytes > _BATCH_BYTES:
-                    break
-            batch = requests[done : done + len(prepared)]
-            for prompt, reply in zip(self._prompts(batch, prepared), self._replies(batch), strict=True):
-                yield prompt if isinstance(prompt, TemplateFailure) else Rendered(prompt, reply)
-            done += len(batch)
+    def render_runs(self, runs: Iterable[Sequence[Request]]) -> Iterator[Rendered | TemplateFailure]:
+        """Render each chat request of each run. It is quickest if each goes on from the one before it in its run.
+
+        The template's process is kept one batch ahead, so that it works while the caller does.
+        """
+        started: deque[_Batch] = deque()
+        for requests in runs:
+            done = 0
+            while done < len(requests):
+                started.append(self._start_batch(requests[done : done + _BATCH_REQUESTS]))
+                done += len(started[-1].requests)
+                if len(started) > 1:
+                    yield from self._finish_batch(started.popleft())
+        if started:
+            yield from self._finish_batch(started.pop())
 
     def prompt_endings(self, variables: Variables) -> set[str]:
         """Return the prompts of a first turn and of a later one, whose ends show what comes before the model writes."""
@@ -81,29 +118,32 @@ class Renderer:
         later_turn = self._traits.try_render([QUESTION, ANSWER, QUESTION], tools=tools, variables=variables)
         return {first_turn, later_turn} - {""}
 
-    def prepare(self, message: Message) -> PreparedMessage:
-        """Return one of the trace's messages as the template gets it. Each is prepared only once in a batch."""
-        if id(message) not in self._prepared:
-            self._prepared[id(message)] = self._preparation.message(self.original(message))
-        return self._prepared[id(message)]
+    def _start_batch(self, requests: Sequence[Request]) -> _Batch:
+        """Give the template's process as many of these requests as fit in a batch."""
+        messages = BatchMessages(self._preparation)
+        prepared = []
+        for request in requests:
+            prepared.append(self._prepare_request(request, messages))
+            if messages.loaded_bytes > _BATCH_BYTES:
+                break
+        requests = requests[: len(prepared)]
+        reply_calls = self._reply_calls(requests, messages)
+        answers = self._template.start([request.call for request in prepared], list(reply_calls.values()))
+        return _Batch(requests, messages, prepared, reply_calls, answers)
 
-    def original(self, message: Message) -> Message:
-        """Return one of the trace's messages as a dict. Each is loaded only once in a batch."""
-        if id(message) not in self._originals:
-            self._originals[id(message)] = loaded(message)
-            if isinstance(message, StoredMessage):
-                self._prepared_bytes += message.size
-        return self._originals[id(message)]
+    def _finish_batch(self, batch: _Batch) -> Iterator[Rendered | TemplateFailure]:
+        answers, size = batch.answers(), len(batch.requests)
+        prompts = self._with_second_tries(batch.requests, batch.prepared, answers[:size])
+        replies = self._replies(batch.reply_calls, answers[size:])
+        for index, prompt in enumerate(prompts):
+            if isinstance(prompt, TemplateFailure):
+                yield prompt
+            else:
+                yield Rendered(prompt, replies.get(index, ""), batch.messages)
 
-    def _start_batch(self) -> None:
-        self._originals = {}
-        self._prepared = {}
-        self._prepared_bytes = 0
-
-    def _prepare_request(self, request: Request) -> PreparedRequest:
+    def _prepare_request(self, request: Request, batch_messages: BatchMessages) -> PreparedRequest:
         """Return what the template gets for a request, and note the fallbacks that this needs."""
-        known = self._prepared  # Looked up here too, which spares a call for each message of a long history.
-        messages = [known.get(id(message)) or self.prepare(message) for message in request.messages]
+        messages = batch_messages.all_prepared(request.messages)
         prepared = self._preparation.request(request, [message for message, _ in messages])
         fallbacks = {fallback for _, fallback in messages if fallback}
         if prepared.fallback:
@@ -112,36 +152,36 @@ class Renderer:
             self._note_fallback(fallback, request)
         return prepared
 
-    def _prompts(
-        self, requests: Sequence[Request], prepared: Sequence[PreparedRequest]
-    ) -> list[TextDelta | TemplateFailure]:
-        """Run the template on a batch. If it fails on some, run it again with those in their second form."""
-        calls = [request.call for request in prepared]
-        answers = self._template.render_in_turn(calls)
+    def _with_second_tries(
+        self, requests: Sequence[Request], prepared: Sequence[PreparedRequest], answers: list[Answer]
+    ) -> list[Answer]:
+        """Return the answers to a batch. If the template failed on some, it is run again with those in another form."""
         failed = [index for index, answer in enumerate(answers) if isinstance(answer, TemplateFailure)]
         if not failed:
             return answers
+        calls = [request.call for request in prepared]
         second_tries = {index: self._preparation.second_try(prepared[index]) for index in failed}
         for index, second_try in second_tries.items():
             calls[index] = second_try.call
-        answers = self._template.render_in_turn(calls)
+        answers = self._template.start(calls)()
         for index, second_try in second_tries.items():
             if second_try.fallback and not isinstance(answers[index], TemplateFailure):
                 self._note_fallback(second_try.fallback, requests[index])
         return answers
 
-    def _replies(self, requests: Sequence[Request]) -> list[str]:
-        """Return what the model wrote for each request, by rendering its reply as the answer to a stock question."""
-        calls = {
-            index: self._preparation.reply(request, QUESTION, self.prepare(request.reply).message)
+    def _reply_calls(self, requests: Sequence[Request], messages: BatchMessages) -> dict[int, TemplateCall]:
+        """Return the calls that render each reply as the answer to a stock question, by the request's index."""
+        return {
+            index: self._preparation.reply(request, QUESTION, messages.prepared(request.reply).message)
             for index, request in enumerate(requests)
             if request.reply is not None
         }
-        replies = [""] * len(requests)
+
+    def _replies(self, calls: dict[int, TemplateCall], answers: Sequence[Answer]) -> dict[int, str]:
+        """Return what the model wrote, by the request's index, where the answers to `_reply_calls` show it."""
+        replies = {}
         text = ""
-        for (index, call), answer in zip(
-            calls.items(), self._template.render_in_turn(list(calls.values())), strict=True
-        ):
+        for (index, call), answer in zip(calls.items(), answers, strict=True):
             if isinstance(answer, TextDelta):
                 text = answer.applied_to(text)
                 prompt = self._prompt_before_reply(call)

@@ -7,7 +7,7 @@ import struct
 import subprocess
 import sys
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from vocabsmith.common import limits
@@ -18,8 +18,8 @@ Variables = Mapping[str, Any] | None
 
 SECONDS = 10.0  # Of processor time, for one request.
 
-# A question to the process is its length and then a pickle. It holds some calls, and each gets an answer: a header,
-# and then text in UTF-8.
+# A question to the process is its length and then a pickle. It holds some runs of calls, and each call gets an answer:
+# a header, and then text in UTF-8.
 LENGTH_BYTES = 8
 ANSWER_HEADER = struct.Struct("<BQQ")  # The status, the characters kept of the text before, and the bytes that follow.
 DONE = ord("d")
@@ -77,6 +77,9 @@ class TextDelta(NamedTuple):
         return before[: self.kept] + self.added
 
 
+Answer = TextDelta | TemplateFailure
+
+
 class Template:
     """A model's chat template. Its process ends when this object is collected."""
 
@@ -91,6 +94,9 @@ class Template:
             stderr=subprocess.DEVNULL,
         )
         weakref.finalize(self, _stop, self._process)
+        # The answers that the process still owes: the list that they go into, and their number.
+        self._awaited: list[Answer] = []
+        self._owed = 0
         self._send((dict(sources), dict(special_tokens), SECONDS, limits.RECORD_BYTES))
         self._answer()
 
@@ -108,21 +114,36 @@ class Template:
 
     def render_call(self, call: TemplateCall) -> str:
         """Return the text of one call."""
-        (answer,) = self.render_in_turn([call])
+        (answer,) = self.start([call])()
         if isinstance(answer, TemplateFailure):
             raise answer
         return answer.added
 
-    def render_in_turn(self, calls: Sequence[TemplateCall]) -> list[TextDelta | TemplateFailure]:
-        """Return each call's text as a change from the last one that did not fail. The first is a change from "".
+    def start(self, *runs: Sequence[TemplateCall]) -> Callable[[], list[Answer]]:
+        """Set the process to work on some runs of calls, and return a function that waits for all their answers.
 
+        A call's text is a change from the last one in its run that did not fail, and the first is a change from "".
         A message that several calls hold is sent to the process once.
         """
+        calls = sum(map(len, runs))
+        self._read_owed_answers()  # Or each side could wait for the other to empty a pipe.
         try:
-            self._send(list(calls))
+            self._send(runs)
         except RecursionError:
-            return [TemplateFailure("it is nested too deeply")] * len(calls)
-        return [self._answer() for _ in calls]
+            return lambda: [TemplateFailure("it is nested too deeply")] * calls
+        answers = self._awaited = []
+        self._owed = calls
+
+        def wait() -> list[Answer]:
+            if answers is self._awaited:
+                self._read_owed_answers()
+            return answers
+
+        return wait
+
+    def _read_owed_answers(self) -> None:
+        owed, self._owed = self._owed, 0
+        self._awaited.extend(self._answer() for _ in range(owed))
 
     def _send(self, question: Any) -> None:
         data = pickle.dumps(question)
@@ -130,7 +151,7 @@ class Template:
             self._process.stdin.write(len(data).to_bytes(LENGTH_BYTES) + data)
             self._process.stdin.flush()
 
-    def _answer(self) -> TextDelta | TemplateFailure:
+    def _answer(self) -> Answer:
         """Read the next answer of the process."""
         header = self._process.stdout.read(ANSWER_HEADER.size)
         if len(header) < ANSWER_HEADER.size:

@@ -1,6 +1,7 @@
 """The process that runs a chat template: as `apply_chat_template` does, in Jinja's sandbox, under limits."""
 
 import contextlib
+import gc
 import json
 import pickle
 import signal
@@ -8,7 +9,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
-from typing import Any, NoReturn
+from typing import Any, BinaryIO, NoReturn
 
 import jinja2
 import jinja2.defaults
@@ -30,12 +31,17 @@ from vocabsmith.traffic.workload.template import (
 
 _MEMORY = 1 << 30
 _LONGEST_ERROR = 1000
+_ANSWER_BUFFER = 1 << 23
 # The time that a template has left grows back by this much with each request, and with each byte of it.
 _SECONDS_A_REQUEST = 0.25
 _SECONDS_A_BYTE = 1e-6
 
 _ALWAYS_GIVEN = {"messages", "tools", "add_generation_prompt", "raise_exception", "strftime_now", "loop"}
 _CONTINUE_TAG = "CONTINUE_FINAL_MESSAGE_TAG "  # The one that transformers uses, space and all.
+
+
+class _Unusable(Exception):
+    """The template is not valid, or went over a limit."""
 
 
 class _Generation(jinja2.ext.Extension):
@@ -79,38 +85,56 @@ def _to_json(
 def serve() -> None:
     """Answer each question on standard input. The first holds the templates and the limits."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then ends us.
+    gc.set_threshold(200_000)
     _limit_memory()
+    # The parent reads only when it has done its own work, and this buffer lets us get on with ours meanwhile.
+    with open(sys.stdout.fileno(), "wb", buffering=_ANSWER_BUFFER) as answers:
+        try:
+            _answer_questions(answers)
+        except _Unusable as problem:
+            _reply(answers, REFUSED, str(problem))
+
+
+def _answer_questions(answers: BinaryIO) -> None:
     questions = _questions()
     _, (sources, special_tokens, most_seconds, longest_prompt) = next(questions)
     _set_timer(most_seconds)
     try:
         templates = _compile(sources, special_tokens)
     except (jinja2.TemplateSyntaxError, RecursionError, SyntaxError, MemoryError) as error:
-        _reply(REFUSED, f"is not valid at line {getattr(error, 'lineno', 1)} ({error})")
-        return
-    _reply(DONE, "")
+        raise _Unusable(f"is not valid at line {getattr(error, 'lineno', 1)} ({error})") from None
+    _reply(answers, DONE, "")
+    answers.flush()
 
     seconds_left = most_seconds
-    for size, calls in questions:
-        previous = ""
-        for call in calls:
-            seconds_left = min(max(seconds_left, 0) + _SECONDS_A_REQUEST, most_seconds) + size * _SECONDS_A_BYTE
-            _set_timer(seconds_left)
-            started = time.process_time()
-            try:
-                text = _render(templates["default" if call.tools is None else "tool_use"], call)
-                if len(text) > longest_prompt:
-                    _reply(REFUSED, f"prints a prompt {over(longest_prompt)}")
-                    return
-                change = TextDelta.between(previous, text)
-                _reply(DONE, change.added, kept=change.kept)
-                previous = text
-            except MemoryError:
-                _reply(REFUSED, f"takes memory {over(_MEMORY)}")
-                return
-            except Exception as error:  # It is someone else's program.
-                _reply(FAILED, (str(error) or type(error).__name__)[:_LONGEST_ERROR])
-            seconds_left -= time.process_time() - started
+    for size, runs in questions:
+        for calls in runs:
+            previous = ""
+            for call in calls:
+                seconds_left = min(max(seconds_left, 0) + _SECONDS_A_REQUEST, most_seconds) + size * _SECONDS_A_BYTE
+                _set_timer(seconds_left)
+                started = time.process_time()
+                previous = _answer_call(answers, templates, call, previous, longest_prompt)
+                seconds_left -= time.process_time() - started
+        answers.flush()
+
+
+def _answer_call(
+    answers: BinaryIO, templates: Mapping[str, ReusingTemplate], call: TemplateCall, previous: str, longest_prompt: int
+) -> str:
+    """Write how a call's text differs from the previous one, and return the text that the next call goes on from."""
+    try:
+        text = _render(templates["default" if call.tools is None else "tool_use"], call)
+    except MemoryError:
+        raise _Unusable(f"takes memory {over(_MEMORY)}") from None
+    except Exception as error:  # It is someone else's program.
+        _reply(answers, FAILED, (str(error) or type(error).__name__)[:_LONGEST_ERROR])
+        return previous
+    if len(text) > longest_prompt:
+        raise _Unusable(f"prints a prompt {over(longest_prompt)}")
+    change = TextDelta.between(previous, text)
+    _reply(answers, DONE, change.added, kept=change.kept)
+    return text
 
 
 def _render(template: ReusingTemplate, call: TemplateCall) -> str:
@@ -189,9 +213,8 @@ def _questions() -> Iterator[tuple[int, Any]]:
     """Yield each question's size in bytes and its content, until the parent closes the pipe."""
     while size := int.from_bytes(sys.stdin.buffer.read(LENGTH_BYTES)):
         yield size, pickle.loads(sys.stdin.buffer.read(size))
-        sys.stdout.buffer.flush()  # The question has been answered.
 
 
-def _reply(status: int, text: str, *, kept: int = 0) -> None:
+def _reply(answers: BinaryIO, status: int, text: str, *, kept: int = 0) -> None:
     data = text.encode(errors="surrogatepass")
-    sys.stdout.buffer.write(ANSWER_HEADER.pack(status, kept, len(data)) + data)
+    answers.write(ANSWER_HEADER.pack(status, kept, len(data)) + data)
