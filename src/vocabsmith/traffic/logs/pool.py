@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,8 @@ from vocabsmith.inputs.fields import whole_characters
 
 _CHUNK_BYTES = 4096
 
+_Parser = Callable[[bytes], Any]
+
 
 def content_key(data: bytes) -> bytes:
     """Return a hash that may stand for the data in a table. It is too long for two to be alike by chance."""
@@ -25,17 +27,18 @@ def content_key(data: bytes) -> bytes:
 class StoredMessage(Mapping[str, Any]):
     """A message that is kept as JSON in a spool. Only its role is at hand, so take `load()` to read several keys."""
 
-    __slots__ = ("_role", "_spool", "_start", "size")
+    __slots__ = ("_parse", "_role", "_spool", "_start", "size")
 
-    def __init__(self, role: str, data: bytes, spool: Spool) -> None:
+    def __init__(self, role: str, data: bytes, parse: _Parser, spool: Spool) -> None:
         self._role = role
+        self._parse = parse
         self._spool = spool
         self._start = spool.append(data)
         self.size = len(data)  # In bytes.
 
     def load(self) -> dict[str, Any]:
         """Return the message as a dict of its own."""
-        message: dict[str, Any] = json.loads(self._spool.read(self._start, self.size))
+        message: dict[str, Any] = self._parse(self._spool.read(self._start, self.size))
         return message
 
     def __getitem__(self, key: str) -> Any:
@@ -116,10 +119,10 @@ class ValuePool:
 
     def message(self, message: Mapping[str, Any], place: str) -> StoredMessage:
         """Return the pool's copy of a message."""
-        data = self._as_json(message, place)
+        data, parse = self._as_json(message, place)
         key = content_key(data)
         if key not in self._messages:
-            self._messages[key] = StoredMessage(self.intern(message["role"], place), data, self._spool)
+            self._messages[key] = StoredMessage(self.intern(message["role"], place), data, parse, self._spool)
         return self._messages[key]
 
     def prompt(self, prompt: str | Sequence[int], place: str) -> StoredPrompt:
@@ -133,10 +136,10 @@ class ValuePool:
 
     def intern(self, value: Any, place: str) -> Any:
         """Return the pool's copy of a value that many requests share, such as their tools. It stays in memory."""
-        data = self._as_json(value, place)
+        data, parse = self._as_json(value, place)
         key = content_key(data)
         if key not in self._values:
-            self._values[key] = json.loads(data)
+            self._values[key] = parse(data)
         return self._values[key]
 
     def _chunk(self, data: bytes) -> _Chunk:
@@ -145,8 +148,9 @@ class ValuePool:
             self._chunks[key] = _Chunk(self._spool, self._spool.append(data), len(data))
         return self._chunks[key]
 
-    def _as_json(self, value: Any, place: str) -> bytes:
+    def _as_json(self, value: Any, place: str) -> tuple[bytes, _Parser]:
+        """Return a value as JSON, and the function that reads it back as it was."""
         try:
-            return orjson.dumps(value)
+            return orjson.dumps(value), orjson.loads
         except orjson.JSONEncodeError:  # Half a character, a huge number, or a value of Parquet's that JSON lacks.
-            return whole_characters(json.dumps(value, ensure_ascii=False, default=str), self._ledger, place)
+            return whole_characters(json.dumps(value, ensure_ascii=False, default=str), self._ledger, place), json.loads
