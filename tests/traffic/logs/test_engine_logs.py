@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from broken_values import with_a_wrong_type
-from support import CASES, hub_model, write_lines
+from support import CASES, ROOT, cli, hub_model, write_lines
 
 import vocabsmith
 from vocabsmith import VocabsmithError
@@ -225,6 +225,31 @@ def test_a_real_log_of_vllm_replays_to_the_servers_own_counts():
     log = values_of(VLLM_LINES[:first_completion])
     base = vocabsmith.replay(log, tokenizer=tokenizer, engine="vllm", block_size=16, cache_outputs=True).arms[0]
     assert (base.prompt_tokens, base.cached_tokens) == (36 + 57 + 57 + 57, 0 + 32 + 0 + 48)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["vllm-endpoints.log", "vllm-proxy.jsonl"])
+def test_a_run_over_every_endpoint_replays_to_the_servers_metrics(name):
+    options = ["-t", hub_model("HuggingFaceTB/SmolLM2-135M-Instruct"), "--block-size", 16, "--cache-outputs", "--json"]
+    code, output, errors = cli(
+        "replay", SAMPLES / name, "--chat-template", ROOT / "tests/engines/everything.jinja", *options
+    )
+    assert code == 0, errors
+    base = json.loads(output)["arms"][0]
+    assert (base["prompt_tokens"], base["cached_tokens"]) == (1301, 848)
+
+
+def test_a_request_that_vllm_logged_and_then_refused_is_left_out():
+    trace = read(SAMPLES / "vllm-endpoints.log")
+    assert sum(len(prompt) for prompt, _ in exchanges(trace)) == 1301  # As the server's /metrics had it.
+    assert has_warning(trace, "1 record left out as a failed call")
+
+
+@pytest.mark.parametrize("name", ["sglang-text.log", "sglang-json.log"])
+def test_a_file_of_sglangs_is_replayed(tmp_path, name):
+    lines = [line for line in (SAMPLES / name).read_text().splitlines() if "xxxx" not in line]
+    result = vocabsmith.replay(write_lines(tmp_path / name, lines), tokenizer=CASES / "chat/bytes", engine="sglang")
+    assert result.arms[0].prompt_tokens == 3 + len("Is bed 'four' \"dry\"?\n), text='é\x1b🌱".encode())
 
 
 def test_vllms_json_gives_what_its_text_does():

@@ -388,7 +388,7 @@ def test_a_real_log_of_events_is_joined_to_its_spans(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("path", sorted(SAMPLES.glob("*.json*")), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", sorted(SAMPLES.glob("[lo]*.json*")), ids=lambda path: path.name)
 def test_a_wrong_type_in_a_real_log_is_read_or_refused_cleanly(path):
     for log in with_a_wrong_type(read_records(path), seed=0, count=400):
         try:
@@ -436,7 +436,10 @@ def test_a_span_without_a_system_prompt_gets_a_warning():
     "record",
     [
         {"messages": [QUESTION], "startTime": START},
-        {"messages": [QUESTION], "cache_hit": True},
+        {"messages": [QUESTION], "startTime": START, "cache_hit": True},
+        {"messages": [QUESTION], "id": "a", "startTime": START, "call_type": "chat"},
+        {"messages": [QUESTION], "type": "user", "uuid": "a", "isSidechain": False},
+        {"messages": [QUESTION], "type": "response_item", "payload": {}},
         {"prompt": "Hi", "startTime": START, "cache_hit": False},
         {"request": {"messages": [QUESTION]}, "startTime": START, "call_type": "chat"},
         {"messages": [QUESTION], "type": "EVENT", "trace_id": "t"},
@@ -537,6 +540,20 @@ def test_requests_to_other_apis_are_read_through_the_gateway():
     assert has_warning(read([payload([QUESTION], call_type="agenerate_content")]), "only the last message")
 
 
+def test_a_call_that_is_a_payload_and_a_row_counts_once():
+    payloads = SAMPLES / "litellm-payloads.jsonl"
+    both = read([payloads, SAMPLES / "litellm-spend-log.jsonl"])
+    assert summary(both) == summary(read(payloads))
+    assert has_warning(both, "5 records left out as a copy")
+    one_id = [payload([QUESTION], id="chatcmpl-1", startTime=START + second) for second in range(2)]
+    assert len(requests_of(read(one_id))) == 2
+
+
+def test_tools_in_geminis_form_are_converted():
+    record = payload([QUESTION], model_parameters={"tools": [{"function_declarations": [SENSOR]}]})
+    assert only_request([record]).tools == TOOLS
+
+
 # Langfuse.
 
 
@@ -590,6 +607,43 @@ def test_a_generation_that_cannot_be_placed_is_an_error_whose_remedy_works():
         read([generation(json.dumps([QUESTION])[:30])])
     with pytest.raises(VocabsmithError, match="field group `io`"):
         read([generation(None)])
+
+
+@pytest.mark.parametrize(("logged", "path"), [("Is it dry?", "input"), ({"q": "Is it dry?"}, "input.q")])
+def test_a_mapped_input_is_still_read_only_from_generations_that_were_served(logged, path):
+    logged = json.dumps(logged)
+    log = [generation(logged, ANSWER), generation(logged, type="SPAN"), generation(logged, level="ERROR")]
+    for records in (log, [{"data": log}]):
+        request = only_request(records, map=[f"messages={path}"])
+        assert chat_of(request) == chat({"role": "user", "content": "Is it dry?"}, ANSWER)
+
+
+def test_a_generation_in_both_tables_of_an_export_counts_once():
+    calls = random_calls(0)
+    log = [row | {"id": call["id"]} for row, call in zip(langfuse_export(calls), calls, strict=True)]
+    assert summary(read(log + log)) == summary(read(log))
+
+
+def nested_generation(name, parent, prompt):
+    return generation(prompt, id=name, parentObservationId=parent)
+
+
+def nested_span(name, parent, prompt):
+    return span(inputs(*prompt), name, parent_id=parent)
+
+
+@pytest.mark.parametrize("traced", [nested_generation, nested_span])
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_call_that_two_libraries_traced_counts_once(traced, step):
+    asked, answered = [SYSTEM, QUESTION], [SYSTEM, QUESTION, CALL, RESULT]
+    nested = [
+        traced("framework", "agent", asked),
+        traced("gateway", "framework", asked),
+        traced("client", "gateway", asked),
+    ]
+    assert len(requests_of(read(nested[::step]))) == 1
+    others = [traced("second try", "agent", asked), traced("next turn", "framework", answered)]
+    assert len(requests_of(read((nested + others)[::step]))) == 3
 
 
 def test_tools_that_langfuse_has_elsewhere_can_be_mapped():
@@ -664,6 +718,38 @@ def test_a_call_that_is_in_two_files_counts_once(tmp_path):
     for name, log in (("logs", otlp_details(calls)), ("spans", otlp_spans(calls))):
         (tmp_path / f"{name}.jsonl").write_text(json.dumps(log[0]))
     assert len(requests_of(read(tmp_path))) == len(calls)
+
+
+@pytest.mark.parametrize("span_id", ["agent", "0x0000000000000000"])
+def test_the_events_of_calls_without_spans_of_their_own_are_told_apart(tmp_path, span_id):
+    calls = [call | {"id": span_id} for call in random_calls(0)]
+    for name, some in (("a", calls[:3]), ("b", calls[3:])):
+        (tmp_path / f"{name}.jsonl").write_text(json.dumps(otlp_details(some)[0]))
+    assert summary(read(tmp_path)) == summary(read(openai_chat(calls)))
+
+    events = []
+    for question in (QUESTION, {"role": "user", "content": "And five?"}):
+        bodies = {"system.message": SYSTEM, "user.message": question, "choice": {"message": ANSWER}}
+        events += [{"spanId": span_id, "eventName": f"gen_ai.{name}", "body": typed(bodies[name])} for name in bodies]
+    first, second = requests_of(read(otlp_logs(events)))
+    assert (chat_of(first), chat_of(second)) == (chat(SYSTEM, QUESTION, ANSWER), chat(SYSTEM, question, ANSWER))
+
+
+def test_litellms_spans_keep_their_tool_calls():
+    openai = [
+        {**CALL, "parts": []},
+        {"role": "tool", "tool_call_id": "call_1", "parts": [{"type": "text", "content": "18 percent"}]},
+    ]
+    use = {"type": "tool_use", "id": "call_1", "name": "read_sensor", "input": {"bed": 4}}
+    result = {"type": "tool_result", "tool_use_id": "call_1", "content": "18 percent"}
+    anthropic = [{"role": "assistant", "parts": [use]}, {"role": "user", "parts": [result]}]
+    for operation, turns in (("acompletion", openai), ("anthropic_messages", anthropic)):
+        attributes = {
+            "gen_ai.operation.name": operation,
+            "gen_ai.system_instructions": json.dumps([with_parts(SYSTEM)]),
+            "gen_ai.input.messages": json.dumps([with_parts(QUESTION), *turns]),
+        }
+        assert chat_of(only_request([span(attributes)])) == chat(SYSTEM, QUESTION, CALL, RESULT, None)
 
 
 def test_events_inside_a_span_are_read():

@@ -102,9 +102,8 @@ def test_arguments_under_an_unknown_key_are_an_error():
         converted({"role": "assistant", "tool_calls": [{"name": "gauge", "with": {"at": "sea"}}]})
 
 
-def test_a_response_that_cannot_be_read_is_mentioned_and_an_error_is_not():
+def test_a_response_that_cannot_be_read_is_mentioned():
     assert "--map response=PATH" in read([{"messages": [ASK], "response": {"said": "It is 2 m."}}]).warnings()[0]
-    assert not read([{"messages": [ASK], "response": {"error": {"message": "Too many requests"}}}]).warnings()
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,6 @@ def test_token_ids_are_replayed_as_they_are():
         ({"body": {"prompt": "a"}, "response": {"body": choices(" b")}}, [("a", " b")]),
         ({"prompt": "a", "completion": " b"}, [("a", " b")]),
         ({"prompt": "a", "response": '{"depth": 2}'}, [("a", '{"depth": 2}')]),
-        ({"prompt": "a", "response": '{"error": "Too many requests"}'}, [("a", None)]),
         ({"prompt": "a", "echo": True, "response": choices("a b")}, [("a", " b")]),
         ({"prompt": "a", "prompt_token_ids": [5], "output_ids": [6]}, [("a", [6])]),
         ({"prompt_token_ids": [5, 6], "output_token_ids": [7]}, [([5, 6], [7])]),

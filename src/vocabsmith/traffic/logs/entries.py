@@ -1,15 +1,17 @@
 """Open one JSON value or table row of a log, so that every log format is given its fields in the same form."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 
 from vocabsmith.common import limits
 from vocabsmith.inputs.batch import Ledger
 from vocabsmith.inputs.fields import plain_name
-from vocabsmith.traffic.logs.field_map import FieldMap
+from vocabsmith.traffic.logs.answers import answer_in
+from vocabsmith.traffic.logs.field_map import FieldMap, value_at
 from vocabsmith.traffic.logs.messages import has_anthropic_parts, parse_embedded_json, read_message
 from vocabsmith.traffic.logs.model import PROMPT_SETTINGS, BadRecord, LoggedTurn, Message, Request
 from vocabsmith.traffic.logs.nesting import is_too_deep
@@ -17,8 +19,12 @@ from vocabsmith.traffic.logs.pool import ValuePool, content_key
 from vocabsmith.traffic.logs.times import time_in, time_of
 from vocabsmith.traffic.logs.usage import read_usage
 
+Kind = TypeVar("Kind")
+
 _BODY_KEYS = ("body", "request", "params")  # Where batch files and gateways keep the request itself.
-_MESSAGE_LIST_KEYS = ("messages", "history", "conversations", "conversation")
+MESSAGE_LIST_KEYS = ("messages", "history", "conversations", "conversation")
+_REQUEST_FIELDS = ("system", "tools", "functions", "model", "cache_salt", "chat_template_kwargs", *PROMPT_SETTINGS)
+_KEYS_SHOWN = 8
 _BARE_TURN = LoggedTurn(0, None)
 _MOST_REMEMBERED = 1 << 16  # Converted messages. Those of the conversations that are under way are enough.
 
@@ -35,10 +41,11 @@ class ConvertedMessage:
 
 @dataclass(slots=True)
 class Conversions:
-    """How the entries of one trace are converted, and the messages that were converted lately."""
+    """How the entries of one trace are converted, and what is remembered from one to the next."""
 
     field_map: FieldMap = field(default_factory=FieldMap)
     remembered: dict[bytes, ConvertedMessage] = field(default_factory=dict)  # By the hash of the logged message.
+    states: dict[type, Any] = field(default_factory=dict)  # What `LogEntry.state` gives.
 
 
 @dataclass(slots=True, kw_only=True)
@@ -96,6 +103,14 @@ class LogEntry:
         """Return the one copy that is kept of a list of tools, or the like."""
         return self.pool.intern(value, self.request.place)
 
+    def state(self, kind: type[Kind]) -> Kind:
+        """Return the trace's one object of a class. A format keeps in it what must last from one file to the next."""
+        states = self.conversions.states
+        if kind not in states:
+            states[kind] = kind()
+        state: Kind = states[kind]
+        return state
+
     def note(self, noun: str, what: str) -> None:
         """Count something in this entry for a warning, as `Ledger.note` does."""
         self.ledger.note(noun, what, self.request.place)
@@ -144,11 +159,12 @@ def open_entry(
     if isinstance(fields.get("extra_body"), Mapping):  # Where OpenAI's client takes an engine's own settings.
         fields |= plain_keys(fields["extra_body"])
     if conversions.field_map.paths:
-        fields = _with_mapped_fields(fields, conversions.field_map)
-    for key in _MESSAGE_LIST_KEYS:  # Parsed here, since several formats look at it.
+        fields = with_mapped_fields(fields, conversions.field_map)
+    for key in MESSAGE_LIST_KEYS:  # Parsed here, since several formats look at it.
         if isinstance(fields.get(key), str) and isinstance(messages := parse_embedded_json(fields[key]), list):
             fields[key] = messages
-    response = parse_embedded_json(fields.get("response"))
+    logged_response = parse_embedded_json(fields.get("response"))
+    response = answer_in(logged_response)
 
     request = Request(place)
     entry = LogEntry(
@@ -161,7 +177,7 @@ def open_entry(
         ledger=ledger,
         conversions=conversions,
     )
-    request.time = entry.time_of(fields, response)
+    request.time = entry.time_of(fields, logged_response)
     if "usage" in conversions.field_map:
         request.usage = read_usage(parse_embedded_json(fields.get("usage")))
     else:
@@ -184,6 +200,22 @@ def plain_keys(mapping: Mapping[Any, Any]) -> dict[str, Any]:
     return {plain_name(key): value for key, value in mapping.items() if value is not None}
 
 
+def with_mapped_fields(fields: dict[str, Any], field_map: FieldMap) -> dict[str, Any]:
+    """Return the fields with each that --map names in its usual place. What stood there was something else."""
+    names = [name for name in ("messages", "prompt", "system", "tools", "response", "usage") if name in field_map]
+    mapped = _beside_mapped_prompt(fields, field_map) | fields | {name: field_map.find(name, fields) for name in names}
+    if isinstance(mapped.get("messages"), str) and "messages" in field_map:
+        mapped["messages"] = parse_embedded_json(mapped["messages"])
+        if not isinstance(mapped["messages"], list):  # A question, as a data set has it.
+            mapped["messages"] = [{"role": "user", "content": field_map.find("messages", fields)}]
+    return {name: value for name, value in mapped.items() if value is not None}
+
+
+def first_keys(mapping: Mapping[Any, Any]) -> str:
+    """List some keys of a value that could not be read, for the error."""
+    return ", ".join(map(str, itertools.islice(mapping, _KEYS_SHOWN))) or "no fields"
+
+
 def nested_value(value: Any, *route: str | int) -> Any:
     """Return `value[route[0]][route[1]]...`, or None where a step is missing."""
     try:
@@ -196,7 +228,7 @@ def nested_value(value: Any, *route: str | int) -> Any:
 
 def _is_record(value: Mapping[Any, Any]) -> bool:
     """Whether an item of a list is plainly a request or a conversation, and no message."""
-    return "role" not in value and any(key in value for key in (*_MESSAGE_LIST_KEYS, *_BODY_KEYS, "prompt"))
+    return "role" not in value and any(key in value for key in (*MESSAGE_LIST_KEYS, *_BODY_KEYS, "prompt"))
 
 
 def _is_plain_message(raw: Any) -> bool:
@@ -206,15 +238,13 @@ def _is_plain_message(raw: Any) -> bool:
     return raw["role"] in ("system", "user", "assistant") and type(raw["content"]) is str
 
 
-def _with_mapped_fields(fields: dict[str, Any], field_map: FieldMap) -> dict[str, Any]:
-    """Return the fields with each that --map names in its usual place. What stood there was something else."""
-    names = [name for name in ("messages", "prompt", "system", "tools", "response", "usage") if name in field_map]
-    mapped = fields | {name: field_map.find(name, fields) for name in names}
-    if isinstance(mapped.get("messages"), str) and "messages" in field_map:
-        mapped["messages"] = parse_embedded_json(mapped["messages"])
-        if not isinstance(mapped["messages"], list):  # A question, as a data set has it.
-            mapped["messages"] = [{"role": "user", "content": field_map.find("messages", fields)}]
-    return {name: value for name, value in mapped.items() if value is not None}
+def _beside_mapped_prompt(fields: Mapping[str, Any], field_map: FieldMap) -> dict[str, Any]:
+    """Return the fields of a request that stand beside its prompt. For "call.turns", those are such as "call.tools"."""
+    path = field_map.paths.get("messages") or field_map.paths.get("prompt") or ""
+    holder = parse_embedded_json(value_at(fields, path.rpartition(".")[0])) if "." in path else None
+    if not isinstance(holder, Mapping):
+        return {}
+    return {name: value for name, value in plain_keys(holder).items() if name in _REQUEST_FIELDS}
 
 
 def _is_text_or_ids(value: Any) -> bool:
@@ -230,5 +260,6 @@ def _wrapped_body(outer: Mapping[str, Any]) -> Mapping[str, Any]:
     for key in _BODY_KEYS:
         body = parse_embedded_json(outer.get(key))
         if isinstance(body, Mapping):
-            return body
+            inner = parse_embedded_json(body.get("body"))  # A proxy has it beside the URL and the headers.
+            return {**body, **inner} if isinstance(inner, Mapping) else body
     return {}

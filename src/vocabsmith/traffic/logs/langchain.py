@@ -21,7 +21,12 @@ def plain_message(raw: Any) -> Any:
         names += raw["id"][-1:]
     kinds = (str(name).lower().removesuffix("chunk").removesuffix("message") for name in names)
     role = fields.get("role") or next((kind for kind in kinds if kind in _ROLES), None)
-    message = {**fields, "role": role}
-    if isinstance(message.get("additional_kwargs"), Mapping):  # As the provider sent them, so these come first.
-        message |= {key: value for key, value in message.pop("additional_kwargs").items() if value}
-    return message
+    return without_extras({**fields, "role": role})
+
+
+def without_extras(message: Any) -> Any:
+    """Put a message's `additional_kwargs` in their usual places. They are as the provider sent them, so they win."""
+    if not isinstance(message, Mapping) or not isinstance(message.get("additional_kwargs"), Mapping):
+        return message
+    own = {key: value for key, value in message.items() if key != "additional_kwargs"}
+    return own | {key: value for key, value in message["additional_kwargs"].items() if value}

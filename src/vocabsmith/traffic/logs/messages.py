@@ -53,7 +53,7 @@ def text_of(message: Message) -> str:
     if isinstance(content, str):
         return content
     if isinstance(content, Mapping):
-        return _as_json(content)
+        return json_text(content)
     return "\n".join(part["text"] for part in content)
 
 
@@ -81,7 +81,7 @@ def read_message(raw: Any, note: Note) -> list[Message]:
     tool_results: list[Message] = []
     if role == "tool" and _is_data(content):
         if not isinstance(content, Mapping):  # A list would pass for parts.
-            content = _as_json(content)
+            content = json_text(content)
     elif isinstance(content, list | Mapping):
         parts = _sort_parts(content, note)
         content = parts.texts or None
@@ -120,8 +120,14 @@ def read_tools(raw: Any) -> list[Any] | None:
     return [_read_tool(tool) for tool in tools]
 
 
-def _as_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)
+def json_text(value: Any) -> str:
+    """Return a string as it is, and any other value as JSON: a tool's result must be text in a chat request."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def note_part_left_out(part_type: str, note: Note) -> None:
+    """Count a part of a message that has no text for us, such as an image."""
+    note("message part", f"of type {part_type:.30} left out, not being plain text")
 
 
 def _role(raw: Any) -> str:
@@ -147,7 +153,7 @@ def _account_for_the_rest(raw: Mapping[str, Any], content_key: str, message: Mes
     """Warn of what a logged message has beside what was read. If that is all its text, refuse it."""
     for key in _MEDIA_KEYS:
         if raw.get(key):
-            _note_left_out(key, note)
+            note_part_left_out(key, note)
     if raw.keys() - _READ_KEYS <= {content_key}:
         if message["role"] in ("system", "user") and raw.get(content_key) is None:
             note("message", f"of the role {message['role']!r} had no content")
@@ -161,10 +167,6 @@ def _account_for_the_rest(raw: Mapping[str, Any], content_key: str, message: Mes
             raise BadRecord(problem, remedy="Name that key with --map content=KEY")
         if is_empty or is_prose:
             note("message", f"had text under {key!r:.40}, which was not read")
-
-
-def _note_left_out(part_type: str, note: Note) -> None:
-    note("message part", f"of type {part_type:.30} left out, not being plain text")
 
 
 def _is_data(result: Any) -> bool:
@@ -221,7 +223,7 @@ def _sort_parts(content: list[Any] | Mapping[str, Any], note: Note) -> _SortedPa
             result = {"role": "tool", "content": part.get("content") or "", "tool_call_id": part.get("tool_use_id")}
             parts.tool_results += read_message(result, note)
         elif part_type not in _TEXT_TYPES:
-            _note_left_out(part_type, note)
+            note_part_left_out(part_type, note)
         else:
             raise BadRecord("has a part of a message that is neither text nor of a named type")
     return parts

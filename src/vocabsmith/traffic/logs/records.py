@@ -7,10 +7,10 @@ from typing import Any
 
 from vocabsmith.inputs.batch import Ledger
 from vocabsmith.inputs.fields import plain_name
-from vocabsmith.traffic.logs.entries import Conversions, LogEntry, open_entry, plain_keys
+from vocabsmith.traffic.logs.entries import Conversions, LogEntry, first_keys, open_entry, plain_keys
 from vocabsmith.traffic.logs.field_map import FieldMap, value_at
 from vocabsmith.traffic.logs.files import PlacedValue
-from vocabsmith.traffic.logs.formats import chat_messages, detect_format, plain_prompt
+from vocabsmith.traffic.logs.formats import chat_messages, detect_format, langfuse, plain_prompt
 from vocabsmith.traffic.logs.formats.interface import LogFormat
 from vocabsmith.traffic.logs.linking import CONVERSATION_IDS, MAPPED_ID
 from vocabsmith.traffic.logs.messages import parse_embedded_json
@@ -21,7 +21,6 @@ from vocabsmith.traffic.logs.times import LoggedTime
 
 _USUAL_NAMING_FIELDS = ("task", *CONVERSATION_IDS)
 _NO_FIELDS: Mapping[str, str] = {}  # Shared by all the records that have none.
-_FIELDS_SHOWN = 8
 _LIST_KEYS = ("data", "records", "requests", "logs")
 
 
@@ -78,12 +77,13 @@ class RecordReader:
     def _format_of(self, entry: LogEntry) -> LogFormat:
         """Return the format that --map implies, or else the one that recognizes an entry."""
         remedy = "Say where its text is with --map messages=PATH or --map prompt=PATH"
+        if langfuse.maps_an_input(entry) and langfuse.recognizes(entry):
+            return langfuse.FORMAT
         for name, log_format in (("messages", chat_messages.FORMAT), ("prompt", plain_prompt.FORMAT)):
             if name in self.field_map:
                 if name in entry.fields:
                     return log_format
-                present = ", ".join(list(entry.outer)[:_FIELDS_SHOWN]) or "no fields"
-                problem = f"has no {self.field_map.paths[name]!r}, but {present}"
+                problem = f"has no {self.field_map.paths[name]!r}, but {first_keys(entry.outer)}"
                 raise BadRecord(problem, remedy=f"Give --map another path for {name}")
         try:
             return detect_format(entry)

@@ -13,10 +13,10 @@ from vocabsmith.traffic.logs.model import BadRecord
 from vocabsmith.traffic.logs.python_reprs import read_repr
 
 # The start of each message of vLLM's that we read. The arguments say whether prompts are cut.
-_VLLM_ARGUMENTS = ("args: ", "non-default args: ")
+VLLM_ARGUMENTS = ("args: ", "non-default args: ")
 VLLM_MESSAGE = re.compile(
     r"Received request .+?: (prompt|params): |Request .+? (details: prompt|JSON body): |Generated response |"
-    + "|".join(_VLLM_ARGUMENTS)
+    r"Request .{1,200}? failed\b|" + "|".join(VLLM_ARGUMENTS)
 )
 
 # Before an engine's own prefix there may be a process's name, or that of a container, but no quoted text.
@@ -55,7 +55,7 @@ def read_server_lines(text: TextStream, head: bytes) -> Iterator[tuple[int, Any]
     """Yield a value for each line about a request, with the line's number. All other lines are passed over."""
     has_requests = False
     for number, value in _values(text):
-        has_requests |= not str(value.get("message")).startswith(_VLLM_ARGUMENTS)
+        has_requests |= not str(value.get("message")).startswith(VLLM_ARGUMENTS)
         yield number, value
     if not has_requests:
         text.ledger.note("server log", f"had no line about a request; {_how_to_log_requests(head)}", text.name)

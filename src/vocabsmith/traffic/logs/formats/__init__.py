@@ -2,7 +2,7 @@
 
 import importlib
 
-from vocabsmith.traffic.logs.entries import LogEntry
+from vocabsmith.traffic.logs.entries import LogEntry, first_keys
 from vocabsmith.traffic.logs.formats.interface import LogFormat
 from vocabsmith.traffic.logs.model import BadRecord
 
@@ -34,13 +34,11 @@ LOG_FORMATS: tuple[LogFormat, ...] = (
     _format_in("plain_prompt"),
 )
 
-_FIELDS_SHOWN = 8
-
 
 def detect_format(entry: LogEntry) -> LogFormat:
     """Return the first format that recognizes an entry. One file may hold entries of several."""
     for log_format in LOG_FORMATS:
         if log_format.recognizes(entry):
             return log_format
-    present = ", ".join(list(entry.outer)[:_FIELDS_SHOWN]) or "no fields"
+    present = first_keys(entry.outer)
     raise BadRecord(f"is not a conversation or a request: it has no `messages` or `prompt`, but {present}")

@@ -4,14 +4,12 @@ A session may be rewound, summarised or handed to a subagent. It stays one conve
 it, and a text that only it has is not counted as that of several.
 """
 
-import weakref
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from vocabsmith.traffic.logs.entries import LogEntry
 from vocabsmith.traffic.logs.model import CONVERSATION, BadRecord, Message, NoTraffic, Record, Request
-from vocabsmith.traffic.logs.pool import ValuePool
 
 LOST_PAST = "with a past that its file lacks, counted without it, so with too few prompt tokens"
 SUMMARISED = "where an agent summarised its context: the log lacks the request for the summary, so that is not counted"
@@ -20,8 +18,9 @@ _LACKS = (
     "and a saving is too large a share of them"
 )
 
-# The calls that were read so far, for each trace. A session that is resumed or forked copies them into its own file.
-_KNOWN_CALLS = weakref.WeakKeyDictionary[ValuePool, set[Hashable]]()
+
+class _KnownCalls(set[Hashable]):
+    """The calls that were read so far. A session that is resumed or forked copies them into its own file."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,7 +102,7 @@ def report_bad_line(line: LogEntry, problem: BadRecord) -> None:
 
 def is_copy(entry: LogEntry, key: Hashable, place: str) -> bool:
     """Whether the trace has had a call with this key. If so the copy is counted, and if not the key is kept."""
-    known = _KNOWN_CALLS.setdefault(entry.pool, set())
+    known = entry.state(_KnownCalls)
     if key in known:
         entry.ledger.note("call", "left out as a copy, such as a resumed or forked session holds", place)
         return True

@@ -15,12 +15,12 @@ from vocabsmith.traffic.logs.formats.bedrock_converse import (
     chat_message,
     chat_tools,
     has_converse_blocks,
-    joined_stream,
     tool_choice,
 )
 from vocabsmith.traffic.logs.formats.chat_shapes import label_in, object_in, objects_in
 from vocabsmith.traffic.logs.formats.interface import LogFormat
 from vocabsmith.traffic.logs.formats.message_list import read_message_list
+from vocabsmith.traffic.logs.formats.streamed import joined_stream
 from vocabsmith.traffic.logs.messages import parse_embedded_json
 from vocabsmith.traffic.logs.model import REQUEST, BadRecord, LoggedUsage, NoTraffic, Record
 from vocabsmith.traffic.logs.usage import read_usage, token_count

@@ -1,4 +1,4 @@
-"""Convert the blocks and tools of Bedrock's Converse API, and join a streamed response.
+"""Convert the blocks and tools of Bedrock's Converse API.
 
 A block has no `type`, but one key that says what it is. It becomes the same block in Anthropic's format, which we read.
 """
@@ -11,18 +11,16 @@ from vocabsmith.traffic.logs.formats.chat_shapes import (
     RawMessage,
     forced_tool,
     function_tool,
-    json_text,
     note_left_out,
     object_in,
     objects_in,
     string_in,
 )
-from vocabsmith.traffic.logs.messages import parse_embedded_json
+from vocabsmith.traffic.logs.messages import json_text
 from vocabsmith.traffic.logs.model import BadRecord
 
 _OWN_BLOCKS = ("toolUse", "toolResult", "reasoningContent", "cachePoint", "guardContent", "citationsContent")
 _MEDIA_BLOCKS = ("image", "document", "video", "audio")
-_DELTA_KEYS = {"text": "text", "thinking": "thinking", "partial_json": "input"}  # Anthropic's, and what each adds to.
 
 
 def has_converse_blocks(content: Any) -> bool:
@@ -63,61 +61,6 @@ def tool_choice(choice: Any) -> Any:
     if nested_value(choice, "tool", "name"):
         return forced_tool(choice["tool"]["name"])
     return None if nested_value(choice, "any") is None else "required"
-
-
-def joined_stream(events: list[Mapping[str, Any]]) -> dict[str, Any]:
-    """Return the response that some events of Converse's, Anthropic's or OpenAI's stream make up."""
-    blocks: dict[tuple[str, str], dict[str, Any]] = {}  # In Anthropic's format, by their index and type.
-    usage: dict[str, Any] = {}
-    for event in events:
-        for counts in (
-            nested_value(event, "message", "usage"),
-            nested_value(event, "metadata", "usage"),
-            event.get("usage"),
-        ):
-            usage |= {name: count for name, count in object_in(counts, "usage").items() if count is not None}
-        for index, piece in _pieces(event):
-            block_type = "tool_use" if "input" in piece or "name" in piece else next(iter(piece))
-            block = blocks.setdefault((str(index), block_type), {"type": block_type})
-            for key, text in piece.items():
-                block[key] = block.get(key, "") + string_in(text, key)
-    for block in blocks.values():
-        if block["type"] == "tool_use":
-            block["input"] = parse_embedded_json(block.get("input")) or {}
-    return {"content": list(blocks.values()), "usage": usage}
-
-
-def _pieces(event: Mapping[str, Any]) -> list[tuple[Any, dict[str, Any]]]:
-    """Return what an event adds to each block, by its index: [(0, {"text": "2 m"})] or [(1, {"name": "depth"})]."""
-    if "contentBlockStart" in event or "contentBlockDelta" in event:
-        converse = event.get("contentBlockStart") or event.get("contentBlockDelta")
-        index = nested_value(converse, "contentBlockIndex")
-        fields = {
-            "id": nested_value(converse, "start", "toolUse", "toolUseId"),
-            "name": nested_value(converse, "start", "toolUse", "name"),
-            "input": nested_value(converse, "delta", "toolUse", "input"),
-            "text": nested_value(converse, "delta", "text"),
-            "thinking": nested_value(converse, "delta", "reasoningContent", "text"),
-        }
-    elif "choices" in event:
-        delta = nested_value(event, "choices", 0, "delta")
-        call = nested_value(delta, "tool_calls", 0)
-        index = nested_value(call, "index")
-        fields = {
-            "id": nested_value(call, "id"),
-            "name": nested_value(call, "function", "name"),
-            "input": nested_value(call, "function", "arguments"),
-            "text": nested_value(delta, "content"),
-        }
-    else:
-        index = event.get("index")
-        fields = {key: nested_value(event, "delta", name) for name, key in _DELTA_KEYS.items()}
-        fields |= {key: nested_value(event, "content_block", key) for key in ("id", "name")}
-    call_piece = {key: fields[key] for key in ("id", "name", "input") if fields.get(key)}
-    pieces = [(index, {key: fields[key]}) for key in ("thinking", "text") if fields.get(key)]
-    if call_piece.keys() - {"id"}:
-        pieces.append((index, call_piece))
-    return pieces
 
 
 def _parts(entry: LogEntry, content: Any) -> Any:

@@ -1,17 +1,15 @@
 """Build messages, tools and records in OpenAI's chat format, for the log formats that have a shape of their own."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from vocabsmith.traffic.logs.entries import LogEntry
-from vocabsmith.traffic.logs.messages import parse_embedded_json, read_tools
+from vocabsmith.traffic.logs.entries import MESSAGE_LIST_KEYS, LogEntry
+from vocabsmith.traffic.logs.formats.served import check_was_served
+from vocabsmith.traffic.logs.messages import note_part_left_out, parse_embedded_json, read_tools
 from vocabsmith.traffic.logs.model import REQUEST, BadRecord, LoggedTurn, Message, Record
 
 RawMessage = dict[str, Any]  # In OpenAI's chat format, as a log might have it. `LogEntry.read_message` checks it.
-
-_MESSAGE_LIST_KEYS = ("messages", "history", "conversations", "conversation")
 
 
 def has_chat_or_prompt(entry: LogEntry) -> bool:
@@ -19,7 +17,7 @@ def has_chat_or_prompt(entry: LogEntry) -> bool:
     fields = entry.fields
     if isinstance(fields.get("prompt"), str | list):
         return True
-    return any(isinstance(parse_embedded_json(fields.get(key)), list) for key in _MESSAGE_LIST_KEYS)
+    return any(isinstance(parse_embedded_json(fields.get(key)), list) for key in MESSAGE_LIST_KEYS)
 
 
 def objects_in(value: Any, name: str) -> list[Mapping[str, Any]]:
@@ -54,11 +52,6 @@ def string_in(value: Any, name: str) -> str:
 def label_in(value: Any) -> str | None:
     """Return an id, a type or a model's name, or None if the value is no such thing."""
     return value if isinstance(value, str) and value else None
-
-
-def json_text(value: Any) -> str:
-    """Return a string as it is, and any other value as JSON: a tool's result must be text in a chat request."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def text_content(texts: Sequence[str]) -> str | list[dict[str, str]]:
@@ -113,8 +106,7 @@ class SortedBlocks:
 
 
 def note_left_out(entry: LogEntry, part_type: str) -> None:
-    """Count a part of a message that has no text for us, such as an image."""
-    entry.note("message part", f"of type {part_type:.30} left out, not being plain text")
+    note_part_left_out(part_type, entry.note)
 
 
 def stored_messages(entry: LogEntry, raw_messages: Iterable[RawMessage]) -> list[Message]:
@@ -142,6 +134,8 @@ def request_record(
     """
     if not prompt:
         raise BadRecord("has no messages")
+    if not reply:
+        check_was_served(entry)
     request = replace(entry.request, history=prompt + reply, length=len(prompt), tools=stored_tools(entry, tools))
     given = {name: value for name, value in settings.items() if value is not None}
     if given:

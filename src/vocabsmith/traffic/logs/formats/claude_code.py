@@ -27,7 +27,7 @@ def recognizes(entry: LogEntry) -> bool:
     if line_type is None or not _TYPE.fullmatch(line_type):
         return False
     if "uuid" in outer and "issidechain" in outer:
-        return True
+        return "message" in outer or not has_chat_or_prompt(entry)
     if not any(name in outer for name in _OWN_FIELDS) and not _OWN_TYPES.fullmatch(line_type):
         return False
     return not any(name in outer for name in _OTHERS_FIELDS) and not has_chat_or_prompt(entry)

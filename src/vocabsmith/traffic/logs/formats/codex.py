@@ -11,7 +11,7 @@ from typing import Any
 
 from vocabsmith.traffic.logs.entries import LogEntry
 from vocabsmith.traffic.logs.formats.agent_sessions import joined, lines_of, report_bad_line, session_record
-from vocabsmith.traffic.logs.formats.chat_shapes import label_in, object_in
+from vocabsmith.traffic.logs.formats.chat_shapes import has_chat_or_prompt, label_in, object_in
 from vocabsmith.traffic.logs.formats.codex_rollout import Rollout
 from vocabsmith.traffic.logs.formats.interface import LogFormat
 from vocabsmith.traffic.logs.model import BadRecord, Record
@@ -27,7 +27,7 @@ def recognizes(entry: LogEntry) -> bool:
     if "payload" not in outer:
         return _is_early_header(outer) or _is_bare_item(outer) or outer == {"record_type": "state"}
     if outer.get("type") in _LINE_TYPES:
-        return True
+        return not has_chat_or_prompt(entry)
     # Each version adds types of line, most of which say nothing of the prompt.
     if not {"timestamp", "type"} <= outer.keys() <= _ENVELOPE_FIELDS or not isinstance(outer["payload"], Mapping):
         return False

@@ -21,6 +21,7 @@ from vocabsmith.traffic.logs.formats.chat_shapes import (
 )
 from vocabsmith.traffic.logs.formats.gemini_contents import camel_keys, chat_messages, chat_tools
 from vocabsmith.traffic.logs.formats.interface import LogFormat
+from vocabsmith.traffic.logs.formats.message_list import note_unread_response
 from vocabsmith.traffic.logs.messages import NoteLeftOut, parse_embedded_json
 from vocabsmith.traffic.logs.model import LoggedUsage, NoTraffic, Record
 from vocabsmith.traffic.logs.times import time_in
@@ -60,6 +61,8 @@ def read(entry: LogEntry) -> Record:
         raise NoTraffic("as a failed call")
     if fields.get("cachedcontent"):
         entry.note("request", _CACHED_CONTENT)
+    if chunks and not any("candidates" in chunk for chunk in chunks):
+        note_unread_response(entry)
 
     note = functools.partial(note_left_out, entry)
     instruction = _parsed(fields.get("systeminstruction"))

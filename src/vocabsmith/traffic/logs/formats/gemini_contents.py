@@ -9,7 +9,6 @@ from vocabsmith.traffic.logs.formats.chat_shapes import (
     RawMessage,
     SortedBlocks,
     function_tool,
-    json_text,
     label_in,
     object_in,
     objects_in,
@@ -17,7 +16,7 @@ from vocabsmith.traffic.logs.formats.chat_shapes import (
     tool_call,
     tool_result,
 )
-from vocabsmith.traffic.logs.messages import NoteLeftOut, parse_embedded_json
+from vocabsmith.traffic.logs.messages import NoteLeftOut, json_text, parse_embedded_json
 from vocabsmith.traffic.logs.model import BadRecord
 
 _PART_ANNOTATIONS = ("thought", "thoughtSignature", "partMetadata", "videoMetadata", "mediaResolution")

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from vocabsmith.traffic.logs.entries import nested_value
 from vocabsmith.traffic.logs.formats.chat_shapes import (
     RawMessage,
     SortedBlocks,
     function_tool,
-    json_text,
     label_in,
     objects_in,
     string_in,
@@ -16,7 +16,7 @@ from vocabsmith.traffic.logs.formats.chat_shapes import (
     tool_call,
     tool_result,
 )
-from vocabsmith.traffic.logs.messages import NoteLeftOut, parse_embedded_json
+from vocabsmith.traffic.logs.messages import NoteLeftOut, json_text, parse_embedded_json
 from vocabsmith.traffic.logs.model import BadRecord
 
 _INDEXED_KEY = re.compile(r"(\d{1,9})\.(.+)")
@@ -25,7 +25,10 @@ _PART_TYPES = (*_TEXT_TYPES, "image", "image_url", "tool_use", "tool_result", "t
 
 
 def chat_messages(messages: Any, note_left_out: NoteLeftOut) -> list[RawMessage]:
-    """Convert messages that have `parts`. One that has none is taken to be in OpenAI's format already."""
+    """Convert messages that have `parts`. One that has none is taken to be in OpenAI's format already.
+
+    LiteLLM keeps OpenAI's `tool_calls` beside the parts, and Anthropic's blocks among them.
+    """
     converted: list[RawMessage] = []
     for message in objects_in(messages, "messages"):
         if "parts" not in message:
@@ -35,6 +38,9 @@ def chat_messages(messages: Any, note_left_out: NoteLeftOut) -> list[RawMessage]
         if role is None:
             raise BadRecord("has a message without a role")
         blocks = _sort_parts(message["parts"], note_left_out)
+        blocks.tool_calls = blocks.tool_calls or [
+            dict(call) for call in objects_in(message.get("tool_calls"), "tool_calls")
+        ]
         if role == "tool" and not blocks.tool_results:
             converted.append(tool_result(message.get("tool_call_id"), text_content(blocks.texts)))
             continue
@@ -46,8 +52,15 @@ def chat_messages(messages: Any, note_left_out: NoteLeftOut) -> list[RawMessage]
 
 
 def system_messages(instructions: Any, note_left_out: NoteLeftOut) -> list[RawMessage]:
-    """Convert `gen_ai.system_instructions`, which are parts or a plain string."""
+    """Convert `gen_ai.system_instructions`, which are parts, messages or a plain string."""
     parts = parse_embedded_json(instructions)
+    if isinstance(parts, list) and nested_value(parts, 0, "parts") is not None:
+        texts = [
+            text
+            for inner in objects_in(parts, "parts")
+            for text in _sort_parts(inner.get("parts"), note_left_out).texts
+        ]
+        return [{"role": "system", "content": text_content(texts)}] if any(texts) else []
     if not parts:
         return []
     if isinstance(instructions, str) and not _are_parts(parts):
@@ -121,15 +134,19 @@ def _sort_parts(parts: Any, note_left_out: NoteLeftOut) -> SortedBlocks:
     for part in objects_in(parts, "parts"):
         part_type = string_in(part.get("type"), "type")
         if part_type in (*_TEXT_TYPES, "reasoning", "thinking", "refusal"):
-            text = part.get("content", part.get("text"))
+            text = part.get("content", part.get("text", part.get("thinking")))
             if not isinstance(text, str):
                 raise BadRecord(f"has a part of type {part_type} without its text")
             if part_type in ("reasoning", "thinking"):
                 blocks.thoughts.append(text)
             else:
                 blocks.texts.append(text)
-        elif part_type == "tool_call":
-            blocks.tool_calls.append(tool_call(part.get("id"), part.get("name"), part.get("arguments")))
+        elif part_type in ("tool_call", "tool_use"):
+            blocks.tool_calls.append(
+                tool_call(part.get("id"), part.get("name"), part.get("arguments", part.get("input")))
+            )
+        elif part_type == "tool_result":
+            blocks.tool_results.append(tool_result(part.get("tool_use_id"), part.get("content") or ""))
         elif part_type == "tool_call_response":
             result = part.get("response", part.get("result"))  # The conventions' own examples have had both.
             if not _are_parts(result):

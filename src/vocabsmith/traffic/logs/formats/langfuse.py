@@ -9,16 +9,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from vocabsmith.traffic.logs.entries import LogEntry, nested_value
+from vocabsmith.inputs.fields import plain_name
+from vocabsmith.traffic.logs import langchain
+from vocabsmith.traffic.logs.entries import LogEntry, first_keys, nested_value, with_mapped_fields
 from vocabsmith.traffic.logs.formats import gemini, genai_messages, openai_responses
 from vocabsmith.traffic.logs.formats.chat_shapes import (
     RawMessage,
     has_chat_or_prompt,
-    json_text,
     label_in,
     note_left_out,
 )
 from vocabsmith.traffic.logs.formats.interface import LogFormat
+from vocabsmith.traffic.logs.formats.repeats import check_is_no_repeat
 from vocabsmith.traffic.logs.formats.wrapped_calls import (
     PROMPT_KEYS,
     entries_for,
@@ -26,7 +28,7 @@ from vocabsmith.traffic.logs.formats.wrapped_calls import (
     page_of,
     read_call,
 )
-from vocabsmith.traffic.logs.messages import NoteLeftOut, parse_embedded_json
+from vocabsmith.traffic.logs.messages import NoteLeftOut, json_text, parse_embedded_json
 from vocabsmith.traffic.logs.model import BadRecord, LoggedUsage, NoTraffic, Record
 from vocabsmith.traffic.logs.times import time_in
 from vocabsmith.traffic.logs.usage import read_usage, token_count
@@ -37,21 +39,29 @@ _TYPES = (
 )
 _OBSERVATION_FIELDS = ("traceid", "trace_id", "starttime", "start_time")
 _MASKED = "<fully masked due to failed mask function>"
-_KEYS_SHOWN = 5
 
 # Items that only OpenAI's Responses API has, and blocks that are the content of one reply.
 _RESPONSES_TYPES = ("reasoning", "function_call", "function_call_output", "custom_tool_call", "custom_tool_call_output")
 _BLOCK_TYPES = ("text", "thinking", "redacted_thinking", "tool_use")
 _CACHED_COUNTS = ("input_cached_tokens", "input_cache_read", "cache_read_input_tokens")
 
-_PLAIN_INPUT = "had a string as its input, which was read as a whole prompt, with no chat template"
+_PLAIN_INPUT = (
+    "had a string as its input, which was read as a whole prompt, with no chat template; "
+    "if it is a user's message, pass --map messages=input"
+)
 
 
 def recognizes(entry: LogEntry) -> bool:
     if _is_langfuses(entry.outer):
-        return not has_chat_or_prompt(entry)
+        return maps_an_input(entry) or not has_chat_or_prompt(entry)
     first = first_on_page(entry)
     return _is_langfuses(first) and "role" not in first
+
+
+def maps_an_input(entry: LogEntry) -> bool:
+    """Whether --map finds the prompt in an `input`. The observations are still Langfuse's, and only some are calls."""
+    paths = entry.conversions.field_map.paths
+    return plain_name(paths.get("messages") or paths.get("prompt") or "").partition(".")[0] == "input"
 
 
 def gather(entries: Iterator[LogEntry]) -> Iterator[LogEntry]:
@@ -78,10 +88,11 @@ def read(entry: LogEntry) -> Record:
         raise NoTraffic("as a failed call")
 
     note = functools.partial(note_left_out, entry)
-    reply = _reply(fields.get("output"), note)
-    body = _request(fields, note)
+    field_map = entry.conversions.field_map
+    reply = _reply(field_map.find("response", entry.outer) if "response" in field_map else fields.get("output"), note)
+    body = _request(fields | _mapped_input(entry), note)
     if isinstance(body.get("prompt"), str) and not any(key in body for key in PROMPT_KEYS[:-1]):
-        if "max_tokens" not in body:
+        if "max_tokens" not in body and not maps_an_input(entry):
             entry.note("request", _PLAIN_INPUT)
         body["response"] = {"choices": [{"text": nested_value(reply, 0, "content")}]}
     record = read_call(
@@ -92,6 +103,8 @@ def read(entry: LogEntry) -> Record:
         model=fields.get("model") or fields.get("providedmodelname"),
         usage=_usage(fields),
     )
+    parent_id = label_in(fields.get("parentobservationid"))
+    check_is_no_repeat(entry, record.request, call_id=label_in(fields.get("id")), parent_id=parent_id)
     record.fields = {**record.fields, "session_id": label_in(fields.get("sessionid"))}
     return record
 
@@ -123,6 +136,15 @@ def _decoded(value: Any) -> Any:
     return parse_embedded_json(value)
 
 
+def _mapped_input(entry: LogEntry) -> dict[str, Any]:
+    """Return the `input` that --map makes of a generation's own, or nothing if the path leads nowhere in it."""
+    if not maps_an_input(entry):
+        return {}
+    mapped = with_mapped_fields({"input": _decoded(entry.outer.get("input"))}, entry.conversions.field_map)
+    mapped.pop("input", None)
+    return {"input": mapped} if "messages" in mapped or "prompt" in mapped else {}
+
+
 def _request(fields: Mapping[str, Any], note: NoteLeftOut) -> dict[str, Any]:
     """Return the body of a generation's request. Its `input` is whatever the application or its framework logged."""
     logged = _decoded(fields.get("input"))
@@ -145,7 +167,7 @@ def _request(fields: Mapping[str, Any], note: NoteLeftOut) -> dict[str, Any]:
     if isinstance(logged, list) or (isinstance(logged, Mapping) and "role" in logged):
         logged = {"messages": logged if isinstance(logged, list) else [logged]}
     if not isinstance(logged, Mapping) or not any(logged.get(key) for key in PROMPT_KEYS):
-        keys = ", ".join(list(map(str, logged))[:_KEYS_SHOWN]) if isinstance(logged, Mapping) else "a bare value"
+        keys = first_keys(logged) if isinstance(logged, Mapping) else "a bare value"
         raise BadRecord(
             f"is a generation whose input has no messages or prompt, but {keys:.100}",
             remedy="Say where its text is with --map messages=input.KEY",
@@ -192,16 +214,7 @@ def _chat_messages(items: list[Any], note: NoteLeftOut) -> list[Any]:
         return genai_messages.chat_messages(items, note)
     if any(isinstance(part, Mapping) for part in parts):
         return gemini.chat_messages(items, note)
-    return [_without_extras(item) for item in items]
-
-
-def _without_extras(message: Any) -> Any:
-    """Put what LangChain keeps in `additional_kwargs` in its usual place. It is as the provider sent it."""
-    extras = nested_value(message, "additional_kwargs")
-    if not isinstance(extras, Mapping):
-        return message
-    merged = {**message, **{key: value for key, value in extras.items() if value}}
-    return {key: value for key, value in merged.items() if key != "additional_kwargs"}
+    return [langchain.without_extras(item) for item in items]
 
 
 def _reply(logged: Any, note: NoteLeftOut) -> list[RawMessage]:

@@ -5,16 +5,17 @@
 """
 
 import base64
+import functools
 import re
-import weakref
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from vocabsmith.traffic.logs.entries import LogEntry, nested_value
-from vocabsmith.traffic.logs.formats import openai_responses
-from vocabsmith.traffic.logs.formats.chat_shapes import RawMessage, label_in, object_in, string_in
+from vocabsmith.traffic.logs.formats import gemini, openai_responses
+from vocabsmith.traffic.logs.formats.chat_shapes import RawMessage, label_in, note_left_out, object_in, string_in
 from vocabsmith.traffic.logs.formats.interface import LogFormat
+from vocabsmith.traffic.logs.formats.repeats import check_is_no_repeat
 from vocabsmith.traffic.logs.formats.wrapped_calls import (
     NOT_GENERATION,
     PROMPT_KEYS,
@@ -25,11 +26,10 @@ from vocabsmith.traffic.logs.formats.wrapped_calls import (
 )
 from vocabsmith.traffic.logs.messages import parse_embedded_json
 from vocabsmith.traffic.logs.model import ANTHROPIC, BadRecord, LoggedUsage, NoTraffic, Record
-from vocabsmith.traffic.logs.pool import ValuePool
 from vocabsmith.traffic.logs.times import time_in
 from vocabsmith.traffic.logs.usage import read_usage
 
-_OWN_FIELDS = ("call_type", "cache_hit", "model_parameters", "model_group")
+_OWN_FIELDS = ("cache_hit", "model_parameters", "model_group")
 # A call's type is the name of LiteLLM's function, with an "a" before it if that is asynchronous, or else a route.
 _GENERATES_TEXT = re.compile(
     r"a?(completion|text_completion|anthropic_messages|responses|generate_content(_stream)?)"
@@ -46,8 +46,9 @@ _CUT_STRINGS = (
 )
 _LAST_MESSAGE_ONLY = "to Gemini's API had only the last message, so too few tokens are counted; the spend log has all"
 
-# By trace and then by `session_id`: the first record that had it, until a second one comes.
-_SESSIONS = weakref.WeakKeyDictionary[ValuePool, dict[str, Record | None]]()
+
+class _Sessions(dict[str, Record | None]):
+    """By `session_id`: the first record that had it, until a second one comes."""
 
 
 def recognizes(entry: LogEntry) -> bool:
@@ -76,6 +77,8 @@ def read(entry: LogEntry) -> Record:
     if "previous_response_id" in entry.fields:
         body = {**body, "previous_response_id": entry.fields["previous_response_id"]}
     response = entry.response
+    if _STRING_WAS_CUT in str(response):
+        entry.note("response", _CUT_STRINGS)
     if isinstance(response, str) and (_FIELD_WAS_CUT in response or response == _REDACTED):
         entry.note("response", "left out, which LiteLLM had cut or redacted")
         response = None
@@ -87,6 +90,7 @@ def read(entry: LogEntry) -> Record:
         model=_model(fields),
         usage=_usage(fields, response),
     )
+    check_is_no_repeat(entry, record.request, call_id=label_in(fields.get("request_id") or fields.get("id")))
     if "anthropic_messages" in call_type:
         record.request.api = ANTHROPIC
     _keep_session_if_shared(entry, record)
@@ -96,7 +100,7 @@ def read(entry: LogEntry) -> Record:
 def _is_call(fields: Mapping[str, Any]) -> bool:
     if "proxy_server_request" in fields or ("call_type" in fields and "model_parameters" in fields):
         return True
-    if "starttime" not in fields:
+    if "starttime" not in fields or ("id" not in fields and "request_id" not in fields):
         return False
     return any(name in fields for name in _OWN_FIELDS) or _is_redacted(fields.get("messages"))
 
@@ -180,6 +184,8 @@ def _rebuilt_request(entry: LogEntry, call_type: str) -> Mapping[str, Any]:
         entry.note("request", _LAST_MESSAGE_ONLY)
     if isinstance(messages, str):
         messages = [{"role": "user", "content": messages}]
+    if nested_value(parameters, "tools", 0, "function_declarations"):  # As LiteLLM sent them on to Gemini.
+        parameters["tools"] = gemini.chat_tools(parameters["tools"], functools.partial(note_left_out, entry))
     return {**parameters, "messages": messages}
 
 
@@ -218,7 +224,7 @@ def _keep_session_if_shared(entry: LogEntry, record: Record) -> None:
     record.fields = {**record.fields, "litellm_session_id": session, "session_id": None}
     if session is None:
         return
-    sessions = _SESSIONS.setdefault(entry.pool, {})
+    sessions = entry.state(_Sessions)
     if session not in sessions:
         sessions[session] = record
         return

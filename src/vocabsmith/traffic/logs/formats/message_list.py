@@ -5,9 +5,20 @@ from dataclasses import replace
 from typing import Any
 
 from vocabsmith.traffic.logs.entries import ConvertedMessage, LogEntry, nested_value
+from vocabsmith.traffic.logs.formats.chat_shapes import stored_tools
 from vocabsmith.traffic.logs.formats.interface import LogFormat
-from vocabsmith.traffic.logs.messages import parse_embedded_json, read_tools, text_of
-from vocabsmith.traffic.logs.model import ANTHROPIC, CONVERSATION, REQUEST, BadRecord, LoggedTurn, Message, Record
+from vocabsmith.traffic.logs.formats.served import check_was_served, route_of
+from vocabsmith.traffic.logs.formats.streamed import with_joined_stream
+from vocabsmith.traffic.logs.messages import parse_embedded_json, text_of
+from vocabsmith.traffic.logs.model import (
+    ANTHROPIC,
+    CONVERSATION,
+    REQUEST,
+    BadRecord,
+    LoggedTurn,
+    Message,
+    Record,
+)
 from vocabsmith.traffic.logs.unread import unread_texts
 from vocabsmith.traffic.logs.usage import read_usage
 
@@ -38,6 +49,7 @@ def read_message_list(entry: LogEntry, raw_messages: list[Any]) -> Record:
     """Read some messages, with the system prompt, the tools and the response that the entry has beside them."""
     if not raw_messages:
         raise BadRecord("has no messages")
+    entry = with_joined_stream(entry)
     converted = [entry.convert_message(raw) for raw in raw_messages]
     history, turns = _read_history(entry, converted)
     request = replace(entry.request, history=history, length=len(history), tools=_read_entry_tools(entry))
@@ -49,6 +61,8 @@ def read_message_list(entry: LogEntry, raw_messages: list[Any]) -> Record:
         if not record.ends_in_reply or _follows_a_prefill(entry, history[-1], reply[-1]):
             request.history = [*history, *reply]
     record.unit = _evident_unit(entry, record)
+    if record.unit != CONVERSATION and not record.ends_in_reply and request.reply is None:
+        check_was_served(entry)
     return record
 
 
@@ -95,7 +109,7 @@ def _is_anthropic(entry: LogEntry) -> bool:
         return True
     if any(name in fields for name in ("anthropic_version", "stop_sequences")):
         return True
-    if any(str(fields.get(name)).partition("?")[0].endswith("/v1/messages") for name in ("url", "path", "endpoint")):
+    if route_of(entry).endswith("/v1/messages"):
         return True
     return bool(nested_value(fields, "tools", 0, "input_schema") or nested_value(entry.response, "stop_reason"))
 
@@ -122,21 +136,19 @@ def _read_entry_tools(entry: LogEntry) -> list[Any] | None:
     raw_tools = fields.get("tools")
     if not raw_tools and "tools" not in entry.conversions.field_map:
         raw_tools = fields.get("functions") or nested_value(fields.get("kwargs"), "tools")
-    tools = read_tools(raw_tools)
-    return entry.intern(tools) if tools else None
+    return stored_tools(entry, raw_tools)
 
 
 def _reply_in(entry: LogEntry) -> Mapping[str, Any] | None:
-    """Return the model's message in a logged response: a string, a server's answer, or one wrapped as `body`."""
+    """Return the model's message in a logged response: a string, a message, or a server's answer."""
     response = entry.response
     if not response:
         return None
     if isinstance(response, list) and nested_value(response, 0, "role"):  # A data set's list of one message.
         response = response[0]
-    for body in (response, parse_embedded_json(nested_value(response, "body"))):
-        for message in (nested_value(body, "choices", 0, "message"), nested_value(body, "message"), body):
-            if isinstance(message, Mapping) and any(message.get(key) for key in _REPLY_KEYS):
-                return {**message, "role": "assistant"}
+    for message in (nested_value(response, "choices", 0, "message"), nested_value(response, "message"), response):
+        if isinstance(message, Mapping) and any(message.get(key) for key in _REPLY_KEYS):
+            return {**message, "role": "assistant"}
     if text := response_text(entry):
         return {"role": "assistant", "content": text}
     note_unread_response(entry)

@@ -5,7 +5,6 @@
 
 import functools
 import json
-import weakref
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -22,9 +21,9 @@ from vocabsmith.traffic.logs.formats.chat_shapes import (
 )
 from vocabsmith.traffic.logs.formats.interface import LogFormat
 from vocabsmith.traffic.logs.formats.responses_items import chat_messages, chat_tools
+from vocabsmith.traffic.logs.formats.served import route_of
 from vocabsmith.traffic.logs.messages import parse_embedded_json
 from vocabsmith.traffic.logs.model import Message, NoTraffic, Record
-from vocabsmith.traffic.logs.pool import ValuePool
 from vocabsmith.traffic.logs.times import time_of
 from vocabsmith.traffic.logs.usage import read_usage
 
@@ -34,8 +33,8 @@ __all__ = ["FORMAT", "chat_messages", "chat_tools"]
 _OWN_FIELDS = ("instructions", "previous_response_id", "max_output_tokens", "tools", "store", "temperature", "stream")
 _OTHERS_FIELDS = ("encoding_format", "dimensions", "voice", "instruction")
 _OTHERS_MODELS = ("embed", "moderation")
-# A response stands in a batch's wrapper, in the last event of a stream, or alone.
-_RESPONSE_ROUTES: tuple[tuple[str | int, ...], ...] = (("body",), (-1, "response"), ("response",), ())
+# A response stands in the last event of a stream, or alone.
+_RESPONSE_ROUTES: tuple[tuple[str | int, ...], ...] = ((-1, "response"), ("response",), ())
 
 _LOST_PAST = (
     "that went on from a response that the log lacks, counted without that past, so with too few prompt tokens; "
@@ -70,10 +69,6 @@ class _ServerState:
         return {"type": "item_reference"} if span is None else json.loads(self._spool.read(*span))
 
 
-# A chain of responses may run over several files, so the state lasts as long as the trace's pool.
-_STATES = weakref.WeakKeyDictionary[ValuePool, _ServerState]()
-
-
 def recognizes(entry: LogEntry) -> bool:
     fields = entry.fields
     if ("input" not in fields and "previous_response_id" not in fields) or has_chat_or_prompt(entry):
@@ -104,7 +99,8 @@ def gather(entries: Iterator[LogEntry]) -> Iterator[LogEntry]:
 
     for entry in entries:
         previous = label_in(entry.fields.get("previous_response_id"))
-        if previous and _response_id(entry) and previous not in given and previous not in _state_of(entry).pasts:
+        is_known = previous in given or previous in entry.state(_ServerState).pasts
+        if previous and _response_id(entry) and not is_known:
             waiting.setdefault(previous, []).append(entry)
         else:
             yield from with_followers(entry)
@@ -116,7 +112,7 @@ def gather(entries: Iterator[LogEntry]) -> Iterator[LogEntry]:
 
 
 def read(entry: LogEntry) -> Record:
-    fields, state = entry.fields, _state_of(entry)
+    fields, state = entry.fields, entry.state(_ServerState)
     note = functools.partial(note_left_out, entry)
     response = _response_of(entry)
     if (response or entry.outer).get("error") or response.get("status") == "failed":
@@ -161,12 +157,6 @@ def read(entry: LogEntry) -> Record:
     return record
 
 
-def _state_of(entry: LogEntry) -> _ServerState:
-    if entry.pool not in _STATES:
-        _STATES[entry.pool] = _ServerState()
-    return _STATES[entry.pool]
-
-
 def _is_items(value: Any) -> bool:
     first = nested_value(value, 0) if isinstance(value, list) else None
     if not isinstance(first, Mapping):
@@ -176,9 +166,8 @@ def _is_items(value: Any) -> bool:
 
 
 def _names_the_api(entry: LogEntry) -> bool:
-    url = label_in(entry.fields.get("url")) or ""
     is_response = _response_of(entry).get("object") == "response"
-    return url.endswith("/responses") or is_response or "previous_response_id" in entry.fields
+    return route_of(entry).endswith("/responses") or is_response or "previous_response_id" in entry.fields
 
 
 def _response_of(entry: LogEntry) -> Mapping[str, Any]:
@@ -203,7 +192,7 @@ def _response_id(entry: LogEntry) -> str | None:
 
 def _past(entry: LogEntry, conversation_id: str | None) -> list[Message]:
     """Return the messages that the server puts before a request's own."""
-    pasts = _state_of(entry).pasts
+    pasts = entry.state(_ServerState).pasts
     previous = label_in(entry.fields.get("previous_response_id"))
     if previous and previous not in pasts:
         entry.note("request", _LOST_PAST)

@@ -32,6 +32,7 @@ class TelemetryItem:
 
     attributes: dict[str, Any]
     span_id: str | None = None  # With the id of its trace.
+    parent_id: str | None = None
     event_name: str | None = None  # None for a span.
     body: Any = None
     time_field: str = ""
@@ -56,7 +57,7 @@ def read_item(raw: Any) -> TelemetryItem:
     fields = _bare_keys(raw)
     attributes = plain_attributes(fields.get("attributes"))
     context = _bare_keys(fields.get("context") or fields.get("spancontext")) or fields
-    span_id = label_in(context.get("spanid"))
+    parent_id = fields.get("parentspanid") or fields.get("parentid")
     status = _bare_keys(fields.get("status"))
     time_field = next((key for key in _TIME_KEYS if fields.get(key) not in (None, "", 0, "0")), "")
     event_name = label_in(fields.get("eventname")) or label_in(attributes.get("event.name"))
@@ -64,7 +65,8 @@ def read_item(raw: Any) -> TelemetryItem:
         event_name = ""
     return TelemetryItem(
         attributes=attributes,
-        span_id=f"{context.get('traceid')} {span_id}" if span_id and span_id.strip("0x") else None,
+        span_id=_whole_id(context, context.get("spanid")),
+        parent_id=_whole_id(context, parent_id),
         event_name=event_name,
         body=_plain_value(fields.get("body")),
         time_field=next((str(key) for key in raw if _bare_key(key) == time_field), "") if time_field else "",
@@ -90,6 +92,11 @@ def plain_attributes(attributes: Any) -> dict[str, Any]:
     if not isinstance(attributes, list):
         return {}
     return {str(nested_value(pair, "key")): _plain_value(nested_value(pair, "value")) for pair in attributes}
+
+
+def _whole_id(context: Mapping[str, Any], span_id: Any) -> str | None:
+    """Return a span's id with that of its trace. An id of zeros is none."""
+    return f"{context.get('traceid')} {span_id}" if label_in(span_id) and span_id.strip("0x") else None
 
 
 def _plain_value(value: Any) -> Any:

@@ -13,6 +13,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from vocabsmith.traffic.logs.answers import answer_in
 from vocabsmith.traffic.logs.entries import LogEntry, nested_value
 from vocabsmith.traffic.logs.formats.interface import LogFormat
 from vocabsmith.traffic.logs.formats.message_list import (
@@ -21,6 +22,8 @@ from vocabsmith.traffic.logs.formats.message_list import (
     response_text,
     system_prompt,
 )
+from vocabsmith.traffic.logs.formats.served import check_was_served
+from vocabsmith.traffic.logs.formats.streamed import with_joined_stream
 from vocabsmith.traffic.logs.messages import parse_embedded_json
 from vocabsmith.traffic.logs.model import REQUEST, Record
 
@@ -47,11 +50,12 @@ def gather(entries: Iterator[LogEntry]) -> Iterator[LogEntry]:
         outputs = _outputs_of_batch(entry, len(prompts))
         for index, prompt in enumerate(prompts):
             fields = {**entry.fields, "prompt": prompt, **{key: values[index] for key, values in outputs.items()}}
-            response = parse_embedded_json(fields.get("response"))
+            response = answer_in(parse_embedded_json(fields.get("response")))
             yield replace(entry, fields=fields, response=response, request=replace(entry.request, usage=usage))
 
 
 def read(entry: LogEntry) -> Record:
+    entry = with_joined_stream(entry)
     prompt = _prompt(entry)
     if isinstance(nested_value(parse_embedded_json(prompt), 0, "role"), str) and not _is_sent(entry):
         return _read_chat(entry, parse_embedded_json(prompt))
@@ -60,7 +64,10 @@ def read(entry: LogEntry) -> Record:
             return _read_chat(entry, [{"role": "user", "content": prompt}])
         entry.note("request", "had a system prompt that was left out, beside a prompt that takes no template")
     _note_unplaced(entry, _UNPLACED_KEYS)
-    return Record(fields=entry.fields, request=entry.plain_request(prompt, _output(entry, prompt)), unit=REQUEST)
+    request = entry.plain_request(prompt, _output(entry, prompt))
+    if request.output is None:
+        check_was_served(entry)
+    return Record(fields=entry.fields, request=request, unit=REQUEST)
 
 
 def _prompt(entry: LogEntry) -> Any:
@@ -91,9 +98,10 @@ def _note_unplaced(entry: LogEntry, keys: tuple[str, ...]) -> None:
 
 def _output(entry: LogEntry, prompt: Any, *, warn: bool = True) -> Any:
     """Return what the model wrote, or None. Ids are preferred after a prompt of ids, and text after one of text."""
-    answer, choices = _answer(entry), _choices(entry)
+    answer, choices = entry.response, _choices(entry)
     choice = choices[0] if len(choices) == 1 else _first_choices(choices, 1)[0]
     texts = [nested_value(choice, "text"), nested_value(answer, "response"), response_text(entry)]
+    texts.append(nested_value(answer, "content", 0, "text"))  # Of a stream that was joined.
     ids = [nested_value(choice, "token_ids")]
     if isinstance(answer, list) and isinstance(nested_value(answer, 0), int):
         ids.append(answer)
@@ -128,7 +136,7 @@ def _outputs_of_batch(entry: LogEntry, prompts: int) -> dict[str, list[Any]]:
 
 def _choices(entry: LogEntry) -> list[Mapping[str, Any]]:
     """Return the choices of the server's answer, which may also stand beside the prompt."""
-    choices = nested_value(_answer(entry), "choices") or entry.fields.get("choices")
+    choices = nested_value(entry.response, "choices") or entry.fields.get("choices")
     if isinstance(choices, list) and all(isinstance(choice, Mapping) for choice in choices):
         return choices
     return []
@@ -139,11 +147,6 @@ def _first_choices(choices: list[Mapping[str, Any]], prompts: int) -> list[Mappi
     each = max(len(choices) // prompts, 1)
     by_index = {str(choice.get("index", position)): choice for position, choice in enumerate(choices)}
     return [by_index.get(str(number * each), {}) for number in range(prompts)]
-
-
-def _answer(entry: LogEntry) -> Any:
-    """Return the response, without the wrapper that a batch file has around it."""
-    return nested_value(entry.response, "body") or entry.response
 
 
 FORMAT = LogFormat(name="prompt", recognizes=recognizes, read=read, gather=gather)

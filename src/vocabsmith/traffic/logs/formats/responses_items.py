@@ -6,7 +6,6 @@ from typing import Any
 from vocabsmith.traffic.logs.formats.chat_shapes import (
     RawMessage,
     function_tool,
-    json_text,
     label_in,
     objects_in,
     string_in,
@@ -14,7 +13,7 @@ from vocabsmith.traffic.logs.formats.chat_shapes import (
     tool_call,
     tool_result,
 )
-from vocabsmith.traffic.logs.messages import NoteLeftOut
+from vocabsmith.traffic.logs.messages import NoteLeftOut, json_text
 from vocabsmith.traffic.logs.model import BadRecord
 
 # Calls of tools that are built into the API and run by the client: the tool's name, and the key of its arguments.

@@ -3,7 +3,6 @@
 {"timestamp": "2026-01-05T10:00:00", "event": "request.finished", "rid": "r1", "obj": {"text": "Hi"}, "out": {...}}
 """
 
-import weakref
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -13,7 +12,6 @@ from vocabsmith.traffic.logs.formats.engine_calls import EngineCall, entries_of,
 from vocabsmith.traffic.logs.formats.interface import LogFormat
 from vocabsmith.traffic.logs.formats.wrapped_calls import NOT_GENERATION
 from vocabsmith.traffic.logs.model import BadRecord, NoTraffic, Request
-from vocabsmith.traffic.logs.pool import ValuePool
 from vocabsmith.traffic.logs.python_reprs import CLASS_KEY, CUT
 from vocabsmith.traffic.logs.times import time_in
 from vocabsmith.traffic.logs.usage import read_usage
@@ -30,9 +28,12 @@ _CUT_OUTPUT = "had an output that SGLang cut short, so only its start counts as 
 _UNFINISHED = "did not finish within the file, and counted all the same, though the server may have refused some"
 _MEDIA = "had images, audio or video, whose tokens are not counted"
 
-# By trace, and then by event and id: the requests of which an earlier file had only that line. SGLang starts a new file
-# every hour, and the files may be read in any order.
-_HALVES = weakref.WeakKeyDictionary[ValuePool, dict[tuple[str, str], EngineCall]]()
+
+class _Halves(dict[tuple[str, str], EngineCall]):
+    """By event and id: the requests of which earlier files had only that line.
+
+    SGLang starts a new file every hour, and the files may be read in any order.
+    """
 
 
 def recognizes(entry: LogEntry) -> bool:
@@ -53,7 +54,7 @@ def gather(entries: Iterator[LogEntry]) -> Iterator[LogEntry]:
             calls.append(EngineCall(Request(entry.request.place)))
             calls[-1].refuse(BadRecord("has `obj` that is not an object"))
             continue
-        earlier_halves = _HALVES.setdefault(entry.pool, {})
+        earlier_halves = entry.state(_Halves)
         for request in _each_of_batch({"rid": entry.outer.get("rid"), **logged}):
             request_id = label_in(request.get("rid")) or ""
             if event == _FINISHED:
@@ -73,7 +74,7 @@ def gather(entries: Iterator[LogEntry]) -> Iterator[LogEntry]:
         if event == _RECEIVED:
             call.warnings.append(_UNFINISHED)
     if entry is not None:
-        _HALVES.setdefault(entry.pool, {}).update(halves)
+        entry.state(_Halves).update(halves)
         yield from entries_of(calls, entry)
 
 

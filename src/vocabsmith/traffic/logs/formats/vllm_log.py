@@ -19,7 +19,7 @@ from vocabsmith.traffic.logs.formats.wrapped_calls import NOT_GENERATION, PROMPT
 from vocabsmith.traffic.logs.messages import parse_embedded_json
 from vocabsmith.traffic.logs.model import BadRecord, NoTraffic, Request
 from vocabsmith.traffic.logs.python_reprs import read_repr
-from vocabsmith.traffic.logs.server_lines import VLLM_MESSAGE
+from vocabsmith.traffic.logs.server_lines import VLLM_ARGUMENTS, VLLM_MESSAGE
 from vocabsmith.traffic.logs.times import time_in
 
 _ID = r"(?P<id>.{1,200}?)"  # A client may choose it.
@@ -28,6 +28,7 @@ _RECEIVED = re.compile(rf"Received request {_ID}: (?:(?P<prompt>prompt: )|(?=par
 _OUTPUT = re.compile(
     rf"Generated response {_ID}(?P<stream> \(streaming \w+\))?(?:(?P<ids> details: output_token_ids: )|: output: )"
 )
+_FAILED = re.compile(rf"Request {_ID} failed\b")
 _PARAMETERS = re.compile(r"(?:, )?(?:sampling_)?params: (?P<kind>\w+)(?:\(n=(?P<samples>\d{1,6}))?")
 _PROMPT_IDS, _OUTPUT_IDS = ", prompt_token_ids: ", ", output_token_ids: "
 _ADAPTER = re.compile(r"lora_request: LoRARequest\(lora_name=")
@@ -101,7 +102,9 @@ class _ServerLog:
                 self._add_request(entry, message, match)
             elif match := _OUTPUT.match(message):
                 self._add_output(entry, message, match)
-            elif message.startswith(("args: ", "non-default args: ")) and (limit := _LIMIT.search(message)):
+            elif match := _FAILED.match(message):
+                self._add_failure(match["id"])
+            elif message.startswith(VLLM_ARGUMENTS) and (limit := _LIMIT.search(message)):
                 self._limit = int(limit[1])
         except BadRecord as problem:
             self._calls.append(EngineCall(Request(entry.request.place)))
@@ -200,6 +203,12 @@ class _ServerLog:
             if request_id.endswith(("-0", "_0")) or request_id.startswith("resp_") or whole_id not in self._answers:
                 self._answers[whole_id] = _Answers([], samples)
             self._answers[whole_id].calls.append(call)
+
+    def _add_failure(self, request_id: str) -> None:
+        """Leave out a request that was logged, and that the engine then refused."""
+        if request_id in self._answers:
+            for call in self._answers[request_id].calls:
+                call.refuse(NoTraffic("as a failed call"))
 
     def _add_output(self, entry: LogEntry, message: str, match: re.Match[str]) -> None:
         request_id = match["id"]
