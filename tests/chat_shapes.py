@@ -131,6 +131,7 @@ AWKWARD_REQUESTS = {
         "tools": TOOLS,
         "tool_choice": {"type": "function", "function": {"name": "wind"}},
     },
+    "tools as a variable": {"messages": [ASK], "tools": TOOLS[:1], "chat_template_kwargs": {"tools": TOOLS}},
     "effort": {"messages": [ASK], "reasoning_effort": "low"},
     "no effort": {"messages": [ASK], "reasoning_effort": "none"},
     "effort twice": {
@@ -160,6 +161,7 @@ _USES_TOOL = [
 ]
 ANTHROPIC_REQUESTS = {
     "blocks": {"system": parts(f"{_BILLING}\nAnd more.", "One.", "Two."), "messages": [ASK]},
+    "a billing line in a string": {"system": f"{_BILLING}\nBe brief.", "messages": [ASK]},
     "only a billing block": {"system": parts(_BILLING), "messages": [ASK]},
     "tool use": {"system": "Be brief.", "messages": _USES_TOOL, "tools": _ANTHROPIC_TOOLS},
     "a later system message": {"system": "One.", "messages": [*CHATTING[:2], say("system", parts("2", "3")), ASK]},

@@ -89,6 +89,8 @@ def test_vllm(tmp_path):
     assert texts(given["developer and system"])[0] == ("system", f"{SYSTEM['content']}\n\nBe\nbrief.")
     assert texts(given["a billing line"])[0] == texts(given["a billing part"])[0] == ("system", "Be brief.")
     assert texts(given["blocks"])[0] == ("system", "One.Two.")
+    assert texts(given["a billing line in a string"])[0] == ("system", "Be brief.")
+    assert given["tools as a variable"][0] == given["no tool is to be called"][0]
     assert '"function": {"arguments": {}, "name": "tide"}' in given["broken arguments"][2]
     assert '{"name": "bare", "description": null, "parameters": {"type": "object"}}' in given["odd tools"][0]
     assert given["effort twice"][0].endswith('["high", false, "unset", "unset"]')
@@ -122,7 +124,7 @@ def test_every_prompt_is_what_vllms_own_code_makes(tmp_path):
     chat = as_logged([*as_requests(CONVERSATIONS.values()), *AWKWARD_REQUESTS.values()])
     anthropic = as_logged({"model": "m", **body} for body in ANTHROPIC_REQUESTS.values())
     of_trl = [path.read_text() for path in trl_templates() if "training" not in path.name]
-    sources = [DUMP, DUMP_OF_PARTS, *LOOPS, *of_trl[::4]]
+    sources = [DUMP, DUMP_OF_PARTS, *LOOPS, *of_trl]
     question = {"tokenizer": str(tokenizer), "templates": sources, "chat": chat, "anthropic": anthropic}
     answers = ask_engine(Path(__file__).with_name("vllm_chat_oracle.py"), question)
 
@@ -142,7 +144,7 @@ def test_every_prompt_is_what_vllms_own_code_makes(tmp_path):
 @pytest.mark.slow
 def test_every_prompt_is_what_sglangs_own_code_makes(tmp_path):
     tokenizer = marked_tokenizer(tmp_path)
-    refused = ("empty arguments", "broken arguments", "arguments that are a list")
+    refused = ("empty arguments", "broken arguments", "arguments that are a list", "tools as a variable")
     awkward = [body for name, body in AWKWARD_REQUESTS.items() if name not in refused]
     chat = as_logged([*as_requests(CONVERSATIONS.values()), *awkward])
     of_trl = [path.read_text() for path in trl_templates() if "training" not in path.name]

@@ -62,6 +62,9 @@ class VllmPreparation(Preparation):
         return message
 
     def tools(self, request: Request) -> list[Any] | None:
+        as_variable = (request.variables or {}).get("tools")
+        if isinstance(as_variable, list):  # It takes the place of the request's own, just as it is.
+            return as_variable
         return self._dumped_tools(request.tools, request.api == ANTHROPIC) if request.tools else None
 
     def variables(self, request: Request) -> dict[str, Any]:
@@ -112,8 +115,7 @@ class VllmPreparation(Preparation):
 
     def _anthropic_system_message(self, *originals: Message) -> list[Message]:
         """Return one message with the blocks of these, and nothing between them. With no text, there is no message."""
-        blocks = [text for original in originals for text in texts_of(loaded(original))]
-        text = "".join(block for block in blocks if not block.startswith(_BILLING_HEADER))
+        text = "".join(block for original in originals for block in _blocks_without_billing(loaded(original)))
         return [self.message({"role": "system", "content": text}).message] if text else []
 
     @functools.cached_property
@@ -138,6 +140,13 @@ def _without_billing_line(texts: list[str]) -> list[str]:
         elif rest := text.partition("\n")[2]:
             kept.append(rest)
     return kept
+
+
+def _blocks_without_billing(system: Message) -> list[str]:
+    """Drop each block that starts with the header. A prompt in one string loses only the header's line."""
+    if isinstance(system.get("content"), list):
+        return [block for block in texts_of(system) if not block.startswith(_BILLING_HEADER)]
+    return _without_billing_line(texts_of(system))
 
 
 def _validated_call(call: Message) -> Message:
