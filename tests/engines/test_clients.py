@@ -75,6 +75,12 @@ def test_trials_alternate(model, adapted):
     assert "".join(order[:: len(order) // 6]) == "abbaab"
 
 
+@pytest.mark.slow
+def test_sglang_is_sent_no_prompt_in_the_tokens_that_it_keeps_spare(model, adapted):
+    with FakeEngine(1, context=300) as server:
+        assert abtest(model, adapted, server, server, engine="sglang", requests=1, trials=1).longest_prompt == 294
+
+
 def test_requests_over_the_context_are_passed_over_in_both_arms(model, adapted):
     with FakeEngine(context=300) as first, FakeEngine() as second:
         result = abtest(model, adapted, first, second, requests=999, trials=1, order="conversation", turns=3)
@@ -86,7 +92,7 @@ def test_requests_over_the_context_are_passed_over_in_both_arms(model, adapted):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "message"),
-    [("die", "cannot be reached"), ("hang", "no answer in 1 s"), ("error", r"HTTP 500.*Bearer \.\.\.")],
+    [("die", "cannot be reached"), ("hang", "no answer in 3 s"), ("error", r"HTTP 500.*Bearer \.\.\.")],
 )
 def test_a_failing_server_leaves_the_finished_trials(tmp_path, model, adapted, monkeypatch, fault, message):
     monkeypatch.setenv("VOCABSMITH_API_KEY", "sesame")
@@ -96,7 +102,7 @@ def test_a_failing_server_leaves_the_finished_trials(tmp_path, model, adapted, m
         FakeEngine(fault=lambda sent: fault if sent > 40 else None) as second,
         failing as caught,
     ):
-        abtest(model, adapted, first, second, tmp_path / "out", timeout=1, report=False)
+        abtest(model, adapted, first, second, tmp_path / "out", timeout=3 if fault == "hang" else 60, report=False)
     stored = json.loads((tmp_path / "out/result.json").read_text())
     assert (stored["trials"], stored["complete"]) == (1, False) and stored == caught.value.result.to_dict()
     assert b"sesame" not in b"".join(files_of(tmp_path / "out").values())

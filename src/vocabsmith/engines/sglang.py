@@ -12,6 +12,7 @@ from vocabsmith.traffic.workload.caches import RADIX_TREE
 
 # The starts of the names of the architectures whose prompts SGLang writes with code of its own.
 _OWN_RENDERERS = ("DeepseekV32", "DeepseekV4", "Ergo", "Ernie5_5", "Inkling", "KimiK3")
+_SPARE_TOKENS = 5  # Of the context, which it lets no prompt use.
 
 
 class SglangClient(Client):
@@ -28,7 +29,7 @@ class SglangClient(Client):
         return answer["meta_info"]["completion_tokens"]
 
     def ask_context(self) -> Any:
-        return self.connection.call("/v1/models", optional=True)["data"][0]["max_model_len"]
+        return self.connection.call("/v1/models", optional=True)["data"][0]["max_model_len"] - _SPARE_TOKENS
 
 
 def own_renderer(model: ModelConfig) -> str | None:
