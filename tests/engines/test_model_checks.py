@@ -1,18 +1,19 @@
 """The warnings of a model that an engine would serve otherwise than we count."""
 
 import json
+import lzma
 import shutil
 import subprocess
 
 import pytest
 from fake_hub import FakeHub
 from hypothesis import given, strategies
-from support import AGENT, files_of, load, read_records
+from support import AGENT, files_of, load, read_records, shared
 
 import vocabsmith
 from vocabsmith.engines import sglang, vllm
 from vocabsmith.engines.model_config import ModelConfig
-from vocabsmith.engines.served_tokenizer import GENERIC_CLASSES, OVERRULING_MODEL_TYPES
+from vocabsmith.engines.served_tokenizer import CLASS_KEEPING_MODEL_TYPES, GENERIC_CLASSES, OVERRULING_MODEL_TYPES
 
 CHAT = [{"messages": [{"role": "user", "content": "How deep is the river?"}], "max_tokens": 1}]
 IDS = [{"prompt": [100] * length} for length in (10, 20, 30)]
@@ -50,6 +51,18 @@ def test_a_window_matters_only_to_prompts_that_outgrow_it(with_config):
 
 def test_recurrent_layers_are_warned_of(with_config):
     assert "has recurrent layers" in warnings_of(IDS, with_config({"layer_types": ["linear_attention"]}))
+
+
+@pytest.mark.parametrize(("layers", "is_recurrent"), [([0, 0, 1], True), ([1, 1, 1], False)])
+def test_minimax_lists_its_layers_by_number(tmp_path, layers, is_recurrent):
+    assert ModelConfig(tmp_path, {"attn_type_list": layers}).has_recurrent_layers == is_recurrent
+
+
+def test_only_vllm_keeps_a_longrope_model_to_its_short_context(with_config):
+    lengths = {"max_position_embeddings": 99, "original_max_position_embeddings": 20}
+    folder = with_config({**lengths, "rope_scaling": {"type": "longrope"}})
+    assert "context of 20 tokens is too short" in warnings_of(IDS, folder)
+    assert "too short" not in warnings_of(IDS, folder, engine="sglang")
 
 
 def test_a_template_that_is_not_used_matters_only_to_chats(with_config):
@@ -97,7 +110,7 @@ def test_mistrals_format_takes_both_its_weights_and_its_tokenizer(tmp_path):
 KEYS = strategies.sampled_from(
     [
         *("text_config", "max_position_embeddings", "rope_scaling", "type", "factor", "architectures", "model_type"),
-        *("layer_types", "sliding_window", "use_sliding_window", "state_size"),
+        *("layer_types", "sliding_window", "use_sliding_window", "state_size", "attn_type_list"),
     ]
 )
 ANY_JSON = strategies.recursive(
@@ -138,7 +151,7 @@ def test_the_layers_of_transformers_own_configs(tmp_path):
             "smollm3",
             "granite",
         ],
-        "window": ["mistral", "gemma2", "gemma3", "gpt_oss", "cohere2", "llama4", "olmo3"],
+        "window": ["mistral", "gemma2", "gemma3", "gpt_oss", "cohere2", "llama4", "olmo3", "deepseek_v4"],
         "recurrent": [
             "mamba",
             "mamba2",
@@ -165,6 +178,8 @@ def test_we_know_each_model_type_that_overrules_a_generic_class():
         if auto.TOKENIZER_MAPPING_NAMES[model_type] not in GENERIC_CLASSES
     ]
     assert "qwen2" in overruling and [name for name in overruling if not name.startswith(OVERRULING_MODEL_TYPES)] == []
+    kept_classes = {auto.TOKENIZER_MAPPING_NAMES.get(model_type) for model_type in CLASS_KEEPING_MODEL_TYPES}
+    assert kept_classes <= {None, "LlamaTokenizer", "GemmaTokenizer"}
 
 
 @pytest.fixture
@@ -226,6 +241,21 @@ def test_a_token_that_only_the_config_has_is_found(with_config):
     folder = with_config({"model_type": "llama"}, additional_special_tokens=["<tool>"])
     warning = warnings_of([{"prompt": "a <tool> b"}], folder)
     assert "fewer tokens" in warning and "--tokenizer FOLDER" not in warning  # Another class would not help.
+
+
+@pytest.mark.slow
+def test_a_sentencepiece_model_that_another_class_converts_is_never_passed_in_silence(tmp_path, times_asked):
+    """Under Mistral's model type, transformers ranks merges otherwise. Whether it can here depends on protobuf."""
+    folder, log = tmp_path / "model", [{"prompt": 'a\n    "type"'}]
+    folder.mkdir()
+    (folder / "tokenizer.model").write_bytes(lzma.decompress(shared("tokenizers/mistral-v1.model.xz").read_bytes()))
+    (folder / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": "LlamaTokenizer"}))
+    (folder / "config.json").write_text(json.dumps({"model_type": "llama"}))
+    assert (warnings_of(log, folder), times_asked) == ("", [])
+    (folder / "config.json").write_text(json.dumps({"model_type": "mistral"}))
+    warning = warnings_of(log, folder)
+    assert "would not tokenize as we counted" in warning or "Install the newest protobuf" in warning
+    assert warnings_of(log, folder) == warning
 
 
 @pytest.mark.slow

@@ -97,6 +97,7 @@ def test_a_user_of_plain_vllm_is_told_of_larger_blocks_where_they_matter(chat, c
         return capsys.readouterr().err
 
     records = read_records(AGENT)[:4]
-    fresh = [vocabsmith.replay(records, tokenizer=chat, block_size=size).arms[0].fresh_tokens for size in (16, 64)]
+    bases = [vocabsmith.replay(records, tokenizer=chat, block_size=size).arms[0] for size in (16, 64)]
+    fresh = [base.fresh_tokens_with_cached_outputs for base in bases]  # The figure that the report leads with.
     assert f"From 0.34 on, vllm has blocks of 64 and computes {fresh[1] / fresh[0] - 1:.0%} more" in notices(records)
     assert "0.34" not in notices(PROMPTS) + notices(records, engine="vllm@0.33") + notices(records, block_size=16)

@@ -10,6 +10,8 @@ from support import AGENT, ROOT, load, read_records
 from token_traffic import hits, traffic
 
 import vocabsmith
+from vocabsmith.engines.model_config import ModelConfig
+from vocabsmith.engines.vllm import default_context
 
 pytestmark = pytest.mark.slow
 
@@ -124,25 +126,66 @@ def test_a_profile_gives_replay_its_block_size(tmp_path, server, smol):
     assert (followed.engine.block_size, followed.profile.token_ms) == (64, result.token_ms)
 
 
-def test_we_warn_of_just_the_folders_that_it_loads_otherwise(tmp_path, server, smol):
-    """The figure in the warning is that of vLLM's own loader, and both remedies work."""
+TEXTS = ["Rows:  12345 and\n  678", "नेपाली भाषा 2026", "plain words"]
+_LONG_ROPE = {"type": "longrope", "short_factor": [1.0] * 48, "long_factor": [2.0] * 48}
+_YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 250}
+CONFIGS = [
+    {"model_type": "gpt2", "n_positions": 1000},
+    {"model_type": "llama", "max_position_embeddings": 1000},
+    {"model_type": "llama", "max_position_embeddings": 1000, "rope_scaling": {"type": "linear", "factor": 4.0}},
+    {"model_type": "qwen2", "max_position_embeddings": 1000, "rope_scaling": _YARN},
+    {"model_type": "cohere", "max_position_embeddings": 1000, "model_max_length": 9000},
+    {"model_type": "gemma3", "text_config": {"max_position_embeddings": 1000}},
+    {
+        "model_type": "phi3",
+        "max_position_embeddings": 9000,
+        "original_max_position_embeddings": 500,
+        "rope_scaling": _LONG_ROPE,
+    },
+]
+
+
+def with_config(folder, config):
+    folder.mkdir(exist_ok=True)
+    (folder / "config.json").write_text(json.dumps(config))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def loaded_by_vllm(tmp_path_factory, smol):
+    """Tokenizers' folders by name, the ids of TEXTS under each, and the context for each of CONFIGS."""
     from transformers import AutoTokenizer
 
-    texts = ["Rows:  12345 and\n  678", "नेपाली भाषा 2026", "plain words"]
-    remedy = as_the_file_says(smol, tmp_path / "remedy")  # The shared server was started with such a folder.
-    saved = tmp_path / "saved"
-    AutoTokenizer.from_pretrained(smol).save_pretrained(saved)
-    folders = {"as it is": smol, "remedy": remedy, "saved": saved}
+    root = tmp_path_factory.mktemp("loading")
+    remedy = as_the_file_says(smol, root / "remedy")  # The shared server was started with such a folder.
+    AutoTokenizer.from_pretrained(smol).save_pretrained(root / "saved")
+    folders = {"as it is": smol, "remedy": remedy, "saved": root / "saved"}
     for model_type in ("llama", "qwen2"):
-        folders[model_type] = shutil.copytree(remedy, tmp_path / model_type)
-        (folders[model_type] / "config.json").write_text(json.dumps({"model_type": model_type}))
-    question = {"folders": list(map(str, folders.values())), "texts": texts}
-    served = dict(zip(folders, ask_engine(ROOT / "tests/engines/vllm_tokenizer.py", question), strict=True))
+        folders[model_type] = with_config(shutil.copytree(remedy, root / model_type), {"model_type": model_type})
+    folders["class passed over"] = with_config(
+        shutil.copytree(root / "llama", root / "step"), {"model_type": "step3_vl"}
+    )
+    shutil.copy(smol / "tokenizer_config.json", root / "step")
+    models = [with_config(root / f"model-{number}", config) for number, config in enumerate(CONFIGS)]
 
+    question = {"folders": list(map(str, folders.values())), "texts": TEXTS, "models": list(map(str, models))}
+    answer = ask_engine(ROOT / "tests/engines/vllm_loading_oracle.py", question)
+    return folders, dict(zip(folders, answer["ids"], strict=True)), answer["contexts"]
+
+
+def test_a_models_context_is_the_one_that_it_would_take(loaded_by_vllm):
+    *_, contexts = loaded_by_vllm
+    assert [default_context(ModelConfig(None, config)) for config in CONFIGS] == contexts
+    assert contexts == [1000, 1000, 4000, 1000, 9000, 1000, 500]
+
+
+def test_we_warn_of_just_the_folders_that_it_loads_otherwise(loaded_by_vllm, server, smol):
+    """The figure in the warning is that of vLLM's own loader, and both remedies work."""
+    folders, served, _ = loaded_by_vllm
     warned = []
     for name, folder in folders.items():
-        ours = [encoding.ids for encoding in load(folder).encode_batch(texts)]
-        warnings = vocabsmith.replay([{"prompt": text} for text in texts], tokenizer=folder).warnings
+        ours = [encoding.ids for encoding in load(folder).encode_batch(TEXTS)]
+        warnings = vocabsmith.replay([{"prompt": text} for text in TEXTS], tokenizer=folder).warnings
         assert bool(warnings) == (served[name] != ours), name
         if warnings:
             warned.append(name)
@@ -151,5 +194,5 @@ def test_we_warn_of_just_the_folders_that_it_loads_otherwise(tmp_path, server, s
             assert f"other ids to {differing} of 3 texts" in warnings[0] and f" {abs(change):.1%} " in warnings[0]
     assert warned == ["as it is", "qwen2"]
     assert served["saved"] == served["as it is"]
-    by_server = [server.post("/tokenize", json={"prompt": text}).json()["tokens"] for text in texts]
-    assert by_server == [encoding.ids for encoding in load(smol).encode_batch(texts)] != served["as it is"]
+    by_server = [server.post("/tokenize", json={"prompt": text}).json()["tokens"] for text in TEXTS]
+    assert by_server == [encoding.ids for encoding in load(smol).encode_batch(TEXTS)] != served["as it is"]

@@ -16,12 +16,12 @@ from vocabsmith.engines.client import Client
 from vocabsmith.engines.model_checks import ModelChecks, ModelLoading
 from vocabsmith.engines.versions import VersionRange, nearest_range
 from vocabsmith.tokenizer.loading import read_json
-from vocabsmith.traffic.workload.baseline import Baseline
 from vocabsmith.traffic.workload.caches import CacheRule, CacheSettings, PrefixCache
 from vocabsmith.traffic.workload.cost import Profile, load_profile
 from vocabsmith.traffic.workload.options import WorkloadOptions
 from vocabsmith.traffic.workload.preparation import Preparation
 from vocabsmith.traffic.workload.simulator import Simulator
+from vocabsmith.traffic.workload.tree import Tree
 
 if TYPE_CHECKING:
     from vocabsmith.engines.connection import Connection
@@ -96,22 +96,25 @@ class Engine:
         )
         cache = PrefixCache(self.cache_rule, settings)
         warnings = [warning for warning in (self.version_warning, block_warning) if warning]
-        checks = ModelChecks(self.name, self.loading, context=options.context)
 
-        def model_warnings(baseline: Baseline) -> list[str]:
+        def cache_warnings(tree: Tree) -> list[str]:
             if given_block_size is None:
-                self._tell_of_newest_block_size(cache, baseline)
-            return [*warnings, *checks.warnings(baseline)]
+                self._tell_of_newest_block_size(cache, tree)
+            return warnings
 
         return Simulator(
             preparation=functools.partial(self.preparation, fallbacks=options.fallbacks),
             cache=cache,
             profile=profile,
-            model_warnings=model_warnings,
+            cache_warnings=cache_warnings,
+            check_model=ModelChecks(self.name, self.loading, context=options.context).warnings,
         )
 
     def choose_block_size(self, options: WorkloadOptions, profile: Profile) -> tuple[int | None, str | None]:
-        """Return the size from `--block-size`, else from the version, else from the profile, and any warning."""
+        """Return the size from `--block-size`, else from the version, else from the profile, and any warning.
+
+        The size is None if none of them gives one.
+        """
         family, _, version = self.name.partition("@")
         chosen = options.block_size
         if chosen is None and version:
@@ -134,12 +137,11 @@ class Engine:
             f"To follow that server, give --block-size {profile.block_size}."
         )
 
-    def _tell_of_newest_block_size(self, cache: PrefixCache, baseline: Baseline) -> None:
-        """Print a line if the newest version has blocks of another size, and that matters on this traffic."""
+    def _tell_of_newest_block_size(self, cache: PrefixCache, tree: Tree) -> None:
+        """Print a line if the newest version has blocks of another size, and that matters to an ordinary server."""
         if not self.versions or self.versions[-1].block_size == cache.settings.block_size:
             return
         newest = self.versions[-1]
-        tree = baseline.tree(keep_outputs=cache.settings.cache_outputs)
         counted = int(cache.serve(tree).fresh.sum())
         by_newest = int(cache.with_settings(block_size=newest.block_size).serve(tree).fresh.sum())
         if by_newest - counted > _WORTH_A_NOTICE * counted:

@@ -9,10 +9,10 @@ from vocabsmith.engines.model_config import ModelConfig
 from vocabsmith.engines.served_tokenizer import Disagreement, find_disagreement, has_own_code
 from vocabsmith.native import Array
 from vocabsmith.tokenizer.loaded import LoadedTokenizer
+from vocabsmith.traffic.logs.model import Request
 from vocabsmith.traffic.workload.baseline import Baseline
 from vocabsmith.traffic.workload.prompts import Prompts
 
-_SAMPLE_REQUESTS = 100
 _MEASURE_IT = "`vocabsmith abtest` gives your server's own counts."
 
 
@@ -22,10 +22,14 @@ class ModelLoading:
 
     # If it loads tokenizers with transformers' `AutoTokenizer`: its flag for a tokenizer apart from the model's.
     tokenizer_flag: str | None = None
-    # Whether it then puts the file's normalizer and pre-tokenizer back, if the latter was replaced by another kind.
+    # The model types for which it runs `tokenizer.json` as it is, whatever class the configs name.
+    follows_file_for: tuple[str, ...] = ()
+    # Whether it puts the file's normalizer and pre-tokenizer back, if the latter was replaced by another kind.
     restores_pipeline: bool = False
     # Returns what it writes a model's prompts with, if that is not the chat template.
-    own_renderer: Callable[[ModelConfig], str | None] | None = None
+    own_renderer: Callable[[ModelConfig], str | None] = lambda model: None
+    # Returns the most tokens that it takes in a request, unless it is started with another figure.
+    default_context: Callable[[ModelConfig], int | None] = lambda model: model.context
 
 
 class ModelChecks:
@@ -45,28 +49,31 @@ class ModelChecks:
         if tokenizer.folder is not None:
             try:
                 model = ModelConfig.of(tokenizer.folder)
-                context = context or model.context
-                warnings += self._renderer_warnings(tokenizer.name, model, prompts)
-                warnings += self._tokenizer_warnings(tokenizer, model, prompts)
+                context = context or self._loading.default_context(model)
                 warnings += self._layer_warnings(tokenizer.name, model, lengths)
+                warnings += self._prompt_warnings(tokenizer, model, prompts)
             except VocabsmithError as error:  # The counts do not rest on these files.
                 warnings.append(f"It is not known whether {self._engine} serves {tokenizer.name} as counted. {error}")
         if context is not None:
             warnings += self._context_warnings(context, lengths)
         return warnings
 
-    def _renderer_warnings(self, name: str, model: ModelConfig, prompts: Prompts) -> Iterator[str]:
-        find_renderer = self._loading.own_renderer
-        renderer = find_renderer(model) if find_renderer else None
+    def _prompt_warnings(self, tokenizer: LoadedTokenizer, model: ModelConfig, prompts: Prompts) -> Iterator[str]:
+        """Warn if the engine would give the prompts other ids. Its own renderer may bring its own tokenizer too."""
+        renderer = self._loading.own_renderer(model)
         if renderer and any(request.source.history for request in prompts.requests):
             yield (
-                f"{self._engine} uses no chat template for {name}: it writes prompts with {renderer}. We counted the "
-                "template's, which may differ. For exact counts, replay a log that has the prompts as token ids."
+                f"{self._engine} uses no chat template for {tokenizer.name}: it writes prompts with {renderer}. We "
+                "counted a template's, which may differ. For exact counts, replay a log that has the prompts as "
+                "token ids."
             )
+        elif self._loads_by_class(model) and any(_is_text(request.source) for request in prompts.requests):
+            yield from self._tokenizer_warnings(tokenizer, model, prompts)
+
+    def _loads_by_class(self, model: ModelConfig) -> bool:
+        return self._loading.tokenizer_flag is not None and model.model_type not in self._loading.follows_file_for
 
     def _tokenizer_warnings(self, tokenizer: LoadedTokenizer, model: ModelConfig, prompts: Prompts) -> Iterator[str]:
-        if self._loading.tokenizer_flag is None or not _is_sent_as_text(prompts):
-            return
         if has_own_code(tokenizer):
             yield (
                 f"{tokenizer.name} comes with tokenizer code of its own, which {self._engine} may run and we never do. "
@@ -117,7 +124,6 @@ class ModelChecks:
             )
 
 
-def _is_sent_as_text(prompts: Prompts) -> bool:
-    """Return whether the engine has to tokenize any of a sample of the requests."""
-    step = max(len(prompts.requests) // _SAMPLE_REQUESTS, 1)
-    return any(request.source.history or request.source.text for request in prompts.requests[::step])
+def _is_text(request: Request) -> bool:
+    """Return whether the engine has to tokenize a request."""
+    return request.plain is None or not request.plain.is_ids

@@ -9,12 +9,20 @@ from vocabsmith.tokenizer import hub
 from vocabsmith.tokenizer.loading import read_json
 
 _LANGUAGE_MODEL_KEYS = ("text_config", "llm_config", "language_config")
-_CONTEXT_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length", "max_sequence_length")
+# The first that is there holds. Command R has a `model_max_length` far above its positions.
+_CONTEXT_KEYS = (
+    "model_max_length",
+    "max_position_embeddings",
+    "n_positions",
+    "max_seq_len",
+    "seq_length",
+    "max_sequence_length",
+)
 _SCALED_ROPE_TYPES = ("linear", "dynamic")  # For the others, the context in the config is already the scaled one.
 
 _LAYER_KEYS = ("layer_types", "layers_block_type", "block_types")
 _WINDOW_KEYS = ("sliding_window", "attention_chunk_size", "attention_window_size")
-_WINDOW_LAYERS = {"sliding_attention", "chunked_attention", "hybrid_sliding"}
+_WINDOW_LAYERS = {"sliding_attention", "chunked_attention", "hybrid_sliding", "compressed_sparse_attention"}
 _RECURRENT_LAYERS = {"linear_attention", "mamba", "conv", "recurrent", "hybrid", "hybrid_sliding"}
 # A config that does not list its layers has one of these if some of them are recurrent.
 _RECURRENT_KEYS = (
@@ -24,8 +32,8 @@ _RECURRENT_KEYS = (
     "conv_L_cache",
     "linear_attn_config",
     "linear_conv_kernel_dim",
-    "attn_type_list",
 )
+_MINIMAX_LINEAR = 0  # In `attn_type_list`, where 1 is full attention.
 
 
 @dataclass(frozen=True)
@@ -54,16 +62,24 @@ class ModelConfig:
     @property
     def context(self) -> int | None:
         """The most tokens that a request may have, its output included."""
-        fields = self._language_model
-        positions = _first_count(fields, _CONTEXT_KEYS)
-        rope = fields.get("rope_parameters") or fields.get("rope_scaling")
-        if positions is None or not isinstance(rope, dict) or "gemma3" in self.model_type:  # Gemma 3's is scaled too.
+        positions = _first_count(self._language_model, _CONTEXT_KEYS)
+        if positions is None or "gemma3" in self.model_type:  # Gemma 3's is already scaled.
             return positions
-        factor = rope.get("factor")
-        is_scaled = rope.get("rope_type", rope.get("type")) in _SCALED_ROPE_TYPES
+        factor = self._rope.get("factor")
+        is_scaled = self.rope_type in _SCALED_ROPE_TYPES
         if is_scaled and isinstance(factor, int | float) and 1 < positions * factor < math.inf:
             return int(positions * factor)
         return positions
+
+    @property
+    def original_context(self) -> int | None:
+        """The context before the positions were stretched, if the config has it at its top."""
+        return _first_count(self.fields, ("original_max_position_embeddings",))
+
+    @property
+    def rope_type(self) -> str:
+        """How the positions are stretched, such as "yarn" or "longrope"."""
+        return str(self._rope.get("rope_type") or self._rope.get("type") or "default")
 
     @property
     def window(self) -> int | None:
@@ -78,7 +94,10 @@ class ModelConfig:
         """Whether some layers keep one running state, as Mamba's do, rather than keys and values for each token."""
         if layers := self._layer_types:
             return bool(layers & _RECURRENT_LAYERS)
-        return any(self._language_model.get(key) for key in _RECURRENT_KEYS)
+        fields = self._language_model
+        if isinstance(fields.get("attn_type_list"), list):
+            return _MINIMAX_LINEAR in fields["attn_type_list"]
+        return any(fields.get(key) for key in _RECURRENT_KEYS)
 
     def has_mistral_format(self) -> bool:
         """Return whether the weights and the tokenizer are also there in Mistral's own format."""
@@ -92,6 +111,11 @@ class ModelConfig:
         """The fields of the language model, which a model that also sees images holds inside its own."""
         inner = (self.fields.get(key) for key in _LANGUAGE_MODEL_KEYS)
         return next((fields for fields in inner if isinstance(fields, dict)), self.fields)
+
+    @property
+    def _rope(self) -> dict[str, Any]:
+        rope = self._language_model.get("rope_parameters") or self._language_model.get("rope_scaling")
+        return rope if isinstance(rope, dict) else {}
 
     @property
     def _layer_types(self) -> set[str]:

@@ -20,11 +20,14 @@ from vocabsmith.engines.model_config import ModelConfig
 from vocabsmith.tokenizer.config import special_tokens
 from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
 from vocabsmith.tokenizer.loading import main_file, read_config
+from vocabsmith.tokenizer.sentence_piece import SentencePieceTokenizer
 from vocabsmith.traffic.workload.prompts import Segments
 
 GENERIC_CLASSES = ("PreTrainedTokenizerFast", "TokenizersBackend")  # These run the file as it is.
 # The starts of the model types for which transformers takes a class of its own, whichever one the config names.
 OVERRULING_MODEL_TYPES = ("qwen2", "qwen3_5", "qwen4", "hyperclovax_vision", "siglip2")
+# The model types, "" for none, under which it converts a SentencePiece model by the class that the config names.
+CLASS_KEEPING_MODEL_TYPES = ("", "llama", "gemma", "gemma2", "gemma3", "gemma3_text")
 
 _PROGRAM = Path(__file__).with_name("auto_tokenizer_program.py")
 _CONFIG_FILES = ("config.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
@@ -53,7 +56,10 @@ def has_own_code(tokenizer: LoadedTokenizer) -> bool:
 def find_disagreement(
     tokenizer: LoadedTokenizer, model: ModelConfig, segments: Segments, *, restores_pipeline: bool
 ) -> Disagreement | None:
-    """Compare `AutoTokenizer` with the tokenizer's file on a sample of segments. Return None if they agree."""
+    """Compare `AutoTokenizer` with the tokenizer's file on a sample of segments. Return None if they agree.
+
+    Raises VocabsmithError if transformers does not load the folder.
+    """
     if _is_surely_followed(tokenizer, model):
         return None
     key = _key_of(tokenizer, model.folder)
@@ -61,14 +67,19 @@ def find_disagreement(
 
     def measure() -> bytes:
         answer = orjson.loads(cached("auto-tokenizer", key, lambda: _ask_transformers(tokenizer, model.folder)))
-        if "failure" in answer:  # An engine would most likely be given another folder, of which we know nothing.
-            progress.notice(f"transformers does not load {tokenizer.name}, so an engine's ids were not checked.")
-            return b"[]"
+        if "failure" in answer:
+            raise VocabsmithError(_why_not_loaded(tokenizer, answer["failure"]))
         return orjson.dumps(tuple(_compare(tokenizer, answer, texts, restores_pipeline=restores_pipeline)))
 
     figures = orjson.loads(cached("auto-tokenizer-sample", ascii((key, restores_pipeline, texts)), measure))
-    found = Disagreement(*figures) if figures else None
-    return found if found and found.differing else None
+    found = Disagreement(*figures)
+    return found if found.differing else None
+
+
+def _why_not_loaded(tokenizer: LoadedTokenizer, failure: str) -> str:
+    if isinstance(tokenizer, SentencePieceTokenizer):  # Its own error is about another format, which it tries last.
+        return "transformers does not load its SentencePiece model here. Install the newest protobuf."
+    return f"transformers does not load its tokenizer here: {failure:.200}"
 
 
 def _is_surely_followed(tokenizer: LoadedTokenizer, model: ModelConfig) -> bool:
@@ -76,6 +87,8 @@ def _is_surely_followed(tokenizer: LoadedTokenizer, model: ModelConfig) -> bool:
     main = main_file(model.folder)
     if main is None or main.name.startswith("vocab."):  # We load a bare vocabulary through `AutoTokenizer` too.
         return True
+    if isinstance(tokenizer, SentencePieceTokenizer) and main.suffix == ".model":  # We convert it as its class does.
+        return model.model_type in CLASS_KEEPING_MODEL_TYPES
     config = read_config(tokenizer)
     class_name = config.get("tokenizer_class") or model.fields.get("tokenizer_class")
     if class_name is None and not model.model_type:  # No engine is given this folder as it stands.
@@ -104,11 +117,12 @@ def _file_is_complete(tokenizer: LoadedTokenizer, config: dict[str, Any]) -> boo
 
 def _key_of(tokenizer: LoadedTokenizer, folder: Path) -> str:
     """Return a text that changes with all that `AutoTokenizer`'s answer rests on."""
-    from importlib.metadata import version
+    from importlib.metadata import distributions
 
+    versions = [found.version for name in ("transformers", "protobuf") for found in distributions(name=name)]
     paths = [_PROGRAM, Path(__file__), *(folder / name for name in _CONFIG_FILES)]
     digests = [hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None for path in paths]
-    return ascii((version("transformers"), tokenizer.sha256, _hub_id(tokenizer), digests))
+    return ascii((versions, tokenizer.sha256, _hub_id(tokenizer), digests))
 
 
 def _hub_id(tokenizer: LoadedTokenizer) -> str:

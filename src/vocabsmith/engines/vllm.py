@@ -18,6 +18,7 @@ _UNFILLED_BLOCK_LAST = replace(
 )
 # The starts of the names of the architectures whose prompts vLLM writes with code of its own.
 _OWN_RENDERERS = ("DeepseekV32", "DeepseekV4", "HYV4VL", "Inkling", "KimiK3")
+_TYPES_WITH_WRONG_CLASS = ("internlm2", "step3_vl", "step3p7", "step5", "step5_vl", "unlimited-ocr", "unlimited_ocr")
 
 
 class VllmClient(Client):
@@ -54,12 +55,24 @@ def own_renderer(model: ModelConfig) -> str | None:
     return None
 
 
+def default_context(model: ModelConfig) -> int | None:
+    """Return vLLM's context if it is given none. It keeps LongRoPE models, such as Phi-4-mini, to their short one."""
+    if model.rope_type in ("longrope", "su"):
+        return model.original_context or model.context
+    return model.context
+
+
 ENGINE = Engine(
     name="vllm",
     cache_rule=BLOCK_POOL,
     default_block_size=16,
     preparation=VllmPreparation,
-    loading=ModelLoading(tokenizer_flag="--tokenizer", own_renderer=own_renderer),
+    loading=ModelLoading(
+        tokenizer_flag="--tokenizer",
+        follows_file_for=_TYPES_WITH_WRONG_CLASS,
+        own_renderer=own_renderer,
+        default_context=default_context,
+    ),
     versions=(
         VersionRange(first="0.23", last="0.23", cache_rule=_UNFILLED_BLOCK_LAST, block_size=16),
         VersionRange(first="0.24", last="0.33", cache_rule=BLOCK_POOL, block_size=16),

@@ -51,10 +51,12 @@ class PriceList:
 class WorkloadOptions(TraceOptions):
     """The engine, its cache, what requests cost, and the order of the requests."""
 
-    engine: Annotated[str, Option(Text("NAME"), "Whose prefix cache to follow, such as sglang or llama.cpp.")] = "vllm"
+    engine: Annotated[
+        str, Option(Text("NAME"), "Whose rendering and cache to follow, such as vllm@0.35, sglang or llama.cpp.")
+    ] = "vllm"
     block_size: Annotated[
         int | None,
-        Option(Whole(1, LARGEST_BLOCK), "Tokens in a block or page. Default: the engine's own, 16 for vllm."),
+        Option(Whole(1, LARGEST_BLOCK), "Tokens in a block or page. Default: the engine's, 16 for a plain vllm."),
     ] = None
     capacity: Annotated[
         int | None, Option(Whole(0, 1 << 48), "Tokens that one cache holds, such as 500k. Default: it never evicts.")

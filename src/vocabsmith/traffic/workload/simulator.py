@@ -9,6 +9,7 @@ from vocabsmith.traffic.workload.caches import PrefixCache
 from vocabsmith.traffic.workload.cost import Profile
 from vocabsmith.traffic.workload.options import Prices, WorkloadOptions
 from vocabsmith.traffic.workload.preparation import MakePreparation
+from vocabsmith.traffic.workload.tree import Tree
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,8 +19,10 @@ class Simulator:
     preparation: MakePreparation
     cache: PrefixCache
     profile: Profile
+    # Returns any doubts about the engine's version and block size. It is given the requests with their replies.
+    cache_warnings: Callable[[Tree], Iterable[str]]
     # Returns a warning for each way in which the engine would serve this model or traffic otherwise than we count.
-    model_warnings: Callable[[Baseline], Iterable[str]]
+    check_model: Callable[[Baseline], Iterable[str]]
     # What the user asked for that is the same for every engine. See `with_options`.
     concurrency: int = 1
     prices: Prices | None = None
@@ -28,6 +31,10 @@ class Simulator:
         """Return this simulator under the user's load and prices."""
         prices = None if options.prices is None else Prices(*map(float, options.prices))
         return replace(self, concurrency=options.concurrency, prices=prices)
+
+    def model_warnings(self, baseline: Baseline) -> list[str]:
+        """Return the warnings about the cache and about the model, for traffic that has a tokenizer."""
+        return [*self.cache_warnings(baseline.tree(keep_outputs=True)), *self.check_model(baseline)]
 
     def signature_settings(self, options: WorkloadOptions) -> dict[str, Any]:
         """Return the settings that the signatures of `replay` and `mine` have in common.
