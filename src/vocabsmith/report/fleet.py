@@ -6,7 +6,7 @@ from vocabsmith.traffic.mining.result import ReplayResult, ServerCounts
 
 _MODELS_SHOWN = 12
 _CLOSE_IN_LENGTH = 0.02  # Of the server's prompt tokens.
-_CLOSE_IN_FRESH_SHARE = 0.1  # Of the share that the server computed.
+_CLOSE_IN_FRESH_SHARE = 0.1  # Of the share that the server computed, or of the share that it did not.
 
 
 def summary(result: ReplayResult, *, both_caches: bool) -> list[Block]:
@@ -79,9 +79,10 @@ def _meaning_of_the_shares(counts: ServerCounts, server_cached: int) -> str:
     theirs = _fresh_share(counts.prompt_tokens, server_cached)
     ordinary = _fresh_share(counts.our_prompt_tokens, counts.our_cached_tokens_with_cached_outputs)
     named = _fresh_share(counts.our_prompt_tokens, counts.our_cached_tokens)
-    if abs(theirs - ordinary) <= min(_CLOSE_IN_FRESH_SHARE * theirs, abs(theirs - named)):
+    close = _CLOSE_IN_FRESH_SHARE * min(theirs, 1 - theirs)
+    if abs(theirs - ordinary) <= close:
         return f"It computed {theirs:.1%} of them and the replay {ordinary:.1%}, so the replay's cache fits it."
-    if abs(theirs - named) <= _CLOSE_IN_FRESH_SHARE * theirs:
+    if abs(theirs - named) <= close:
         return f"It computed {theirs:.1%} of them, which fits a cache that keeps only prompts ({named:.1%})."
     gap = f"It computed {theirs:.1%} of them and the replay {ordinary:.1%}"
     if server_cached == 0:

@@ -33,7 +33,7 @@ def view(result: ReplayResult) -> View:
             *(saving_finding(result, patch, subject=patch.name, alone=False) for patch in patches),
             *bill.findings(result),
         ],
-        summary=[*recomputed.summary(result), *summary(result)],
+        summary=[*recomputed.summary(result), *recomputed.scope(result), *summary(result)],
         sections=[*sections(result), *recomputed.sections(result), *literal_lists],
     )
 

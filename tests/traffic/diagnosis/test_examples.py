@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 from planted import FAULTS, Log, chats, logged, replay
 
+import vocabsmith
 from vocabsmith.report import recomputed
 from vocabsmith.traffic.diagnosis.excerpts import MASK, excerpt
 from vocabsmith.traffic.diagnosis.result import Recomputed
@@ -62,12 +63,12 @@ def test_the_report_leads_with_the_finding(tmp_path):
     (cause,) = result.recomputed
     (finding,) = recomputed.findings(result)
     assert finding.startswith(
-        f"{cause.share_with_cached_outputs:.1%} of the prefill on a server that caches replies "
+        f"An ordinary server spends {cause.share_with_cached_outputs:.1%} of its prefill "
         f"({cause.tokens_with_cached_outputs:,} tokens)"
     )
-    table, text = recomputed.summary(result)
+    table, example, remedy = recomputed.summary(result)
     assert table.rows[0][2] == f"{cause.tokens:,} ({cause.share:.1%})"
-    assert "Current time: 2026-01-27T22:00:00Z" in text and cause.remedy in text
+    assert "Current time: 2026-01-27T22:00:00Z" in example and cause.remedy in remedy
 
     second = Recomputed(
         kind="template",
@@ -75,11 +76,20 @@ def test_the_report_leads_with_the_finding(tmp_path):
         share=-0.02,
         tokens_with_cached_outputs=10**6,
         share_with_cached_outputs=0.1,
+        added_prompt_tokens=result.arms[0].prompt_tokens,
         after=(cause.kind,),
         example="",
     )
     both = replace(result, recomputed=(cause, second))
-    assert "only appends saves 10.0% on top of holding the timestamp or id fixed" in recomputed.findings(both)[0]
-    assert recomputed.summary(both)[0].rows[1][2] == "adds 300 (2.0%)"
+    assert recomputed.findings(both)[0].endswith(
+        "only appends saves 10.0% on top of holding the timestamp or id fixed, but lengthens prompts by 100.0%."
+    )
+    assert recomputed.summary(both)[0].rows[0][2:] == ("adds 300 (2.0%)", "2")
     clean = replace(result, recomputed=())
     assert recomputed.findings(clean) == recomputed.summary(clean) == recomputed.sections(clean) == []
+    assert (recomputed.scope(result), recomputed.scope(clean)) == ([], ["No cause of recomputed tokens was found."])
+
+
+def test_the_report_says_when_the_prompts_could_not_be_read():
+    (sentences,) = recomputed.scope(vocabsmith.replay([{"prompt": [1, 2, 3]}]))
+    assert "only eviction and routing" in sentences

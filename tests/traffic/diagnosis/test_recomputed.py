@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,9 @@ from planted import (
     FAULTS,
     KEEPS_SYSTEM,
     MOVES_SYSTEM,
+    STAMPS,
     Log,
+    Planted,
     any_order,
     as_text,
     chats,
@@ -48,13 +51,15 @@ def kinds(result):
 
 
 def check(planted, folder, **options):
-    options |= planted.options
+    options |= {"prices": (2, 0.2, 8), **planted.options}
     faulty = replay(planted.faulty, folder, **options)
     mended = replay(planted.mended, folder, **(options | planted.mended_options))
     assert kinds(faulty) == [planted.kind]
     assert kinds(mended) == []
     (cause,) = faulty.recomputed
     assert cause.tokens == pytest.approx(fresh(faulty) - fresh(mended), rel=0.05)
+    for before, after in zip(faulty.bills, mended.bills, strict=True):
+        assert before.recomputed_shares == pytest.approx([1 - after.total / before.total], abs=0.02)
     assert cause.share == pytest.approx(cause.tokens / fresh(faulty))
     assert "log.jsonl, line" in cause.example and len(cause.example) < 300 + 2 * len(str(folder))
     assert cause.remedy and cause.after == ()
@@ -266,9 +271,57 @@ def test_a_cause_of_under_one_percent_is_left_out(tmp_path):
 
 
 @slow
-def test_a_number_that_is_asked_about_is_no_id(tmp_path):
-    records = with_first_question(lambda number, _: f"Factor {1000 + 37 * number}. {words('how', 700)}")
-    assert kinds(replay(Log(records), tmp_path)) == ["fixed_text"]
+@pytest.mark.parametrize("question", ["Factor {}.", "Find order 77001{}.", "It weighs {}.0625 kg.", "I paid {}."])
+def test_a_number_that_is_asked_about_is_no_id(question, tmp_path):
+    def log(layout):
+        fields = {"asked": question, "how": words("how", 700)}
+        return Log(with_first_question(lambda number, _: layout.format(**fields).format(1000 + 37 * number)))
+
+    check(Planted("fixed_text", log("{asked}\n{how}"), log("{how}\n{asked}")), tmp_path, engine="sglang")
+
+
+@slow
+def test_the_labels_of_what_varies_are_not_moved(tmp_path):
+    planted = fixed_text(
+        "{S}|{x} (end of text)\n{B}\nThe question: {y}", "{S}|{B}\n{x} (end of text)\nThe question: {y}"
+    )
+    cause = check(planted, tmp_path, engine="sglang")
+    assert cause.example.startswith(f"“…{words('B', 400)[:20]}")
+
+
+@slow
+def test_the_remedy_says_what_it_costs_to_keep_a_time_that_the_model_needs(tmp_path):
+    def kept(record, number, turn):
+        for earlier, each in enumerate(record["messages"][1::2]):
+            each["content"] += "\n" + STAMPS["iso"](number, earlier)
+
+    faulty, mended = (replay(Log(logged(chats(), edit)), tmp_path, cache_outputs=True) for edit in (TIME, kept))
+    (cause,) = faulty.recomputed
+    cost = int(re.search(r"about ([\d,]+) tokens less", cause.remedy)[1].replace(",", ""))
+    assert cause.tokens - cost == pytest.approx(fresh(faulty) - fresh(mended), rel=0.01)
+
+
+@slow
+def test_a_history_that_is_never_cut_can_add_to_the_bill(tmp_path):
+    options = {"cache_outputs": True, "prices": (2, 0.5, 8)}
+    faulty, mended = (replay(Log(logged(chats(2, 40), edit)), tmp_path, **options) for edit in (window, None))
+    (cause,), (bill,) = faulty.recomputed, faulty.bills
+    assert cause.tokens > 0 > bill.recomputed_shares[0] == pytest.approx(1 - mended.bills[0].total / bill.total)
+    assert cause.added_prompt_tokens == mended.arms[0].prompt_tokens - faulty.arms[0].prompt_tokens
+
+
+@slow
+def test_no_remedy_outgrows_the_context(tmp_path):
+    def window_from_the_tenth_turn(record, number, turn):
+        if turn >= 9:
+            window(record, number, turn)
+
+    # Nine turns and their replies take about 5,200 tokens, and ten about 5,650.
+    faulty, mended = (
+        replay(Log(logged(chats(2, 20), edit)), tmp_path, context=5400) for edit in (window, window_from_the_tenth_turn)
+    )
+    (cause,) = faulty.recomputed
+    assert cause.tokens == fresh(faulty) - fresh(mended) and cause.longest_prompt < 5400
 
 
 @slow

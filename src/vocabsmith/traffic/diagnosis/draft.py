@@ -161,6 +161,15 @@ class Draft:
                 requests[index] = requests[index]._replace(source=source, node=node_of_source[id(source)])
         return requests
 
+    def within_context(self, mended: Version, before: Version, context: int) -> Version:
+        """Return a mended version in which each request that has outgrown the context is as it was before."""
+        old, new = self.tree(before), self.tree(mended)
+        requests = list(mended.requests)
+        for index, (old_node, new_node) in enumerate(zip(old.stored, new.stored, strict=True)):
+            if new.depths[new_node] >= context and new.depths[new_node] > old.depths[old_node]:
+                requests[index] = before.requests[index]
+        return mended if requests == mended.requests else replace(mended, requests=requests)
+
     def tree(self, version: Version) -> Tree:
         """Return a version's tree of tokens, in which each request leaves its reply in the cache too."""
         if version not in self._trees:

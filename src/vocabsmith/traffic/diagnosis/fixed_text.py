@@ -24,6 +24,7 @@ _SAMPLE_CHARACTERS = 1 << 22  # or fewer if they are long,
 _SMALLEST_SAMPLE = 12  # but no fewer than these.
 _MOST_SAMPLES = 8  # One sample may miss a small family of prompts, so the next is taken from those that are left.
 _LEAST_MOVED = 128  # Characters in a prompt.
+_LONGEST_SCRAP = 16  # Characters that a block has of a line that varies, such as its full stop or its label.
 
 
 class _Move(NamedTuple):
@@ -115,17 +116,32 @@ def _move(text: str, blocks: Sequence[str]) -> _Move | None:
             start = text.find(block, start + 1)
         if start >= 0:
             found.append((start, block))
-    position = lead = 0
-    varying = []
+    lead = 0
     for start, block in sorted(found):
-        varying.append(text[position:start])
-        position = start + len(block)
         if start == lead:
-            lead = position
-    moved = [(start, block) for start, block in found if start > lead]
+            lead += len(block)
+    moved = [_without_scraps(text, start, block) for start, block in found if start > lead]
     if sum(len(block) for _, block in moved) < _LEAST_MOVED:
         return None
+    position = lead
+    varying = []
+    for start, block in sorted(moved):
+        varying.append(text[position:start])
+        position = start + len(block)
     return _Move(text[:position], "".join([text[:lead], *(block for _, block in moved), *varying]), moved)
+
+
+def _without_scraps(text: str, start: int, block: str) -> tuple[int, str]:
+    r"""Return a block and its start, without what belongs to the lines that vary before it and after it.
+
+    Of ".\nBe brief.\nQuestion: ", nobody would move more than "Be brief.\n".
+    """
+    stop = start + len(block)
+    if stop < len(text) and (line_end := text.rfind("\n", stop - _LONGEST_SCRAP, stop)) >= 0:
+        stop = line_end + 1
+    if (line_end := text.rfind("\n", start, start + _LONGEST_SCRAP)) >= 0:
+        start = line_end + 1
+    return start, text[start:stop]
 
 
 class _Mover:

@@ -13,8 +13,8 @@ from vocabsmith.traffic.logs.model import Message, Request
 from vocabsmith.traffic.logs.pool import loaded
 
 REMEDY = (
-    "Send earlier messages again as they were, and add what is new at the end. The figure is for a history that is "
-    "never cut. Where it must be, to fit the context, cut it seldom and by much."
+    "Send earlier messages again as they were, and add what is new at the end. Where the history must be cut, cut it "
+    "seldom and by much."
 )
 
 

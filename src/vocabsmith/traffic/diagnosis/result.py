@@ -24,6 +24,8 @@ class Recomputed:
     tokens_with_cached_outputs: int = 0  # The same on an ordinary server, which also caches replies.
     share: float = 0.0  # Of the fresh tokens of the traffic as it is.
     share_with_cached_outputs: float = 0.0
+    added_prompt_tokens: int = 0  # By how much the remedy lengthens the prompts in all, cached or not.
+    longest_prompt: int = 0  # With the remedy.
     after: tuple[str, ...] = ()  # The kinds whose remedies the figures take as applied. Empty if they hold alone.
     example: str  # From the traffic, with secrets masked.
     remedy: str = ""

@@ -28,13 +28,19 @@ def serving_remedy(kind: str, cache: PrefixCache) -> str:
     )
 
 
-def serving_example(kind: str, before: CacheOutcome, after: CacheOutcome, places: Sequence[str]) -> str:
-    """Describe the request that the remedy helps most. `places` is by request, and may be empty."""
+def serving_example(
+    kind: str, before: CacheOutcome, after: CacheOutcome, places: Sequence[str], *, is_mended: bool
+) -> str:
+    """Describe the request that the remedy helps most.
+
+    `places` is by request, and may be empty. `is_mended` says that other remedies have been applied in `before`.
+    """
     index = int((before.fresh - after.fresh).argmax())
+    request = "With the other remedies, request" if is_mended else "Request"
     where = f" ({places[index]})" if places else ""
     fate = "are on another replica" if kind == ROUTING else "have been evicted"
     return (
-        f"Request {index + 1:,}{where} finds {before.cached[index]:,} of its "
+        f"{request} {index + 1:,}{where} finds {before.cached[index]:,} of its "
         f"{before.cached[index] + before.fresh[index]:,} tokens in the cache. "
         f"Another {before.fresh[index] - after.fresh[index]:,} were computed before, and {fate}."
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from vocabsmith.common.printable import count_of
 from vocabsmith.native import Array
-from vocabsmith.traffic.diagnosis.result import Recomputed
+from vocabsmith.traffic.diagnosis.find import Diagnosis, Effect
 from vocabsmith.traffic.logs.model import Request
 from vocabsmith.traffic.mining.compare import ArmOutcome
 from vocabsmith.traffic.mining.result import MILLISECONDS, PRICE, Bill, Decoding
@@ -82,7 +82,7 @@ def _prompt_prices(prices: Prices, cached: Array, fresh: Array) -> Array:
 def make_bills(
     outcomes: Sequence[ArmOutcome],
     outputs: Array,
-    recomputed: Sequence[Recomputed],
+    recomputed: Sequence[Diagnosis],
     simulator: Simulator,
     *,
     seed: int,
@@ -93,17 +93,17 @@ def make_bills(
     """
     tariffs = list(_tariffs(simulator.profile, simulator.prices, outputs))
     ordinary = [outcome.ordinary for outcome in outcomes]
-    tokens = [cause.tokens_with_cached_outputs for cause in recomputed]
-    bills = [_bill(tariff, ordinary, tokens, cache_outputs=True, seed=seed) for tariff in tariffs]
+    remedies = [diagnosis.ordinary for diagnosis in recomputed]
+    bills = [_bill(tariff, ordinary, remedies, cache_outputs=True, seed=seed) for tariff in tariffs]
     if outcomes[0].named is not outcomes[0].ordinary:
         named = [outcome.named for outcome in outcomes]
-        tokens = [cause.tokens for cause in recomputed]
-        bills += [_bill(tariff, named, tokens, cache_outputs=False, seed=seed) for tariff in tariffs]
+        remedies = [diagnosis.named for diagnosis in recomputed]
+        bills += [_bill(tariff, named, remedies, cache_outputs=False, seed=seed) for tariff in tariffs]
     return tuple(bills)
 
 
 def _bill(
-    tariff: _Tariff, served: Sequence[CacheOutcome], recomputed_tokens: Sequence[int], *, cache_outputs: bool, seed: int
+    tariff: _Tariff, served: Sequence[CacheOutcome], remedies: Sequence[Effect], *, cache_outputs: bool, seed: int
 ) -> Bill:
     base = served[0]
     base_prompts, *patch_prompts = (tariff.prompts(outcome.cached, outcome.fresh) for outcome in served)
@@ -114,9 +114,6 @@ def _bill(
         saving_of(base_costs, costs + tariff.outputs, conversations=base.tree.conversations, seed=seed)
         for costs in patch_prompts
     )
-    # A remedy turns fresh tokens into cached ones. Each is taken to save what the mean fresh token would.
-    if_all_cached = float(tariff.prompts(base.cached + base.fresh, np.zeros_like(base.fresh)).sum())
-    share_of_a_token = (prompts - if_all_cached) / int(base.fresh.sum()) / total if prompts > if_all_cached else 0.0
     return Bill(
         unit=tariff.unit,
         cache_outputs=cache_outputs,
@@ -124,8 +121,14 @@ def _bill(
         outputs=outputs,
         total=total,
         patch_savings=patch_savings,
-        recomputed_shares=tuple(tokens * share_of_a_token for tokens in recomputed_tokens),
+        recomputed_shares=tuple(_saved(tariff, remedy) / total if total else 0.0 for remedy in remedies),
     )
+
+
+def _saved(tariff: _Tariff, remedy: Effect) -> float:
+    """Return what a remedy takes off the bill. One that lengthens prompts may add to it, since cached tokens cost."""
+    before, after = (float(tariff.prompts(outcome.cached, outcome.fresh).sum()) for outcome in remedy)
+    return before - after
 
 
 def bill_warnings(bills: Sequence[Bill], decoding: Decoding) -> Iterator[str]:

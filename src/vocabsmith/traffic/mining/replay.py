@@ -10,8 +10,7 @@ from vocabsmith.common.results import Fingerprint, sign
 from vocabsmith.inputs.reading import changed_readings
 from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
 from vocabsmith.tokenizer.patch_record import read_origin
-from vocabsmith.traffic.diagnosis.find import find_recomputed, find_recomputed_in_tree
-from vocabsmith.traffic.diagnosis.result import Recomputed
+from vocabsmith.traffic.diagnosis.find import Diagnosis, find_recomputed, find_recomputed_in_tree
 from vocabsmith.traffic.logs.model import Request
 from vocabsmith.traffic.logs.reader import Trace
 from vocabsmith.traffic.mining.bill import bill_warnings, count_outputs, make_bills
@@ -53,7 +52,7 @@ class _Served:
     in_flight: InFlight | None
     tokenizer: str | None  # The base's name.
     outcomes: Sequence[ArmOutcome]  # The base's, and then each patch's.
-    recomputed: tuple[Recomputed, ...]
+    recomputed: Sequence[Diagnosis]
 
 
 def replay_fields(
@@ -62,7 +61,7 @@ def replay_fields(
     patches: Sequence[LoadedTokenizer],
     simulator: Simulator,
     *,
-    recomputed: tuple[Recomputed, ...] = (),
+    recomputed: Sequence[Diagnosis] = (),
 ) -> Replayed:
     """Serve a comparison's prompts, which may be only a part of the trace, under its base and under each patch."""
     prompts, baseline = comparison.prompts, comparison.baseline
@@ -96,7 +95,7 @@ def _summed_up(trace: Trace, served: _Served, simulator: Simulator, *, seed: int
         "profile": simulator.profile,
         "arms": arms,
         "sweep": sweep_capacities([outcome.named.tree for outcome in served.outcomes], simulator),
-        "recomputed": served.recomputed,
+        "recomputed": tuple(diagnosis.cause for diagnosis in served.recomputed),
         "time_field": trace.time_field,
         "in_flight": served.in_flight,
         "models": models,
@@ -135,7 +134,7 @@ def run_replay(
         chat = ChatTokenizer(base, options.chat_template, trace, preparation=simulator.preparation)
         prompts = chat.prompts(trace.conversations, patches=patches, concurrency=options.concurrency)
         baseline = Baseline(base, Encoded.of(prompts, base))
-        recomputed = find_recomputed(baseline, simulator.cache, chat=chat, conversations=trace.conversations)
+        recomputed = find_recomputed(baseline, simulator.cache, chat=chat, context=options.context)
         comparison = Comparison(baseline, simulator, seed=options.seed)
         replayed = replay_fields(trace, comparison, patches, simulator, recomputed=recomputed)
         settings["chat_template"] = chat.digest
