@@ -274,7 +274,7 @@ def test_the_pages_list_every_literal_as_text(chat, tmp_path, capsys):
         page = open_page(tmp_path / name / "report.html", tmp_path / "profile")
         assert all(shown in page for shown in ("&lt;/td&gt;&lt;script&gt;", r"[bold] \u001b[2J", r"&lt;output&gt;\n"))
         print_result(result)
-        assert "fresh tokens saved" in capsys.readouterr().out
+        assert "an ordinary server: fresh tokens" in capsys.readouterr().out
 
 
 @pytest.mark.slow

@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vocabsmith.native import Array
-from vocabsmith.traffic.mining.selectors.match_kernel import CELL, fill_costs
+from vocabsmith.native import Array, Kernel
+from vocabsmith.traffic.mining.selectors.match_kernel import CELL
 from vocabsmith.traffic.mining.traffic import BARRIER, TrafficIndex
 from vocabsmith.traffic.workload.encoded import encode_all
 
 _LONGEST_CUT = 256  # Only so many bytes of a token are priced.
 _HIGHEST_COST = 100  # In tokens. It must fit in a signed byte.
 _HIGHEST_WEIGHT = 2**31 - 1
+_SPACE = ord(" ")
 
 
 class _TokenKinds(NamedTuple):
@@ -25,27 +26,54 @@ class _TokenKinds(NamedTuple):
     of_slot: Array  # An index into `texts`.
 
 
+class _CutPrices(NamedTuple):
+    """What it costs to cut each kind of token. The cut before its byte i has the entry `firsts[kind] + i`."""
+
+    firsts: Array
+    heads: Array  # The tokens that the part before the cut takes,
+    tails: Array  # and those of the part from it on.
+    # By kind: the head of the next token, if that is cut from the space that it starts with. The space joins any
+    # before it. In "   " + " return", a literal "return" leaves "    ", and if that is one token too, " " is free.
+    space_after: Array
+
+
 def build_cells(traffic: TrafficIndex) -> Array:
     """Return a `CELL` for each byte of the traffic, with no literal chosen yet."""
-    starts = traffic.starts
-    lengths = np.diff(starts)
+    kinds = _token_kinds(traffic)
     cells = np.zeros(len(traffic.data), CELL)
-    weights = np.minimum(traffic.fresh, _HIGHEST_WEIGHT).astype(np.int32)
-    cells["weight"][starts[0] : starts[-1]] = np.repeat(weights, lengths)
-    del weights
-    np.add.at(cells["opens"], starts, np.uint8(1))
-    cells["opens"][0] = max(cells["opens"][0], 1)  # The kernel's walk back to a token's start must end.
-    cells["opened"][1:] = np.cumsum(cells["opens"][:-1], dtype=np.int32)
-
-    kinds = _token_kinds(traffic, lengths)
-    _price_cuts(cells, traffic, kinds)
-    _price_cuts_after_a_space(cells, traffic, kinds, lengths)
+    text = traffic.finder.index.text
+    _fill_cells(cells, text, traffic.starts, traffic.fresh, kinds.of_slot, _price_cuts(traffic, kinds.texts))
     return cells
 
 
-def _token_kinds(traffic: TrafficIndex, lengths: Array) -> _TokenKinds:
+@Kernel
+def _fill_cells(cells: Array, text: Array, starts: Array, fresh: Array, kinds: Array, prices: _CutPrices) -> int:
+    """Fill in each token's cells. `starts`, `fresh` and `kinds` are by slot."""
+    opened = 0
+    if starts[0] > 0:  # The tokenizer dropped some text. A walk back to a token's start must still end.
+        cells[0].opens = opened = 1
+        for at in range(1, starts[0] + 1):
+            cells[at].opened = opened
+    for slot in range(len(kinds)):
+        start, stop = starts[slot], starts[slot + 1]
+        cells[start].opens += 1
+        opened += 1
+        for at in range(start, stop):
+            cells[at].weight = min(fresh[slot], _HIGHEST_WEIGHT)
+            cells[at + 1].opened = opened
+        first = prices.firsts[kinds[slot]]
+        for cut in range(1, prices.firsts[kinds[slot] + 1] - first):
+            cells[start + cut].head, cells[start + cut].tail = prices.heads[first + cut], prices.tails[first + cut]
+        if slot > 0 and stop - start > 1 and text[start] == _SPACE:
+            cells[start + 1].head = prices.space_after[kinds[slot - 1]]
+    cells[starts[len(kinds)]].opens += 1
+    return 0
+
+
+def _token_kinds(traffic: TrafficIndex) -> _TokenKinds:
     """Group the slots by id and by length in bytes. An id alone would do, unless the tokenizer lost or changed text."""
     ids = traffic.ids[:-1] - BARRIER  # From 0.
+    lengths = np.diff(traffic.starts)
     length_by_id = np.zeros(ids.max() + 1, np.int32)
     length_by_id[ids] = lengths
     # Most slots have their id's usual length, and need no sorting.
@@ -61,38 +89,17 @@ def _token_kinds(traffic: TrafficIndex, lengths: Array) -> _TokenKinds:
     return _TokenKinds(texts, kind_of_slot)
 
 
-def _price_cuts(cells: Array, traffic: TrafficIndex, kinds: _TokenKinds) -> None:
-    """Enter, for each byte inside a token, how many tokens the head before it and the tail from it on take."""
-    parts: set[bytes] = set()
-    for text in kinds.texts:
-        for cut in range(1, len(text)):
-            parts.update((text[:cut], text[cut:]))
-    costs = _count_tokens(traffic, parts)
-
-    heads = []
-    tails = []
-    for text in kinds.texts:
-        for cut in range(len(text)):  # The entry for 0, which cuts nothing, only keeps the offsets simple.
-            heads.append(costs[text[:cut]] if cut else 0)
-            tails.append(costs[text[cut:]] if cut else 0)
-    firsts = np.cumsum([0] + [len(text) for text in kinds.texts])
-    fill_costs(cells, traffic.starts, kinds.of_slot, firsts, np.array(heads, np.int8), np.array(tails, np.int8))
-
-
-def _price_cuts_after_a_space(cells: Array, traffic: TrafficIndex, kinds: _TokenKinds, lengths: Array) -> None:
-    """Correct the price of cutting a word from the space in front of it, since that joins any spaces before it.
-
-    In "   " + " return", a literal "return" leaves "    ". If that is one token too, the head " " costs nothing.
-    """
-    blank_kinds = [kind for kind, text in enumerate(kinds.texts) if text.isspace()]
-    costs = _count_tokens(traffic, {kinds.texts[kind] + b" " for kind in blank_kinds})
-    space_cost_after = np.full(len(kinds.texts), 1, np.int8)  # By the kind of the token before.
-    space_cost_after[blank_kinds] = [costs[kinds.texts[kind] + b" "] - 1 for kind in blank_kinds]
-
-    starts = traffic.starts
-    starts_with_space = np.frombuffer(traffic.data, np.uint8)[starts[1:-1]] == ord(" ")
-    word_slots = np.flatnonzero(starts_with_space & (lengths[1:] > 1)) + 1
-    cells["head"][starts[word_slots] + 1] = space_cost_after[kinds.of_slot[word_slots - 1]]
+def _price_cuts(traffic: TrafficIndex, texts: list[bytes]) -> _CutPrices:
+    """Have the tokenizer count the head and the tail of every cut through these tokens."""
+    heads = [text[:cut] for text in texts for cut in range(len(text))]  # The cut at 0 only keeps the offsets simple.
+    tails = [text[cut:] for text in texts for cut in range(len(text))]
+    costs = _count_tokens(traffic, {*heads, *tails, *(text + b" " for text in texts if text.isspace())})
+    return _CutPrices(
+        firsts=np.cumsum([0, *map(len, texts)]),
+        heads=np.array([costs[head] for head in heads], np.int8),
+        tails=np.array([costs[tail] for tail in tails], np.int8),
+        space_after=np.array([costs[text + b" "] - 1 if text.isspace() else 1 for text in texts], np.int8),
+    )
 
 
 def _count_tokens(traffic: TrafficIndex, parts: set[bytes]) -> dict[bytes, int]:

@@ -61,17 +61,6 @@ class MatchState(NamedTuple):
     trial: Array  # One TRIAL, of the last literal that was tried.
 
 
-@Kernel
-def fill_costs(cells: Array, starts: Array, kinds: Array, firsts: Array, heads: Array, tails: Array) -> int:
-    """Copy each token's costs to its cells. Those of a kind of token start at `firsts[kind]` in `heads` and `tails`."""
-    for slot in range(len(kinds)):
-        first = firsts[kinds[slot]]
-        for offset in range(1, firsts[kinds[slot] + 1] - first):
-            cell = cells[starts[slot] + offset]
-            cell.head, cell.tail = heads[first + offset], tails[first + offset]
-    return 0
-
-
 @inline
 def _gap_tokens(cells: Array, start: int, stop: int, opened: int) -> int:
     """Return the base tokens of the text between two matches, in which `opened` of the old ones start."""
@@ -176,6 +165,7 @@ def _tokens_removed(state: MatchState, places: Array, length: int, keep: int) ->
     for index in range(len(places)):
         if index + _PREFETCH_AHEAD < len(places):
             prefetch(cells, places[index + _PREFETCH_AHEAD])
+            prefetch(cells, places[index + _PREFETCH_AHEAD] + length)
         start = place = places[index]
         if place < done:  # It was matched together with an earlier place.
             continue
