@@ -15,12 +15,15 @@ class SortedStrings(NamedTuple):
     borders: Array
     firsts: Array  # Those that start with the two bytes a and b are the ones from `firsts[a << 8 | b]` to the next.
     singles: Array  # By byte: whether it is a string by itself. Those are in no other array.
+    openers: Array  # By byte: whether any string starts with it.
 
     @classmethod
     def of(cls, strings: Iterable[bytes]) -> "SortedStrings":
         distinct = set(strings)
         singles = np.zeros(256, np.uint8)
         singles[[string[0] for string in distinct if len(string) == 1]] = 1
+        openers = np.zeros(256, np.uint8)
+        openers[[string[0] for string in distinct]] = 1
         longer = sorted(string for string in distinct if len(string) > 1)
         openings = np.array([int.from_bytes(string[:2]) for string in longer], np.int64)
         return cls(
@@ -28,6 +31,7 @@ class SortedStrings(NamedTuple):
             borders=np.cumsum([0, *map(len, longer)], dtype=np.int64),
             firsts=np.searchsorted(openings, np.arange(2**16 + 1)).astype(np.int32),
             singles=singles,
+            openers=openers,
         )
 
 
@@ -72,7 +76,11 @@ def mark_matches(strings: SortedStrings, text: Array, stop: int, lengths: Array)
     """
     at = 0
     while at < stop:
-        if not lengths[at]:
+        if lengths[at]:
+            at += lengths[at]
+        elif strings.openers[text[at]]:
             lengths[at] = _longest_match(strings, text, lengths, at)
-        at += max(lengths[at], 1)
+            at += max(lengths[at], 1)
+        else:
+            at += 1
     return 0

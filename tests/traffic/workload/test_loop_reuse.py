@@ -1,6 +1,7 @@
 """A template that skips the passes that it has run before prints what plain Jinja prints."""
 
 import importlib.util
+import itertools
 import random
 from pathlib import Path
 
@@ -80,7 +81,8 @@ def passes_run(source):
         environment = ImmutableSandboxedEnvironment(extensions=[jinja2.ext.loopcontrols])
         environment.filters["seen"] = lambda text, seen=seen: seen.append(text) or text
         template = make(environment, source)
-        texts.append([template.render({"messages": messages}) for messages in prompts_of(len(source))])
+        render = template.render_parts if make is ReusingTemplate else template.generate
+        texts.append(["".join(render({"messages": messages})) for messages in prompts_of(len(source))])
         counts.append(len(seen))
     assert texts[0] == texts[1]
     return counts
@@ -105,6 +107,12 @@ def test_a_change_keeps_the_longest_common_start():
         change = TextDelta.between(before, after)
         assert change.applied_to(before) == after
         assert not change.added or before[change.kept : change.kept + 1] != change.added[0]
+        cuts = sorted(rng.choices(range(20), k=3))
+        parts = (
+            [text[start:stop] for start, stop in itertools.pairwise([0, *cuts[rng.randrange(2) :], None])]
+            for text in (before, after)
+        )
+        assert TextDelta.between_parts(*parts) == change
 
 
 def long_conversation():
@@ -129,7 +137,8 @@ def test_real_templates_print_what_they_print_without_reuse(monkeypatch):
         tools = [{"type": "function", "function": {"name": "tide", "description": "Tides.", "parameters": parameters}}]
         for length in range(1, len(messages) + 1):
             try:
-                yield template.render({"messages": messages[:length], "tools": tools, "add_generation_prompt": True})
+                variables = {"messages": messages[:length], "tools": tools, "add_generation_prompt": True}
+                yield "".join(template.render_parts(variables))
             except Exception as error:
                 yield repr(error)
 

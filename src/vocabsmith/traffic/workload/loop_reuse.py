@@ -4,7 +4,9 @@ A loop that `loop_analysis` finds to be local keeps what each pass printed. In t
 and its old text is used, if all that it reads is as it was. All else in the template runs every time.
 """
 
+import itertools
 import json
+import operator
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +16,9 @@ from jinja2.runtime import LoopContext, Macro
 from jinja2.utils import Namespace
 
 from vocabsmith.traffic.workload.loop_analysis import LoopInputs, loop_inputs, outer_loops
+from vocabsmith.traffic.workload.template import first_true
+
+_LEAST_REUSED = 3  # Passes. Fewer are run again sooner than they are looked up.
 
 
 class _Run(NamedTuple):
@@ -39,14 +44,15 @@ class _Loop:
     def start(self, items: Any, indexed: list[Any], whole: list[Any]) -> Any:
         """Work out which passes need not run, and return the items without most of theirs."""
         lists = [items, *indexed]
-        self._running = _Run(lists, self._as_json(whole), [])
+        is_short = type(items) is list and len(items) < _LEAST_REUSED
+        self._running = _Run(lists, None if is_short else self._as_json(whole), [])
         self._pass_start = None
         self._reused = range(0)
         if self._running.variables is not None and self._running.variables == self._last.variables:
             shared = min(map(_shared_items, self._last.lists, lists))
             # The first passes run too, since `messages[loop.index0 - 1]` there is the last message.
             self._reused = range(self._inputs.reach, shared - self._inputs.reach)
-        if len(self._reused) < 2:
+        if len(self._reused) < _LEAST_REUSED:
             self._reused = range(0)
             return items
         # The first and the last stay, to be the `nextitem` and the `previtem` of their neighbours.
@@ -72,7 +78,9 @@ class _Loop:
 
     def _end_pass(self) -> None:
         if self._pass_start is not None:
-            self._running.texts.append("".join(self._output[self._pass_start :]))
+            text = "".join(self._output[self._pass_start :])
+            self._output[self._pass_start :] = [text]  # One part, as it will be when the pass is skipped.
+            self._running.texts.append(text)
             self._pass_start = None
 
     def _as_json(self, values: list[Any]) -> str | None:
@@ -100,11 +108,12 @@ def _shared_items(old: Any, new: Any) -> int:
     """Return how many items two lists start with alike. Anything but a list has none."""
     if type(old) is not list or type(new) is not list:
         return 0
-    for index, (old_item, new_item) in enumerate(zip(old, new, strict=False)):
+    dicts = first_true(map(operator.is_not, map(type, new), itertools.repeat(dict)), default=len(new))
+    for index in itertools.compress(range(dicts), map(operator.is_not, old, new)):
         # Equal dicts may differ in the order of their keys, which a template prints.
-        if type(new_item) is not dict or (old_item is not new_item and repr(old_item) != repr(new_item)):
+        if repr(old[index]) != repr(new[index]):
             return index
-    return min(len(old), len(new))
+    return min(len(old), dicts)
 
 
 class ReusingTemplate:
@@ -123,11 +132,12 @@ class ReusingTemplate:
         self._template = environment.from_string(tree)
         self._template.globals = dict(environment.globals)  # Each rendering copies them, which is slow for a ChainMap.
 
-    def render(self, variables: Mapping[str, Any]) -> str:
+    def render_parts(self, variables: Mapping[str, Any]) -> list[str]:
+        """Return the text in parts. Those of a pass that was skipped are the same strings as the last time."""
         self._output.clear()
         for text in self._template.generate(variables):
             self._output.append(text)
-        return "".join(self._output)
+        return list(self._output)
 
     def _add_reuse(self, loop: nodes.For, statements: list[nodes.Node], inputs: LoopInputs) -> None:
         """Rewrite a loop in the syntax tree, as if it read:

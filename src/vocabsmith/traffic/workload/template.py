@@ -1,13 +1,15 @@
 """A chat template, run in a process of its own. It is someone else's program, and Jinja's sandbox bounds no cost."""
 
 import contextlib
+import itertools
+import operator
 import pickle
 import signal
 import struct
 import subprocess
 import sys
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from vocabsmith.common import limits
@@ -53,6 +55,11 @@ class TemplateCall(NamedTuple):
     prefill: str = ""  # Follows what the template prints. Some engines continue a message in this way.
 
 
+def first_true(flags: Iterable[bool], *, default: int) -> int:
+    """Return the index of the first flag that is true."""
+    return next(itertools.compress(itertools.count(), flags), default)
+
+
 class TextDelta(NamedTuple):
     """A text, told by how it differs from the one before: so many of that one's characters, and then others."""
 
@@ -72,6 +79,13 @@ class TextDelta(NamedTuple):
             else:
                 most = middle - 1
         return cls(kept, after[kept:])
+
+    @classmethod
+    def between_parts(cls, before: Sequence[str], after: Sequence[str]) -> "TextDelta":
+        """Do as `between` does for texts that are in parts. The parts that both start with are not joined."""
+        shared = first_true(map(operator.ne, before, after), default=min(len(before), len(after)))
+        rest = cls.between("".join(before[shared:]), "".join(after[shared:]))
+        return cls(sum(map(len, after[:shared])) + rest.kept, rest.added)
 
     def applied_to(self, before: str) -> str:
         return before[: self.kept] + self.added

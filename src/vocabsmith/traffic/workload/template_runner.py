@@ -109,7 +109,7 @@ def _answer_questions(answers: BinaryIO) -> None:
     seconds_left = most_seconds
     for size, runs in questions:
         for calls in runs:
-            previous = ""
+            previous: list[str] = []
             for call in calls:
                 seconds_left = min(max(seconds_left, 0) + _SECONDS_A_REQUEST, most_seconds) + size * _SECONDS_A_BYTE
                 _set_timer(seconds_left)
@@ -120,38 +120,45 @@ def _answer_questions(answers: BinaryIO) -> None:
 
 
 def _answer_call(
-    answers: BinaryIO, templates: Mapping[str, ReusingTemplate], call: TemplateCall, previous: str, longest_prompt: int
-) -> str:
-    """Write how a call's text differs from the previous one, and return the text that the next call goes on from."""
+    answers: BinaryIO,
+    templates: Mapping[str, ReusingTemplate],
+    call: TemplateCall,
+    previous: list[str],
+    longest_prompt: int,
+) -> list[str]:
+    """Write how a call's text differs from the previous one, and return the text that the next goes on from.
+
+    The texts are in parts.
+    """
     try:
-        text = _render(templates["default" if call.tools is None else "tool_use"], call)
+        parts = _render(templates["default" if call.tools is None else "tool_use"], call)
+        change = TextDelta.between_parts(previous, parts)
     except MemoryError:
         raise _Unusable(f"takes memory {over(_MEMORY)}") from None
     except Exception as error:  # It is someone else's program.
         _reply(answers, FAILED, (str(error) or type(error).__name__)[:_LONGEST_ERROR])
         return previous
-    if len(text) > longest_prompt:
+    if change.kept + len(change.added) > longest_prompt:
         raise _Unusable(f"prints a prompt {over(longest_prompt)}")
-    change = TextDelta.between(previous, text)
     _reply(answers, DONE, change.added, kept=change.kept)
-    return text
+    return parts
 
 
-def _render(template: ReusingTemplate, call: TemplateCall) -> str:
-    """Return a call's text. To continue a message, a tag is put at its end, and the text is cut at that."""
+def _render(template: ReusingTemplate, call: TemplateCall) -> list[str]:
+    """Return a call's text, in parts. To continue a message, a tag is put at its end, and the text is cut at that."""
     messages = list(call.messages)
     if call.continue_final_message:
         messages[-1] = _tagged(messages[-1])
     arguments = {"messages": messages, "tools": call.tools, "add_generation_prompt": call.add_generation_prompt}
-    text = template.render({"documents": None, **(call.variables or {}), **arguments})
+    parts = template.render_parts({"documents": None, **(call.variables or {}), **arguments})
     if not call.continue_final_message:
-        return text + call.prefill
-    before, tag, after = text.rpartition(_CONTINUE_TAG.strip())
+        return [*parts, call.prefill]
+    before, tag, after = "".join(parts).rpartition(_CONTINUE_TAG.strip())
     if not tag:
         raise TemplateFailure("it does not print the message that is to be continued")
     if after.startswith(" "):
-        return before
-    return before.rstrip()  # The template trims a message, so it would have trimmed this one.
+        return [before]
+    return [before.rstrip()]  # The template trims a message, so it would have trimmed this one.
 
 
 def _tagged(message: Mapping[str, Any]) -> dict[str, Any]:

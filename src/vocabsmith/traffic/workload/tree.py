@@ -9,6 +9,7 @@ from vocabsmith.common.spool import Spool
 from vocabsmith.native import Array
 
 _TOKEN = np.dtype(np.int32)
+_WIDTH = _TOKEN.itemsize
 
 
 @dataclass(frozen=True)
@@ -72,30 +73,29 @@ class TreeBuilder:
         self._depths = [0]
         self._tokens = Spool()
         self._edge_starts = [0]  # By node: where the spool has the tokens between its parent and it.
-        self._children: dict[tuple[int, Hashable, int], int] = {}  # By parent, tenant and the edge's first token.
+        self._children: dict[tuple[int, Hashable, bytes], int] = {}  # By parent, tenant and the edge's first token.
 
-    def extend(self, node: int, tokens: Array, tenant: Hashable = None) -> int:
+    def extend(self, node: int, ids: Array, tenant: Hashable = None) -> int:
         """Return the node of a sequence followed by more tokens. Tenants share nothing."""
-        while len(tokens):
-            key = node, tenant, int(tokens[0])
+        tokens = ids.astype(_TOKEN, copy=False).tobytes()  # Bytes are cut and compared far sooner than small arrays.
+        while tokens:
+            key = node, tenant, tokens[:_WIDTH]
             child = self._children.get(key)
             if child is None:
-                return self._add(key, self._tokens.append(tokens.astype(_TOKEN, copy=False).tobytes()), len(tokens))
-            start, length = self._edge_starts[child], self._depths[child] - self._depths[node]
-            overlap = min(length, len(tokens))
-            edge = np.frombuffer(self._tokens.read(start, min(length, overlap + 1) * _TOKEN.itemsize), _TOKEN)
-            differ = edge[:overlap] != tokens[:overlap]
-            same = int(differ.argmax()) or overlap  # The first tokens agree, so 0 means that none differs.
+                return self._add(key, self._tokens.append(tokens), len(tokens) // _WIDTH)
+            start, size = self._edge_starts[child], (self._depths[child] - self._depths[node]) * _WIDTH
+            edge = self._tokens.read(start, min(size, len(tokens) + _WIDTH))
+            same = _shared_bytes(edge, tokens)
             node = child
             tokens = tokens[same:]
-            if same < length:  # The lower half keeps the node's number, so numbers given out stay true.
-                node = self._add(key, start, same)
+            if same < size:  # The lower half keeps the node's number, so numbers given out stay true.
+                node = self._add(key, start, same // _WIDTH)
                 self._parents[child] = node
-                self._edge_starts[child] = start + same * _TOKEN.itemsize
-                self._children[node, tenant, int(edge[same])] = child
+                self._edge_starts[child] = start + same
+                self._children[node, tenant, edge[same : same + _WIDTH]] = child
         return node
 
-    def _add(self, key: tuple[int, Hashable, int], start: int, length: int) -> int:
+    def _add(self, key: tuple[int, Hashable, bytes], start: int, length: int) -> int:
         """Make a node whose edge is so many tokens of the spool, file it under `key` in `_children`, and return it."""
         parent = key[0]
         self._children[key] = node = len(self._parents)
@@ -117,6 +117,15 @@ class TreeBuilder:
                 parents.append(above)
                 depths.append(self._depths[node])
         return Tree(parents, depths, [kept[node] for node in prompts], [kept[node] for node in stored])
+
+
+def _shared_bytes(first: bytes, second: bytes) -> int:
+    """Return the size of the tokens that two packed sequences start with alike."""
+    size = min(len(first), len(second))
+    if first[:size] == second[:size]:
+        return size
+    differ = np.frombuffer(first, _TOKEN, size // _WIDTH) != np.frombuffer(second, _TOKEN, size // _WIDTH)
+    return int(differ.argmax()) * _WIDTH
 
 
 def numbered(names: Iterable[Hashable]) -> list[int]:
