@@ -660,6 +660,11 @@ def test_the_traces_and_scores_of_an_export_are_not_counted_as_calls():
     assert has_warning(trace, "3 records left out as no generation")
 
 
+def test_an_observations_type_may_be_new_or_in_lower_case():
+    log = [generation([QUESTION], type="generation"), generation([QUESTION], type="NEW", parentObservationId="a")]
+    assert read(log).formats == {"langfuse, one request a record": 1}
+
+
 def test_a_traces_session_joins_its_generations():
     observations = [generation([QUESTION]), generation([{"role": "user", "content": "A summary."}])]
     assert len(read([{"sessionId": "s", "observations": observations}]).conversations) == 1

@@ -83,6 +83,19 @@ def test_a_stream_of_geminis_is_joined_and_another_form_is_mentioned():
     assert "--map response=PATH" in read([GEMINI | {"response": {"said": "It is 2 m."}}]).warnings()[0]
 
 
+def test_an_answer_that_was_cut_short_is_not_taken_for_the_reply():
+    trace = read([{"messages": [ASK], "response": json.dumps({"id": "a", **SERVED["response"]})[:-9]}])
+    assert requests_of(trace)[0].reply is None
+    assert trace.warnings()[0].startswith("1 response left out, being JSON that is cut short")
+
+
+def test_a_whole_request_in_a_string_is_not_taken_for_a_question():
+    log = [{"model": "m", "input": json.dumps({"messages": [ASK], "tools": TOOLS})}]
+    with pytest.raises(VocabsmithError, match="--map messages=PATH"):
+        read(log)
+    assert requests_of(read(log, map=["messages=input.messages"]))[0].tools == TOOLS
+
+
 def test_a_reply_that_only_starts_like_a_stream_is_text():
     assert written(requests_of(read([{"messages": [ASK], "response": "data: none"}]))[0]) == "data: none"
 

@@ -1,5 +1,6 @@
 """Take a server's answer out of what a proxy or a batch file has around it."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +9,9 @@ from vocabsmith.traffic.logs.usage import token_count
 
 _STATUS_KEYS = ("status_code", "status")
 _BODY_KEYS = ("body", "body_raw")
+_ANSWER_START = re.compile(
+    r'\s*\{.{0,300}?"(choices": ?\[|candidates": ?\[|object": ?"response"|role": ?"assistant")', re.DOTALL
+)
 _EVENT_STARTS = ("data:", "event:", ":")  # The last starts a comment, which keeps a connection open.
 
 
@@ -22,6 +26,11 @@ def answer_in(response: Any) -> Any:
         if body and isinstance(body, Mapping | list):
             return body
     return response
+
+
+def is_broken_answer(answer: Any) -> bool:
+    """Whether what `answer_in` gave is text that starts as a server's JSON. A proxy may cut a long body short."""
+    return isinstance(answer, str) and _ANSWER_START.match(answer) is not None
 
 
 def has_error_status(fields: Mapping[str, Any]) -> bool:

@@ -10,7 +10,7 @@ import orjson
 from vocabsmith.common import limits
 from vocabsmith.inputs.batch import Ledger
 from vocabsmith.inputs.fields import plain_name
-from vocabsmith.traffic.logs.answers import answer_in
+from vocabsmith.traffic.logs.answers import answer_in, is_broken_answer
 from vocabsmith.traffic.logs.field_map import FieldMap, value_at
 from vocabsmith.traffic.logs.messages import has_anthropic_parts, parse_embedded_json, read_message
 from vocabsmith.traffic.logs.model import PROMPT_SETTINGS, BadRecord, LoggedTurn, Message, Request
@@ -165,6 +165,10 @@ def open_entry(
             fields[key] = messages
     logged_response = parse_embedded_json(fields.get("response"))
     response = answer_in(logged_response)
+    if is_broken_answer(response):
+        ledger.note("response", "left out, being JSON that is cut short or broken", place)
+        response = None
+        del fields["response"]
 
     request = Request(place)
     entry = LogEntry(

@@ -82,7 +82,7 @@ def read(entry: LogEntry) -> Record:
     fields = {name.replace("_", ""): value for name, value in entry.outer.items()}  # The API's are in camel case.
     if not _is_langfuses(entry.outer):
         raise BadRecord("is not one of Langfuse's observations, as the first in its list is")
-    if fields.get("type") != "GENERATION":
+    if _type_of(fields) != "GENERATION":
         raise NoTraffic("as no generation, but a span, a trace or the like")
     if fields.get("level") == "ERROR":
         raise NoTraffic("as a failed call")
@@ -111,7 +111,7 @@ def read(entry: LogEntry) -> Record:
 
 def _is_langfuses(fields: Mapping[str, Any]) -> bool:
     """Whether a value is an observation, a trace or a score. An export has files of all three."""
-    if fields.get("type") in _TYPES:
+    if _type_of(fields) in _TYPES or "parentobservationid" in fields or "parent_observation_id" in fields:
         return any(name in fields for name in _OBSERVATION_FIELDS)
     if "projectid" in fields or "project_id" in fields or "htmlpath" in fields:
         if "bookmarked" in fields or "htmlpath" in fields:
@@ -121,9 +121,13 @@ def _is_langfuses(fields: Mapping[str, Any]) -> bool:
     return _holds_observations(fields)
 
 
+def _type_of(observation: Any) -> str:
+    return str(nested_value(observation, "type")).strip().upper()  # The SDKs have it in lower case.
+
+
 def _holds_observations(fields: Mapping[str, Any]) -> bool:
     observations = fields.get("observations")
-    return isinstance(observations, list) and nested_value(observations, 0, "type") in _TYPES
+    return isinstance(observations, list) and _type_of(nested_value(observations, 0)) in _TYPES
 
 
 def _decoded(value: Any) -> Any:

@@ -118,7 +118,7 @@ def _calls_in(entry: LogEntry) -> Iterator[LogEntry]:
 
 def _with_response_ids(entry: LogEntry) -> LogEntry:
     """Return an entry with its response, and for the Responses API with the provider's ids of that and the last one."""
-    fields, response = entry.fields, parse_embedded_json(entry.outer.get("response"))
+    fields, response = entry.fields, parse_embedded_json(entry.fields.get("response"))
     if "responses" in str(fields.get("call_type")):
         body = parse_embedded_json(fields.get("proxy_server_request")) or fields.get("model_parameters")
         if previous := label_in(nested_value(body, "previous_response_id")):

@@ -78,6 +78,8 @@ def recognizes(entry: LogEntry) -> bool:
         return True
     if not isinstance(fields.get("input"), str) or "url" in fields or any(name in fields for name in _OTHERS_FIELDS):
         return False
+    if nested_value(items, "messages"):  # Some tool's record of a chat request.
+        return False
     model = label_in(fields.get("model"))
     if model is None:
         return "instructions" in fields and "output" not in fields
