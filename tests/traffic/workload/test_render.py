@@ -9,7 +9,7 @@ from vocabsmith.tokenizer.loading import load_tokenizer, read_config
 from vocabsmith.traffic.logs.options import TraceOptions
 from vocabsmith.traffic.logs.reader import read_trace
 from vocabsmith.traffic.workload.render import Renderer
-from vocabsmith.traffic.workload.template import PLAIN, Template
+from vocabsmith.traffic.workload.template import PLAIN, Template, TemplateCall
 
 TOOLS = [{"type": "function", "function": {"name": "größe", "parameters": {"a": "<b>"}}}]
 KEEPS_ALL = """{{ eos_token }}
@@ -105,3 +105,15 @@ def test_nothing_is_lost_under_any_template(name):
 def test_a_broken_or_prying_template_is_refused(source):
     with pytest.raises(VocabsmithError, match="--chat-template"):
         rendered(AGENT, source + TEMPLATES["prints None"])
+
+
+def test_questions_that_are_started_together_each_get_their_own_answers():
+    """Each is far larger than a pipe, so neither side may write while the other does."""
+    template = Template("t", {"default": "{{ messages[0].content }}"}, {})
+    texts = [letter * 300_000 for letter in "abc"]
+    calls = [TemplateCall([{"role": "user", "content": text}]) for text in texts]
+    first = template.start(calls[:2], calls[1:2])
+    second = template.start([calls[2], calls[2]])
+    assert template.render([{"role": "user", "content": "between"}], None) == "between"
+    assert second() == [(0, texts[2]), (300_000, "")]
+    assert first() == [(0, texts[0]), (0, texts[1]), (0, texts[1])]
