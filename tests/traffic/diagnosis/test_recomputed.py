@@ -263,6 +263,12 @@ def test_clean_traffic_has_no_finding(name, tmp_path):
 
 
 @slow
+def test_a_template_that_always_opens_the_models_turn_rewrites_nothing(tmp_path):
+    template = APPENDS.replace("if add_generation_prompt", "if true")  # As Llama 3's first one does.
+    assert kinds(replay(Log(whole(chats()), template), tmp_path, spelled=("### ", "\n---\n"))) == []
+
+
+@slow
 def test_a_cause_of_under_one_percent_is_left_out(tmp_path):
     planted = fixed_text("{S}|{x}\n{B}", "{S}|{B}\n{x}", count=4)
     assert kinds(replay(planted.faulty, tmp_path)) == ["fixed_text"]

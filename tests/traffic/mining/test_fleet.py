@@ -121,6 +121,11 @@ def test_the_servers_counts_stand_beside_ours_over_the_same_requests():
     assert replay(talks()).server_counts is None
 
 
+NONE_CACHED_OF_A_LITTLE = [
+    {"prompt": [1] * 10 + [number] * 90, "usage": {"prompt_tokens": 100, "cached_tokens": 0}} for number in (2, 3)
+]
+
+
 @pytest.mark.parametrize(
     ("records", "words"),
     [
@@ -129,6 +134,7 @@ def test_the_servers_counts_stand_beside_ours_over_the_same_requests():
         (with_usage([0, 0, 10]), "its cache may be smaller"),
         (with_usage([9, 19, 29]), "filled by requests that are not in the log"),
         (with_usage([0, 0, 0]), "may be off"),
+        (NONE_CACHED_OF_A_LITTLE, "may be off"),
         (with_usage([None] * 3), "does not say how much of them was cached"),
     ],
 )

@@ -13,6 +13,7 @@ from vocabsmith.traffic.diagnosis.draft import Draft, Version
 from vocabsmith.traffic.diagnosis.excerpts import excerpt, shared_length
 from vocabsmith.traffic.diagnosis.turns import Turns, TurnStep, broken_conversations, opening_length
 from vocabsmith.traffic.diagnosis.values import alike_but_for_values
+from vocabsmith.traffic.logs.messages import text_of
 from vocabsmith.traffic.workload.prompts import ROOT, SentRequest
 
 REMEDY = (
@@ -80,7 +81,7 @@ def only_append(draft: Draft, version: Version) -> Version | None:
             if not tails.lost and requests[step.earlier] is earlier:
                 continue
             added = _added_text(draft, tails, moved)
-            if added is None:
+            if added is None or _lacks_newest_message(added, tails, later):
                 continue
             requests[step.later] = later._replace(node=draft.extend(requests[step.earlier].node, added))
             if tails.lost > most_lost:
@@ -131,6 +132,13 @@ def _added_text(draft: Draft, tails: _Tails, moved: _MovedTexts) -> str | None:
     if reply_end is None:
         return moved.left_out_of(after[reply_start:])
     return reply + moved.left_out_of(after[reply_end:])
+
+
+def _lacks_newest_message(added: str, tails: _Tails, later: SentRequest) -> bool:
+    """Whether we took too much of a prompt for the reply. The mended prompt would then be short of text."""
+    source = later.source
+    ending = text_of(source.history[source.length - 1]).strip()[-_SAME_ENDING:]
+    return ending not in added and ending in tails.after
 
 
 def _end_of_old_prompt(before: str, after: str) -> int | None:
