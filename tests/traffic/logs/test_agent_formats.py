@@ -32,6 +32,7 @@ from support import CASES, write_lines
 
 import vocabsmith
 from vocabsmith import VocabsmithError
+from vocabsmith.traffic.logs.messages import text_of
 
 WRITERS = {
     **{f"claude-code {name}": functools.partial(as_claude_code, layout=name) for name in ("fan", "chain", "eager")},
@@ -270,6 +271,21 @@ def test_an_attachment_is_read_if_its_text_is_logged_and_else_counted():
     trace = trace_of(transcript.lines)
     assert outlines(trace) == ["Q\nAnd soon > A"]
     assert warned(trace, "1 attachment of Claude Code's left out") and warned(trace, "encrypted reasoning")
+
+
+def test_attachments_stand_where_claude_code_sends_them():
+    """The layout is that of the requests that Claude Code 2.1.358 sent to a mock server."""
+    transcript = Transcript()
+    transcript.user("Q")
+    for role, text in (("system", "Linux"), ("user", "Sign it"), ("system", "Today")):
+        rendered = [{"content": f"<system-reminder>\n{text}\n</system-reminder>"}]
+        transcript.line("attachment", attachment={"type": "note"}, rendered=rendered, renderedRole=role)
+    transcript.assistant("A")
+    (request,) = requests_of(trace_of(transcript.lines))
+    assert [(message["role"], text_of(message)) for message in request.messages] == [
+        ("user", "<system-reminder>\nSign it\n</system-reminder>\nQ"),
+        ("system", "Linux\n\nToday"),
+    ]
 
 
 def transcript_with_preambles():

@@ -194,6 +194,15 @@ def test_a_log_without_requests_names_the_flag_that_logs_them(tmp_path, lines, f
     assert has_warning(read([quiet, SAMPLES / "vllm.log"]), flag)
 
 
+def test_a_servers_lines_may_come_after_much_other_output(tmp_path):
+    others = ["[notice] Installing a package"] * 1000
+    assert exchanges(read(write_lines(tmp_path / "a.log", others + VLLM_LINES))) == exchanges(
+        read(SAMPLES / "vllm.log")
+    )
+    with pytest.raises(VocabsmithError, match="1 file not read, being neither JSON nor a log of vLLM's"):
+        read(write_lines(tmp_path / "b.log", others))
+
+
 @pytest.mark.parametrize("name", ["vllm.log", "sglang-text.log", "sglang-json.log"])
 def test_a_servers_file_is_found_in_a_folder_and_may_be_compressed(tmp_path, name):
     data = (SAMPLES / name).read_bytes()

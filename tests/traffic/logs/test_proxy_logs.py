@@ -122,6 +122,12 @@ def test_what_a_model_answered_stays_whatever_its_status():
     assert len(requests_of(read([{"messages": [ASK, ANSWER, ASK, ANSWER], "status": 500}]))) == 2
 
 
+def test_claude_codes_requests_stay_one_conversation_over_a_compaction():
+    metadata = {"user_id": json.dumps({"device_id": "d", "session_id": "s"})}
+    log = [{"messages": [ASK | {"content": text}], "metadata": metadata} for text in ("Depth?", "A summary.")]
+    assert len(read(log).conversations) == 1
+
+
 def test_the_fields_beside_mapped_messages_are_read():
     record = {"call": {"turns": [ASK], "system": "Be brief.", "tools": TOOLS, "model": "m"}}
     (request,) = requests_of(read([record], map=["messages=call.turns"]))

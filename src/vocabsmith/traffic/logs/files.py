@@ -17,6 +17,7 @@ PlacedValue = tuple[str, Any]  # Where a value stands, such as "traces.jsonl, li
 
 _JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
 LOG_SUFFIXES = (*_JSON_LINES_SUFFIXES, ".json", ".traj", ".parquet")
+_JSON_START = re.compile(rb'\{|\[\s*[\[\]{"]')
 # Whatever its name, such a file has no value on its first line.
 _INDENTED_JSON = re.compile(rb'\[\s*\n\s*\{|\{\s*\n\s*"')
 
@@ -33,7 +34,7 @@ def read_values(
             yield f"{source.name}, row {number:,}", _without_nulls(row)
         return
     text = TextStream(source.name, content.text_blocks(encoding), ledger)
-    if is_server_log(head):
+    if is_server_log(head) or _is_other_text(source, head):
         for number, value in read_server_lines(text, head):
             yield text.place(number), value
     elif _is_json_lines(source, head):
@@ -46,6 +47,11 @@ def read_values(
 def may_be_a_log(source: Source, head: bytes) -> bool:
     """Whether a file's name or its start suits a log."""
     return source.suffix in LOG_SUFFIXES or head.startswith(b"{") or is_server_log(head)
+
+
+def _is_other_text(source: Source, head: bytes) -> bool:
+    """Whether a file is no JSON by its name or its start. A server's own lines may come after much other output."""
+    return bool(head) and source.suffix not in LOG_SUFFIXES and not _JSON_START.match(head)
 
 
 def _is_json_lines(source: Source, head: bytes) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from vocabsmith.inputs.batch import Ledger
 from vocabsmith.inputs.fields import plain_name
-from vocabsmith.traffic.logs.entries import Conversions, LogEntry, first_keys, open_entry, plain_keys
+from vocabsmith.traffic.logs.entries import Conversions, LogEntry, first_keys, nested_value, open_entry, plain_keys
 from vocabsmith.traffic.logs.field_map import FieldMap, value_at
 from vocabsmith.traffic.logs.files import PlacedValue
 from vocabsmith.traffic.logs.formats import chat_messages, detect_format, langfuse, plain_prompt
@@ -118,7 +118,8 @@ class RecordReader:
         """Return the fields that name a record's conversation, task, tenant or group. The rest need not be kept."""
         naming = {}
         metadata = parse_embedded_json(fields.get("metadata"))
-        for holder in (fields, plain_keys(metadata) if isinstance(metadata, Mapping) else {}):
+        user = parse_embedded_json(nested_value(metadata, "user_id"))  # Claude Code sends its session's id in there.
+        for holder in (fields, *(plain_keys(inner) for inner in (metadata, user) if isinstance(inner, Mapping))):
             for name in _USUAL_NAMING_FIELDS:
                 if name not in naming and holder.get(name) not in (None, ""):
                     naming[name] = str(holder[name])

@@ -57,8 +57,12 @@ def read_server_lines(text: TextStream, head: bytes) -> Iterator[tuple[int, Any]
     for number, value in _values(text):
         has_requests |= not str(value.get("message")).startswith(VLLM_ARGUMENTS)
         yield number, value
-    if not has_requests:
-        text.ledger.note("server log", f"had no line about a request; {_how_to_log_requests(head)}", text.name)
+    if has_requests:
+        return
+    if advice := _how_to_log_requests(head):
+        text.ledger.note("server log", f"had no line about a request; {advice}", text.name)
+    else:
+        text.ledger.note("file", "not read, being neither JSON nor a log of vLLM's or SGLang's requests", text.name)
 
 
 def _how_to_log_requests(head: bytes) -> str | None:

@@ -10,7 +10,7 @@ _METADATA_KEYS = frozenset(
         *("id", "uuid", "type", "object", "status", "model", "finish_reason", "stop_reason", "stop_sequence"),
         *("time", "timestamp", "date", "ts", "created", "createdat", "usage", "logprobs", "metadata", "meta"),
         *("error", "headers"),
-        *("annotations", "citations", "cache_control", "provider_specific_fields", "signature"),
+        *("annotations", "citations", "cache_control", "provider_specific_fields", "signature", "output_config"),
         *("extra", "agent", "thought", "action"),  # Of mini-swe-agent and SWE-agent.
         *("artifact", "example"),  # Of LangChain.
         *("language", "country", "state", "header", "markdown"),  # Of WildChat and ShareGPT.

@@ -17,14 +17,22 @@ class _Context:
     """What a session holds at a node."""
 
     thread: Thread
-    texts: tuple[str, ...] = ()  # The user's, since the last reply. Claude Code sends them as one message.
+    said: tuple[Node, ...] = ()  # By the user's side, since the last reply.
     time: float | None = None
     model: str | None = None  # The last to reply.
 
     def as_sent(self, line: LogEntry) -> Thread:
-        if not self.texts:
-            return self.thread
-        return self.thread.plus(line.read_message({"role": "user", "content": text_content(self.texts)}))
+        """Return the thread with what was said: a message of the user's, attachments first, and one of the system's."""
+        attached_first = sorted(self.said, key=lambda node: node.sent_as != "user")
+        texts = [text for node in attached_first if node.sent_as != "system" for text in node.blocks.texts]
+        reminders = [text for node in self.said if node.sent_as == "system" for text in node.blocks.texts]
+        messages = []
+        if texts:
+            messages.append({"role": "user", "content": text_content(texts)})
+        if reminders:
+            bare = [text.removeprefix("<system-reminder>\n").removesuffix("\n</system-reminder>") for text in reminders]
+            messages.append({"role": "system", "content": "\n\n".join(bare)})
+        return self.thread.plus(stored_messages(line, messages))
 
 
 def session_calls(entry: LogEntry, tree: TranscriptTree) -> list[Request]:
@@ -60,7 +68,7 @@ def _advance(before: _Context, node: Node) -> tuple[_Context, Request | None]:
     results = stored_messages(line, blocks.tool_results)
     time = max((time for time in (before.time, node.time) if time is not None), default=None)
     if node.role == "user":
-        return _Context(before.thread.plus(results), (*before.texts, *blocks.texts), time, before.model), None
+        return _Context(before.thread.plus(results), (*before.said, node), time, before.model), None
 
     prompt = before.as_sent(line)
     reply = stored_messages(line, blocks.messages("assistant")[len(blocks.tool_results) :])

@@ -54,6 +54,7 @@ class Node:
     is_aside: bool = False  # It goes along with a prompt, as a reminder does, and neither sends nor ends one.
     is_prompt: bool = False  # Claude Code sends the conversation once it has this.
     is_followed: bool = False  # By anything but asides.
+    sent_as: str | None = None  # The role of an attachment's text, if the log says.
 
     call_id: tuple[str, str | None] | None = None  # If a model wrote it: the ids of the message and the request.
     usage: LoggedUsage | None = None
@@ -186,7 +187,9 @@ class TranscriptTree:
             blocks.texts += _blocks(line, "user", content).texts
         if not blocks.texts:
             return parent
-        return self._new(Node(line=line, parent=parent, blocks=blocks, time=line.request.time, is_aside=True))
+        node = Node(line=line, parent=parent, blocks=blocks, time=line.request.time, is_aside=True)
+        node.sent_as = label_in(line.outer.get("renderedrole"))
+        return self._new(node)
 
     def _add_snapshot(self, line: LogEntry, snapshot: Mapping[str, Any]) -> None:
         parts = snapshot.get("systemPrompt") or []
