@@ -19,8 +19,9 @@ Item = TypeVar("Item")
 
 # `number` is the item. `version` counts the changes of the gains. An older entry must be weighed anew.
 _ENTRY = np.dtype([("gain", "f8"), ("number", "i8"), ("version", "i8")])
-_COUNTERS = np.dtype([(name, "i8") for name in ("heap_size", "weighed", "version", "has_all_items", "pick")])
-_PICKED, _NEEDS_ITEMS, _FINISHED = -1, -2, -3  # A queue's answers, in place of an item to weigh.
+_COUNTERS = np.dtype([(name, "i8") for name in ("heap_size", "weighed", "version", "has_all_items", "pick", "turns")])
+_PICKED, _NEEDS_ITEMS, _PAUSED, _FINISHED = -1, -2, -3, -4  # A queue's answers, in place of an item to weigh.
+_TURNS_PER_PAUSE = 1 << 12  # Python hears Ctrl-C only once the kernel returns.
 
 
 def lazy_greedy(upper_bounds: Iterator[tuple[float, Item]], gain: Callable[[Item], float]) -> Iterator[Item]:
@@ -74,8 +75,9 @@ class LazyGreedy(Iterator[int]):
         self._counters = self._queue.counters[0]
 
     def __next__(self) -> int:
-        while (answer := self._weigh(self._queue)) == _NEEDS_ITEMS:
-            self._add_items()
+        while (answer := self._weigh(self._queue)) in (_NEEDS_ITEMS, _PAUSED):
+            if answer == _NEEDS_ITEMS:
+                self._add_items()
         if answer == _FINISHED:
             raise StopIteration
         return int(self._counters["pick"])
@@ -97,6 +99,9 @@ class LazyGreedy(Iterator[int]):
 def next_to_weigh(queue: Queue) -> int:
     """Return the item that must be weighed next, or else an answer for `LazyGreedy`, which is below 0."""
     counters = queue.counters[0]
+    counters.turns += 1
+    if counters.turns % _TURNS_PER_PAUSE == 0:
+        return _PAUSED
     if counters.weighed < len(queue.bounds):
         if counters.heap_size == 0 or queue.bounds[counters.weighed] > queue.heap[0].gain:
             counters.weighed += 1

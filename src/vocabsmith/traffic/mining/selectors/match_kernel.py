@@ -33,6 +33,7 @@ TRIAL = np.dtype(
 )
 CAUTION = 2.0  # A gain is lowered by about this many standard errors, taken over conversations.
 _PREFETCH_AHEAD = 8  # In places.
+_LONGEST_SHIFT = 256  # In bytes. See `_new_tokens`.
 
 
 class ReplyHits(NamedTuple):
@@ -94,12 +95,18 @@ def _old_tokens(cells: Array, start: int, stop: int) -> int:
 
 
 @inline
-def _new_tokens(cells: Array, start: int, places: Array, index: int, length: int) -> tuple[int, int]:
-    """Match with the new literal too, past `places[index]` to a settled byte. Return the tokens, and that byte."""
+def _new_tokens(cells: Array, start: int, places: Array, index: int, length: int, keep: int) -> tuple[int, int]:
+    """Match with the new literal too, past `places[index]` to a settled byte. Return the tokens, and that byte.
+
+    Where every pair of digits is a literal, one of three digits shifts all later matches in a number. A trial follows
+    such a shift only so far, and may then be a few tokens off.
+    """
     tokens, gap, opened, at, past = 0, start, 0, start, places[index]
     while at <= past or not _is_settled(cells, at):
         while index < len(places) and places[index] < at:
             index += 1
+        if not keep and at > past and at > places[index - 1] + length + _LONGEST_SHIFT:
+            break
         longest = max(cells[at].longest, length if index < len(places) and places[index] == at else 0)
         if longest:
             tokens += _gap_tokens(cells, gap, at, opened) + 1
@@ -175,7 +182,7 @@ def _tokens_removed(state: MatchState, places: Array, length: int, keep: int) ->
             continue
         while not _is_settled(cells, start):
             start -= 1
-        new_tokens, done = _new_tokens(cells, start, places, index, length)
+        new_tokens, done = _new_tokens(cells, start, places, index, length, keep)
         if place >= state.segment_stops[segment]:
             _credit(state, segment, segment_gain)
             segment, segment_gain = count_up_to(state.segment_stops, place, segment), 0
