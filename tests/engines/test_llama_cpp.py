@@ -148,7 +148,7 @@ def test_a_running_server_is_measured_by_its_url(tmp_path, model, monkeypatch):
 
 @pytest.mark.slow
 def test_a_model_that_would_write_half_a_character_is_measured(tmp_path, model):
-    half = load(model).token_to_id("à")  # The byte 0xE0, which needs two more.
+    half = load(model).token_to_id("¡")  # The byte 0xA1, which cannot start a character. One that can is taken.
 
     def always_write_it(tensors):
         embeddings = tensors["model.embed_tokens.weight"]  # They are the output rows too.

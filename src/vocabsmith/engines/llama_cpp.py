@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from vocabsmith.model.checkpoint import Checkpoint
 
 _ONE_SLOT = "Start it with -np 1 -cram 0"
-_WRITE_A_LETTER = [["a", 10_000]]  # It answers HTTP 500 if its one token is only a part of a character.
+_WRITE_A_LETTER = [["a", 10_000]]  # It answers HTTP 500 if its one token starts in the middle of a character.
 
 
 class LlamaCppClient(Client):
