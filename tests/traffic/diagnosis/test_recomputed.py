@@ -269,6 +269,17 @@ def test_a_template_that_always_opens_the_models_turn_rewrites_nothing(tmp_path)
 
 
 @slow
+def test_a_generation_prompt_that_no_reply_repeats(tmp_path):
+    faulty = Log(whole(chats()), APPENDS.replace("assistant: {% endif", "assistant: <think>{% endif"))
+    mended = Log(whole(chats()), APPENDS)  # As DeepSeek R1's template, and the same without its "<think>".
+    before, after = (replay(log, tmp_path, cache_outputs=True) for log in (faulty, mended))
+    assert before.decoding == after.decoding
+    assert [(cause.kind, cause.tokens) for cause in before.recomputed] == [
+        ("template", pytest.approx(fresh(before) - fresh(after), rel=0.05))
+    ]
+
+
+@slow
 def test_a_cause_of_under_one_percent_is_left_out(tmp_path):
     planted = fixed_text("{S}|{x}\n{B}", "{S}|{B}\n{x}", count=4)
     assert kinds(replay(planted.faulty, tmp_path)) == ["fixed_text"]

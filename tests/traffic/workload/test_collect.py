@@ -66,6 +66,19 @@ def test_batches_and_changes_give_each_prompt_its_own_text_and_ids(name, tmp_pat
         assert cache.cached_tokens(pruned).tolist() == cache.cached_tokens(direct).tolist()
 
 
+@pytest.mark.parametrize(
+    "opening",
+    [ASKS, "<|turn|>assistant: ", ASKS.replace("assistant: ", "assistant: <think>")],
+    ids=["when asked", "always", "with a tag that no reply repeats"],
+)
+def test_a_reply_is_what_the_model_wrote_however_the_template_opens_its_turn(opening, tmp_path):
+    (tmp_path / "t.jinja").write_text(TEMPLATES["appends"].removesuffix(ASKS) + opening)
+    messages = [{"role": "user", "content": "Depth?"}, {"role": "assistant", "content": "<table>2 m"}]
+    trace = read_trace([{"messages": messages}], TraceOptions())
+    prompts = ChatTokenizer(load_tokenizer(BYTES), tmp_path / "t.jinja", trace).prompts(trace.conversations)
+    assert list(prompts.replies) == ["<table>2 m<|end|>"]
+
+
 def test_token_ids_count_as_their_text_does_and_a_patch_respells_them(chat, patch):
     base = load_tokenizer(chat)
     (literal, *_) = (

@@ -26,6 +26,7 @@ class PromptCollector:
         self._base = base
         self._start_tokens = start_tokens(base)
         self._renderer = renderer
+        self._prompt_ending = renderer.prompt_ending
         self._borders = borders
         self._ledger = ledger
         self._prompts = Prompts()
@@ -76,8 +77,19 @@ class PromptCollector:
         if isinstance(rendered, TemplateFailure):
             raise rendered
         node = cutter.add(rendered.prompt, request, rendered.messages)
-        reply = self._add_reply(_up_to_last_border(rendered.reply, self._borders), request)
+        reply = self._add_reply(self._as_written(rendered.reply), request)
         return SentRequest(conversation, request, node, reply)
+
+    def _as_written(self, reply: str) -> str:
+        """Cut a reply after the special token that ends it. What follows, such as a line end, is the template's.
+
+        Some templates, such as Llama 3's first, always go on to open the model's next turn.
+        """
+        ending = self._prompt_ending
+        if reply.endswith(ending) and (border := self._borders.search(ending)):
+            return reply[: len(reply) - len(ending) + border.end()]
+        matches = list(self._borders.finditer(reply))
+        return reply[: matches[-1].end()] if matches else reply
 
     def _add_plain(self, request: Request, conversation: int, cutter: ConversationCutter) -> SentRequest:
         """Add a request whose prompt is text or token ids."""
@@ -106,9 +118,3 @@ class PromptCollector:
 def _runs(conversation: Conversation) -> list[list[Request]]:
     """Return a conversation's requests in runs, of chat requests and of plain prompts by turns."""
     return [list(run) for _, run in itertools.groupby(conversation.requests, key=lambda request: request.plain is None)]
-
-
-def _up_to_last_border(reply: str, borders: re.Pattern[str]) -> str:
-    """Cut a reply after the special token that ends it. What follows, such as a line end, is the template's."""
-    matches = list(borders.finditer(reply))
-    return reply[: matches[-1].end()] if matches else reply

@@ -1,6 +1,7 @@
 """Turn requests into the text of their prompts: prepare their messages as the engine does, and run the template."""
 
 import copy
+import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -15,6 +16,8 @@ from vocabsmith.traffic.workload.template_traits import ANSWER, QUESTION, TOOL, 
 # The template's process is sent requests in batches. One ends at so many, or at so many bytes of new messages.
 _BATCH_REQUESTS = 256
 _BATCH_BYTES = 1 << 23
+
+_OPEN_TAG = re.compile(r"<[^<>]*\Z")
 
 
 class BatchMessages:
@@ -50,7 +53,7 @@ class Rendered(NamedTuple):
     """One request of a run of them."""
 
     prompt: TextDelta  # From the prompt of the last request that did not fail.
-    reply: str  # The text by which its reply lengthens the prompt. Empty if that is not known.
+    reply: str  # What the model wrote, as the template prints it. Empty if that is not known.
     messages: BatchMessages  # It has this request's.
 
 
@@ -92,8 +95,21 @@ class Renderer:
 
     def reply(self, request: Request) -> str:
         """Return what the model wrote: the text by which its reply lengthens a prompt. Empty if that is not known."""
-        calls = self._reply_calls([request], BatchMessages(self._preparation))
-        return self._replies(calls, self._template.start(list(calls.values()))()).get(0, "")
+        if request.reply is None:
+            return ""
+        call = self._reply_calls([request], BatchMessages(self._preparation))[0]
+        try:
+            text = self._template.render_call(call)
+        except TemplateFailure:
+            return ""
+        prompt = self._prompt_before_reply(call)
+        return text[len(prompt) :] if text.startswith(prompt) else ""
+
+    @property
+    def prompt_ending(self) -> str:
+        """What a prompt has after the user's last words: the end of that turn, and the start of the model's."""
+        _, question, ending = self._question_prompt.rpartition(QUESTION["content"])
+        return ending if question else ""
 
     def render_runs(self, runs: Iterable[Sequence[Request]]) -> Iterator[Rendered | TemplateFailure]:
         """Render each chat request of each run. It is quickest if each goes on from the one before it in its run.
@@ -178,15 +194,13 @@ class Renderer:
         }
 
     def _replies(self, calls: dict[int, TemplateCall], answers: Sequence[Answer]) -> dict[int, str]:
-        """Return what the model wrote, by the request's index, where the answers to `_reply_calls` show it."""
+        """Return what the model wrote, by the request's index, given the answers to `_reply_calls`."""
         replies = {}
         text = ""
         for (index, call), answer in zip(calls.items(), answers, strict=True):
             if isinstance(answer, TextDelta):
                 text = answer.applied_to(text)
-                prompt = self._prompt_before_reply(call)
-                if text.startswith(prompt):
-                    replies[index] = text[len(prompt) :]
+                replies[index] = _after_prompt(text, self._prompt_before_reply(call))
         return replies
 
     def _prompt_before_reply(self, call: TemplateCall) -> str:
@@ -197,3 +211,14 @@ class Renderer:
 
     def _note_fallback(self, fallback: str, request: Request) -> None:
         self._ledger.note("request", f"had what the chat template drops or refuses: {fallback}", request.place)
+
+
+def _after_prompt(text: str, prompt: str) -> str:
+    """Return the reply in the text of the stock question and its answer, given the question's prompt.
+
+    A prompt may end in "<think>", which the template does not print in a history. The reply starts where the two part.
+    """
+    if text.startswith(prompt):
+        return text[len(prompt) :]
+    shared = _OPEN_TAG.sub("", text[: TextDelta.between(prompt, text).kept])  # "<tool_call>" starts as "<think>" does.
+    return text[len(shared) :] if QUESTION["content"] in shared else ""
