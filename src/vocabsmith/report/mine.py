@@ -7,6 +7,7 @@ from vocabsmith.common.printable import count_of
 from vocabsmith.report import recomputed, replay
 from vocabsmith.report.blocks import Block, Chart, Section, Table, View
 from vocabsmith.traffic.mining.result import MineResult
+from vocabsmith.traffic.mining.savings import share_in_words
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -36,17 +37,14 @@ def _mining_finding(result: MineResult) -> str:
     conversations = count_of(training.conversations, "conversation")
     if training.sampled_from is not None:
         conversations = f"a sample of {training.conversations:,} out of {training.sampled_from:,} conversations"
-    mined = f"The patch was mined by {result.selector} on {conversations}"
+    how = "made from your list, and checked" if result.selector == "literals" else f"mined by {result.selector}"
+    mined = f"The patch was {how} on {conversations}"
     if result.held_out:
         mined += f", split by {result.split.by}"
-    saved = f"There it {_change(training.saving)}{_named_cache(result)}"
+    saved = f"There it {share_in_words(training.saving)}{_named_cache(result)}"
     if training.forecast is not None:
-        saved += f"; the selector's forecast was that it {_change(training.forecast)}"
+        saved += f"; the selector's forecast was that it {share_in_words(training.forecast)}"
     return f"{mined}. {saved}."
-
-
-def _change(saving: float) -> str:
-    return f"adds {-saving:.1%}" if saving < 0 else f"removes {saving:.1%}"
 
 
 def _named_cache(result: MineResult) -> str:

@@ -20,7 +20,7 @@ from vocabsmith.traffic.mining.replay import replay_fields
 from vocabsmith.traffic.mining.replies import find_replies
 from vocabsmith.traffic.mining.result import Arm, BudgetPoint, Literal, MinedTraffic, MineResult
 from vocabsmith.traffic.mining.sample import draw_sample, prompts_of
-from vocabsmith.traffic.mining.screen import Screen
+from vocabsmith.traffic.mining.screen import Screen, prompt_endings
 from vocabsmith.traffic.mining.token_bytes import check_round_trip
 from vocabsmith.traffic.mining.traffic import TrafficIndex
 from vocabsmith.traffic.workload.baseline import Baseline
@@ -73,8 +73,8 @@ class _Miner:
         """Choose the patch, count it on the mined side and then on the held-out side, and put the result together."""
         trace, simulator, options = self._trace, self._simulator, self._options
         whole_sides = split(trace.conversations, options.holdout, options.split_by)
-        screen = Screen(self._base, self._chat.endings(whole_sides.mined))
         side_prompts = self._render(whole_sides.mined)
+        screen = Screen(self._base, prompt_endings(side_prompts, self._chat.renderer))
         sides, mined_prompts = self._sample(whole_sides, side_prompts)
         sampled_from = None if sides is whole_sides else len(whole_sides.mined)
 
@@ -93,7 +93,7 @@ class _Miner:
         replayed = replay_fields(trace, comparison, [patch.tokenizer], simulator, recomputed=recomputed)
         result = MineResult(
             kind="mine",
-            warnings=(*self._warnings(patch, sides, training), *replayed.warnings),
+            warnings=(*self._warnings(patch, sides, training, measured=comparison.prompts), *replayed.warnings),
             signature=self._signature(patch),
             **replayed.fields,
             selector=self._source.name,
@@ -198,7 +198,9 @@ class _Miner:
             inputs.append(source.model)
         return sign(settings, inputs)
 
-    def _warnings(self, patch: _MinedPatch, sides: Sides, training: MinedTraffic) -> Iterator[str]:
+    def _warnings(
+        self, patch: _MinedPatch, sides: Sides, training: MinedTraffic, *, measured: Prompts
+    ) -> Iterator[str]:
         source = self._source
         yield from self._trace.warnings()
         yield from source.shortfall_warnings(patch.chosen)
@@ -214,12 +216,24 @@ class _Miner:
                 "--spare-replies found no reply in the plain prompts. If they hold some, give the --chat-template that "
                 "wrote them, or a log that has the outputs."
             )
+        if _lacks_outputs(measured):
+            yield (
+                "The plain prompts go on from one another, but what the model wrote is not known, so only prompts were "
+                "cached. An ordinary server caches replies too, and there a patch can add work unless it is mined with "
+                "--spare-replies. Give a log that has the outputs to count that."
+            )
         if not sides.held_out:
             yield "These figures are not held out: the patch was mined on the same traffic, and will save less on new."
         if source.min_conversations < 2:
             yield "A literal may come from a single conversation. Read the list before you share the patch."
         if source.name == "agentvocab" and source.model is None:
             yield "agentvocab's content fifth is in the order of its shortlist. Give --model to rank it by gradient."
+
+
+def _lacks_outputs(prompts: Prompts) -> bool:
+    """Whether no reply is known, although some conversation of plain prompts has more than one prompt."""
+    plain = {(sent.conversation, sent.node) for sent in prompts.requests if sent.source.plain is not None}
+    return not prompts.replies and len(plain) > len({conversation for conversation, _ in plain})
 
 
 def _on_mined_traffic(patch: _MinedPatch, comparison: Comparison, *, sampled_from: int | None) -> MinedTraffic:

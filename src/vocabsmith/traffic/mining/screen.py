@@ -1,5 +1,6 @@
 """Which literals a patch may hold."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
@@ -11,11 +12,15 @@ from vocabsmith.tokenizer.patch import patched
 from vocabsmith.traffic.diagnosis.secrets import secret_spans
 from vocabsmith.traffic.mining.search import Finder
 from vocabsmith.traffic.mining.token_bytes import starts_a_character
+from vocabsmith.traffic.workload.prompts import Prompts
+from vocabsmith.traffic.workload.render import Renderer
 from vocabsmith.traffic.workload.template_traits import QUESTION
 
 MAX_LITERAL_BYTES = 255
 
 _STAND_IN_TEXT = QUESTION["content"]  # What the user says in the prompts that a screen is given.
+_ENDING_CHARACTERS = 8
+_COMMON_ENDING = 20  # An ending is common if more than one plain prompt in so many has it.
 
 
 class Screen:
@@ -92,6 +97,18 @@ class Screen:
             return False
         after_a_letter = f"a{literal}"  # Some tokenizers drop a space at the start of a text.
         return self.base.decode(self.base.ids([after_a_letter])) == [after_a_letter]
+
+
+def prompt_endings(prompts: Prompts, renderer: Renderer) -> set[str]:
+    """Return texts that end as these prompts do. For those logged as text or token ids, the ends that many share."""
+    last_segments = [prompts.segment_of[sent.node] for sent in prompts.requests if sent.source.plain is not None]
+    plain_endings = Counter(prompts.segments[segment][-_ENDING_CHARACTERS:] for segment in last_segments)
+    rare = max(plain_endings.total() / _COMMON_ENDING, 1)
+    endings = {ending for ending, count in plain_endings.items() if count > rare}
+    chats = [sent.source for sent in prompts.requests if sent.source.plain is None]
+    for variables in {id(request.variables): request.variables for request in chats}.values():
+        endings |= renderer.prompt_endings(variables)
+    return endings
 
 
 def _check_patchable(base: JsonTokenizer) -> None:

@@ -144,7 +144,9 @@ class TrafficIndex:
 
         The first token of a spared reply is barred too, so that no run reaches into one.
         """
-        barred = np.isin(self.ids, [*self.base.backend.get_added_tokens_decoder(), self.base.unknown_id or BARRIER])
+        barred = np.isin(self.ids, list(self.base.backend.get_added_tokens_decoder()))
+        if self.base.unknown_id is not None:
+            barred |= self.ids == self.base.unknown_id
         barred[np.searchsorted(self.starts, self._secret_bytes, "right") - 1] = True
         barred[self._reply_starts] = True
         return np.where(barred, np.int32(BARRIER), self.ids)
