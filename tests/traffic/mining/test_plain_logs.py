@@ -31,8 +31,9 @@ def log_of(form, tokenizer):
 
 @pytest.mark.parametrize("form", ["bodies"])
 def test_a_log_without_replies_gives_the_saving_of_the_whole_conversations(form, chat):
-    first_words = HISTORIES[1][-2]["content"][:12]  # Of a reply, which then misses.
-    for options in ({"budget": 8}, {"literals": [first_words]}):
+    replies = [message["content"] for history in HISTORIES for message in history if message["role"] == "assistant"]
+    first_words = sorted({reply[:8] for reply in replies})  # These make each reply miss.
+    for options in ({"budget": 8}, {"literals": first_words}):
         whole, logged = (
             vocabsmith.mine(log, tokenizer=chat, cache_outputs=True, **options)
             for log in (CONVERSATIONS, log_of(form, chat))
