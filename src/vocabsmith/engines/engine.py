@@ -102,12 +102,14 @@ class Engine:
                 self._tell_of_newest_block_size(cache, tree)
             return warnings
 
+        checks = ModelChecks(self.name, self.loading, context=options.context)
         return Simulator(
             preparation=functools.partial(self.preparation, fallbacks=options.fallbacks),
             cache=cache,
             profile=profile,
             cache_warnings=cache_warnings,
-            check_model=ModelChecks(self.name, self.loading, context=options.context).warnings,
+            check_model=checks.warnings,
+            context_of=checks.context_of,
         )
 
     def choose_block_size(self, options: WorkloadOptions, profile: Profile) -> tuple[int | None, str | None]:

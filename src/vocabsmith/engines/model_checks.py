@@ -45,18 +45,25 @@ class ModelChecks:
         tokenizer, prompts = baseline.tokenizer, baseline.prompts
         lengths = baseline.tree(keep_outputs=False).lengths()
         warnings: list[str] = []
-        context = self._context
         if tokenizer.folder is not None:
             try:
                 model = ModelConfig.of(tokenizer.folder)
-                context = context or self._loading.default_context(model)
                 warnings += self._layer_warnings(tokenizer.name, model, lengths)
                 warnings += self._prompt_warnings(tokenizer, model, prompts)
             except VocabsmithError as error:  # The counts do not rest on these files.
                 warnings.append(f"It is not known whether {self._engine} serves {tokenizer.name} as counted. {error}")
-        if context is not None:
+        if (context := self.context_of(tokenizer)) is not None:
             warnings += self._context_warnings(context, lengths)
         return warnings
+
+    def context_of(self, tokenizer: LoadedTokenizer) -> int | None:
+        """Return the most tokens that the server takes in a request: the user's figure, or else the model's."""
+        if self._context is not None or tokenizer.folder is None:
+            return self._context
+        try:
+            return self._loading.default_context(ModelConfig.of(tokenizer.folder))
+        except VocabsmithError:  # `warnings` tells of it.
+            return None
 
     def _prompt_warnings(self, tokenizer: LoadedTokenizer, model: ModelConfig, prompts: Prompts) -> Iterator[str]:
         """Warn if the engine would give the prompts other ids. Its own renderer may bring its own tokenizer too."""

@@ -63,16 +63,10 @@ def find_disagreement(
     if _is_surely_followed(tokenizer, model):
         return None
     key = _key_of(tokenizer, model.folder)
-    texts = _sample(segments)
-
-    def measure() -> bytes:
-        answer = orjson.loads(cached("auto-tokenizer", key, lambda: _ask_transformers(tokenizer, model.folder)))
-        if "failure" in answer:
-            raise VocabsmithError(_why_not_loaded(tokenizer, answer["failure"]))
-        return orjson.dumps(tuple(_compare(tokenizer, answer, texts, restores_pipeline=restores_pipeline)))
-
-    figures = orjson.loads(cached("auto-tokenizer-sample", ascii((key, restores_pipeline, texts)), measure))
-    found = Disagreement(*figures)
+    answer = orjson.loads(cached("auto-tokenizer", key, lambda: _ask_transformers(tokenizer, model.folder)))
+    if "failure" in answer:
+        raise VocabsmithError(_why_not_loaded(tokenizer, answer["failure"]))
+    found = _compare(tokenizer, answer, _sample(segments), restores_pipeline=restores_pipeline)
     return found if found.differing else None
 
 
@@ -168,13 +162,13 @@ def _compare(
             spec = {**spec, "pre_tokenizer": in_file, "normalizer": tokenizer.spec.get("normalizer")}
     served = JsonTokenizer(f"{tokenizer.name} under transformers", sha256="", folder=None, spec=spec)
     served.backend.encode_special_tokens = answer["splits_special_tokens"]
-    our_ids, served_ids = tokenizer.ids(texts), served.ids(texts)
+    our_ids, served_ids = tokenizer.id_arrays(texts), served.id_arrays(texts)
     is_generic = answer["class"] in GENERIC_CLASSES
     return Disagreement(
         class_name=answer["class"],
         class_is_to_blame=not is_generic and _file_is_complete(tokenizer, read_config(tokenizer)),
         checked=len(texts),
-        differing=sum(ours != theirs for ours, theirs in zip(our_ids, served_ids, strict=True)),
+        differing=sum(ours.tolist() != theirs.tolist() for ours, theirs in zip(our_ids, served_ids, strict=True)),
         our_tokens=sum(map(len, our_ids)),
         served_tokens=sum(map(len, served_ids)),
     )

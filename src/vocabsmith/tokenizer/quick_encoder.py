@@ -50,6 +50,8 @@ class QuickEncoder:
         # Every part of a text in NFC is in NFC too, so it does not matter where the library cuts before normalizing.
         if any(stage["type"] != "NFC" for stage in normalizers):
             return None
+        if backend.encode_special_tokens:  # They are then spelled out, and not cut out.
+            return None
         for token in backend.get_added_tokens_decoder().values():
             if token.lstrip or token.rstrip or token.single_word or not _is_kept(backend.normalizer, token.content):
                 return None

@@ -134,7 +134,7 @@ def run_replay(
         chat = ChatTokenizer(base, options.chat_template, trace, preparation=simulator.preparation)
         prompts = chat.prompts(trace.conversations, patches=patches, concurrency=options.concurrency)
         baseline = Baseline(base, Encoded.of(prompts, base))
-        recomputed = find_recomputed(baseline, simulator.cache, chat=chat, context=options.context)
+        recomputed = find_recomputed(baseline, simulator.cache, chat=chat, context=simulator.context_of(base))
         comparison = Comparison(baseline, simulator, seed=options.seed)
         replayed = replay_fields(trace, comparison, patches, simulator, recomputed=recomputed)
         settings["chat_template"] = chat.digest
@@ -185,6 +185,8 @@ def _replay_untokenized(trace: Trace, simulator: Simulator, options: ReplayOptio
             f"--context leaves no room for a reply in {count_of(too_long, 'request')}. They were counted; a server "
             "would refuse them."
         )
+
+    warnings += simulator.cache_warnings(tree)
 
     named, ordinary = serve_both_ways(tree, simulator.cache)
     served = _Served(

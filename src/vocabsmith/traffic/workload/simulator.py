@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from vocabsmith.tokenizer.loaded import LoadedTokenizer
 from vocabsmith.traffic.workload.baseline import Baseline
 from vocabsmith.traffic.workload.caches import PrefixCache
 from vocabsmith.traffic.workload.cost import Profile
@@ -23,6 +24,8 @@ class Simulator:
     cache_warnings: Callable[[Tree], Iterable[str]]
     # Returns a warning for each way in which the engine would serve this model or traffic otherwise than we count.
     check_model: Callable[[Baseline], Iterable[str]]
+    # Returns the most tokens that the engine takes in a request to this model, if that is known.
+    context_of: Callable[[LoadedTokenizer], int | None]
     # What the user asked for that is the same for every engine. See `with_options`.
     concurrency: int = 1
     prices: Prices | None = None
