@@ -163,6 +163,8 @@ ANTHROPIC_REQUESTS = {
     "blocks": {"system": parts(f"{_BILLING}\nAnd more.", "One.", "Two."), "messages": [ASK]},
     "a billing line in a string": {"system": f"{_BILLING}\nBe brief.", "messages": [ASK]},
     "only a billing block": {"system": parts(_BILLING), "messages": [ASK]},
+    "an effort": {"messages": [ASK], "output_config": {"effort": "low"}},
+    "no thinking": {"system": parts("Be brief."), "messages": [ASK], "thinking": {"type": "disabled"}},
     "tool use": {"system": "Be brief.", "messages": _USES_TOOL, "tools": _ANTHROPIC_TOOLS},
     "a later system message": {"system": "One.", "messages": [*CHATTING[:2], say("system", parts("2", "3")), ASK]},
 }

@@ -58,6 +58,11 @@ def test_the_result_names_the_version_and_has_the_warnings(tmp_path, chat):
     assert "counted as 0.35" in result.warnings[0] and "--block-size 128" in result.warnings[1]
 
 
+def test_a_log_of_ids_has_the_warning_about_the_version_too():
+    result = vocabsmith.replay([{"prompt_token_ids": [1, 2, 3]}], engine="vllm@0.99")
+    assert "counted as 0.35" in result.warnings[0]
+
+
 def write_profile(tmp_path, **fields):
     path = tmp_path / "profile.json"
     path.write_text(json.dumps({"request_ms": 0, "token_ms": 1, "attention_ms": 0, **fields}))

@@ -44,7 +44,7 @@ def read_json(text: TextStream) -> Iterator[tuple[int, Any]]:
         # There is no next record to go on from, so --skip-bad would drop an unknown amount.
         raise VocabsmithError(
             f"{text.place(cursor.line_of(error))}: {_problem(error)}. Mend the file. If it has one record a line, "
-            "--format jsonl --skip-bad leaves out the bad ones."
+            "end its name in .jsonl, and --skip-bad leaves out the bad ones."
         ) from None
 
 

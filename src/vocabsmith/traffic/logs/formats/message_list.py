@@ -55,6 +55,8 @@ def read_message_list(entry: LogEntry, raw_messages: list[Any]) -> Record:
     request = replace(entry.request, history=history, length=len(history), tools=_read_entry_tools(entry))
     if _is_anthropic(entry) or any(message.has_anthropic_parts for message in converted):
         request.api = ANTHROPIC
+        if effort := _anthropic_effort(entry):
+            request.settings = entry.intern({**(request.settings or {}), "reasoning_effort": effort})
     record = Record(fields=entry.fields, request=request, turns=turns or ())
     if raw_reply := _reply_in(entry):
         reply = entry.read_message(raw_reply)
@@ -107,11 +109,18 @@ def _is_anthropic(entry: LogEntry) -> bool:
     has_system = "system" in fields and "system" not in entry.conversions.field_map
     if has_system and ("max_tokens" in fields or isinstance(fields["system"], list)):
         return True
-    if any(name in fields for name in ("anthropic_version", "stop_sequences")):
+    if any(name in fields for name in ("anthropic_version", "output_config", "stop_sequences")):
         return True
     if route_of(entry).endswith("/v1/messages"):
         return True
     return bool(nested_value(fields, "tools", 0, "input_schema") or nested_value(entry.response, "stop_reason"))
+
+
+def _anthropic_effort(entry: LogEntry) -> Any:
+    """Return the `reasoning_effort` that an engine makes of a request to Anthropic's API, or None if it makes none."""
+    if nested_value(entry.fields, "thinking", "type") in ("disabled", "between_tools"):
+        return "none"
+    return nested_value(entry.fields, "output_config", "effort")
 
 
 def _follows_a_prefill(entry: LogEntry, last: Message, reply: Message) -> bool:
