@@ -342,6 +342,12 @@ def test_no_remedy_outgrows_the_context(tmp_path):
 
 
 @slow
+def test_a_context_that_the_log_has_outgrown_hides_no_cause(tmp_path):
+    faulty = Log(logged(chats(2, 20), window))
+    assert replay(faulty, tmp_path, context=100).recomputed == replay(faulty, tmp_path).recomputed != ()
+
+
+@slow
 def test_a_trace_of_hashes_shows_eviction():
     trace = shared("traces/mooncake-conversation.jsonl.xz")
     small, unlimited = vocabsmith.replay(trace, capacity=500_000), vocabsmith.replay(trace)

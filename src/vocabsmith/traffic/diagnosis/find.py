@@ -57,7 +57,10 @@ def find_recomputed(
     No remedy lengthens a request beyond `context`.
     """
     draft = Draft(baseline, chat)
-    return _diagnose(Trials(draft.tree(draft.original), cache, draft, context=context))
+    tree = draft.tree(draft.original)
+    if context is not None and tree.lengths().max() >= context:  # The server that wrote the log takes more.
+        context = None
+    return _diagnose(Trials(tree, cache, draft, context=context))
 
 
 def find_recomputed_in_tree(tree: Tree, cache: PrefixCache) -> list[Diagnosis]:
