@@ -402,6 +402,10 @@ def requests_of(trace):
     return [request for conversation in trace.conversations for request in conversation.requests]
 
 
+def requests_as_logged(trace):
+    return sorted(requests_of(trace), key=lambda request: request.number)
+
+
 def plain(message):
     """A message whose text is a string and whose arguments are parsed, as every engine makes them for a template."""
     if message is None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from broken_values import with_a_wrong_type
+from log_writers import requests_as_logged, trace_of
 from support import CASES, ROOT, cli, hub_model, write_lines
 
 import vocabsmith
@@ -14,9 +15,8 @@ from vocabsmith import VocabsmithError
 from vocabsmith.inputs.batch import Ledger
 from vocabsmith.inputs.lines import TextStream
 from vocabsmith.traffic.logs.model import BadRecord
-from vocabsmith.traffic.logs.options import TraceOptions
 from vocabsmith.traffic.logs.python_reprs import read_repr
-from vocabsmith.traffic.logs.reader import is_trace, read_trace
+from vocabsmith.traffic.logs.reader import is_trace
 from vocabsmith.traffic.logs.server_lines import is_server_log, read_server_lines
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -30,17 +30,8 @@ def values_of(lines, *, skip_bad=False):
     return [value for _, value in read_server_lines(TextStream("server.log", [data], Ledger(skip_bad)), data)]
 
 
-def read(log, **options):
-    return read_trace(log, TraceOptions(**options))
-
-
-def requests_of(trace):
-    requests = [request for conversation in trace.conversations for request in conversation.requests]
-    return sorted(requests, key=lambda request: request.number)
-
-
 def exchanges(trace):
-    return [(request.plain_prompt, request.output and request.output.load()) for request in requests_of(trace)]
+    return [(request.plain_prompt, request.output and request.output.load()) for request in requests_as_logged(trace)]
 
 
 def has_warning(trace, words):
@@ -102,7 +93,7 @@ def old_output(request_id, text, ids=None):
 
 
 def read_vllm(*messages, **options):
-    return read(values_of(map(vllm_line, messages)), **options)
+    return trace_of(values_of(map(vllm_line, messages)), **options)
 
 
 @pytest.mark.parametrize("name", ["vllm.log", "sglang-text.log", "sglang-json.log"])
@@ -137,7 +128,7 @@ def test_a_file_that_only_quotes_a_server_is_no_servers_log(text):
 def test_the_prefixes_of_vllms_lines(prefix):
     lines = [prefix + "Engine 000: Avg prompt throughput: 1", "INFO:     GET /health", prefix + old_request("a", "Hi")]
     assert is_server_log(lines[0].encode())
-    assert exchanges(read(values_of(lines))) == [("Hi", None)]
+    assert exchanges(trace_of(values_of(lines))) == [("Hi", None)]
 
 
 def test_a_prompt_that_quotes_a_log_is_one_request():
@@ -145,13 +136,13 @@ def test_a_prompt_that_quotes_a_log_is_one_request():
     parameters = f"SamplingParams(n=1, stop={[quoted]})"
     assert exchanges(read_vllm(old_request("a", quoted, parameters=parameters))) == [(quoted, None)]
     sglang_line = f"[2026-01-05 10:00:00] Receive: obj=GenerateReqInput(rid='a', text={quoted!r})"
-    assert exchanges(read(values_of([sglang_line]))) == [(quoted, None)]
+    assert exchanges(trace_of(values_of([sglang_line]))) == [(quoted, None)]
 
 
 def test_time_goes_on_over_a_new_year():
     times = ["12-31 23:59:58", "01-01 00:00:01", "12-31 23:59:59", "01-01 00:00:02"]
-    trace = read(values_of([vllm_line(old_request(time, "Hi"), time) for time in times]))
-    first, *others = requests_of(trace)
+    trace = trace_of(values_of([vllm_line(old_request(time, "Hi"), time) for time in times]))
+    first, *others = requests_as_logged(trace)
     assert [request.time - first.time for request in others] == [3, 1, 4]
 
 
@@ -175,7 +166,7 @@ def test_a_damaged_line_is_read_or_refused_cleanly(name):
         rest = lines[index][start + rng.choice([0, 1, 20, 10**6]) :]
         lines[index] = lines[index][:start] + rng.choice(["", "'", "[", ")", "None", "-", "\\", " ... "]) + rest
         try:
-            assert requests_of(read(values_of(lines)))
+            assert requests_as_logged(trace_of(values_of(lines)))
         except VocabsmithError as error:
             assert str(error).startswith(("server.log, line", "the iterable"))
 
@@ -190,24 +181,24 @@ def test_a_damaged_line_is_read_or_refused_cleanly(name):
 def test_a_log_without_requests_names_the_flag_that_logs_them(tmp_path, lines, flag):
     quiet = write_lines(tmp_path / "quiet.log", lines)
     with pytest.raises(VocabsmithError, match=f"1 server log had no line about a request; .*{flag}"):
-        read(quiet)
-    assert has_warning(read([quiet, SAMPLES / "vllm.log"]), flag)
+        trace_of(quiet)
+    assert has_warning(trace_of([quiet, SAMPLES / "vllm.log"]), flag)
 
 
 def test_a_servers_lines_may_come_after_much_other_output(tmp_path):
     others = ["[notice] Installing a package"] * 1000
-    assert exchanges(read(write_lines(tmp_path / "a.log", others + VLLM_LINES))) == exchanges(
-        read(SAMPLES / "vllm.log")
+    assert exchanges(trace_of(write_lines(tmp_path / "a.log", others + VLLM_LINES))) == exchanges(
+        trace_of(SAMPLES / "vllm.log")
     )
     with pytest.raises(VocabsmithError, match="1 file not read, being neither JSON nor a log of vLLM's"):
-        read(write_lines(tmp_path / "b.log", others))
+        trace_of(write_lines(tmp_path / "b.log", others))
 
 
 @pytest.mark.parametrize("name", ["vllm.log", "sglang-text.log", "sglang-json.log"])
 def test_a_servers_file_is_found_in_a_folder_and_may_be_compressed(tmp_path, name):
     data = (SAMPLES / name).read_bytes()
     (tmp_path / "server.out.1.gz").write_bytes(gzip.compress(data))
-    assert exchanges(read(tmp_path)) == exchanges(read(values_of(data.decode().splitlines())))
+    assert exchanges(trace_of(tmp_path)) == exchanges(trace_of(values_of(data.decode().splitlines())))
     assert is_trace([tmp_path], encoding=None)
 
 
@@ -215,13 +206,13 @@ def test_a_servers_file_is_found_in_a_folder_and_may_be_compressed(tmp_path, nam
 
 
 def test_a_real_log_of_vllm_gives_each_prompt_with_its_output():
-    trace = read(values_of(VLLM_LINES))
+    trace = trace_of(values_of(VLLM_LINES))
     prompts, outputs = zip(*exchanges(trace), strict=True)
     assert [len(prompt) for prompt in prompts[:8]] == [36, 57, 57, 57, 3, 3, 3, 3]  # As its answers' `usage` had them.
     assert prompts[1][: 36 + len(REPLY)] == prompts[0] + REPLY
     assert prompts[7] == [5, 6, 7]
     assert outputs == (REPLY, REPLY_TEXT, *[REPLY] * 5, REPLY_TEXT, REPLY, [198] * 3)  # A stream has only its text.
-    assert [request.tenant for request in requests_of(trace)] == [None, None, "team-b", *[None] * 7]
+    assert [request.tenant for request in requests_as_logged(trace)] == [None, None, "team-b", *[None] * 7]
     assert len(trace.conversations[0].requests) == 3
     (warning,) = trace.warnings()  # For the call to /tokenize.
     assert warning.startswith("1 record left out as an embedding or another call")
@@ -249,7 +240,7 @@ def test_a_run_over_every_endpoint_replays_to_the_servers_metrics(name):
 
 
 def test_a_request_that_vllm_logged_and_then_refused_is_left_out():
-    trace = read(SAMPLES / "vllm-endpoints.log")
+    trace = trace_of(SAMPLES / "vllm-endpoints.log")
     assert sum(len(prompt) for prompt, _ in exchanges(trace)) == 1301  # As the server's /metrics had it.
     assert has_warning(trace, "1 record left out as a failed call")
 
@@ -267,19 +258,19 @@ def test_vllms_json_gives_what_its_text_does():
         record = {"asctime": "2026-01-05 10:00:00,250", "levelname": "INFO", "name": "vllm.entrypoints"}
         lines.append(json.dumps(record | {"process": 1, "message": line.partition("] ")[2]}))
     assert is_server_log("\n".join(lines[:3]).encode())
-    expected = exchanges(read(values_of(VLLM_LINES)))
-    assert exchanges(read(values_of(lines))) == expected
-    assert exchanges(read(map(json.loads, lines[1:]))) == expected
-    assert requests_of(read(values_of(lines)))[0].time == 1_767_607_200.25
+    expected = exchanges(trace_of(values_of(VLLM_LINES)))
+    assert exchanges(trace_of(values_of(lines))) == expected
+    assert exchanges(trace_of(map(json.loads, lines[1:]))) == expected
+    assert requests_as_logged(trace_of(values_of(lines)))[0].time == 1_767_607_200.25
 
 
 def test_without_debug_lines_the_error_names_the_level():
     with pytest.raises(VocabsmithError, match=r"10 records left out as having no prompt.* VLLM_LOGGING_LEVEL=DEBUG"):
-        read(values_of(line for line in VLLM_LINES if " DEBUG " not in line))
+        trace_of(values_of(line for line in VLLM_LINES if " DEBUG " not in line))
 
 
 def test_a_body_stands_in_for_a_prompt_that_was_not_logged():
-    requests = requests_of(read(values_of(line for line in VLLM_LINES if " details: " not in line)))
+    requests = requests_as_logged(trace_of(values_of(line for line in VLLM_LINES if " details: " not in line)))
     assert [request.length for request in requests] == [2, 4, 4, 4, 0, 0, 0, 0, 1, 1]
     assert requests[1].messages[:3] == requests[0].history
     prompts = ["Bed six is", "Bed seven is", "Bed eight is", [5, 6, 7]]
@@ -312,7 +303,7 @@ def test_an_adapter_has_a_cache_of_its_own_and_an_embedding_is_left_out():
         old_request("b", "Hi", adapter="LoRARequest(lora_name='sql', lora_int_id=1)"),
         old_request("embd-c-0", "Hi", parameters="PoolingParams(dimensions=None)"),
     )
-    assert [request.model for request in requests_of(trace)] == [None, "sql"]
+    assert [request.model for request in requests_as_logged(trace)] == [None, "sql"]
     assert has_warning(trace, "1 record left out as an embedding")
 
 
@@ -371,10 +362,10 @@ def finished(request_id, out, second=0, **fields):
     ids=["text", "json"],
 )
 def test_a_log_by_sglangs_own_logger_gives_each_request_once(name, last_prompt):
-    trace = read(values_of((SAMPLES / name).read_text().splitlines()))
+    trace = trace_of(values_of((SAMPLES / name).read_text().splitlines()))
     awkward = "Is bed 'four' \"dry\"?\n), text='é\x1b🌱"
     assert exchanges(trace) == [([5, 6, 7], [9, 2]), (awkward, [8, 2]), (last_prompt, None)]
-    assert [(request.usage, request.tenant) for request in requests_of(trace)] == [
+    assert [(request.usage, request.tenant) for request in requests_as_logged(trace)] == [
         ((3, 2, 2), None),
         ((12, 0, 2), "team-b"),
         (None, None),
@@ -385,7 +376,7 @@ def test_a_log_by_sglangs_own_logger_gives_each_request_once(name, last_prompt):
 
 
 def test_the_case_of_sglang_is_read():
-    trace = read(CASES / "logs/sglang-request-log.jsonl")
+    trace = trace_of(CASES / "logs/sglang-request-log.jsonl")
     assert exchanges(trace) == [("Is bed four too dry?", "Bed four is at 18 percent, so water it.")]
     assert trace.warnings() == []
 
@@ -393,30 +384,30 @@ def test_the_case_of_sglang_is_read():
 def test_a_request_has_the_time_at_which_it_came():
     out = {"text": "Yes.", "meta_info": {"e2e_latency": 7.5}}
     log = [received("a", 1, text="A"), finished("b", out, 9, text="B"), finished("a", out, 20, text="A")]
-    assert [request.time - 1_767_607_200 for request in requests_of(read(log))] == [1, 1.5]
+    assert [request.time - 1_767_607_200 for request in requests_as_logged(trace_of(log))] == [1, 1.5]
 
 
 @pytest.mark.parametrize("names", [("1.jsonl", "2.jsonl"), ("2.jsonl", "1.jsonl")])
 def test_a_request_that_spans_two_files_counts_once(tmp_path, names):
     for name, line in zip(names, (received("a", text="A"), finished("a", {"text": "B"}, text="A")), strict=True):
         write_lines(tmp_path / name, [json.dumps(line)])
-    assert exchanges(read(tmp_path)) == [("A", "B")]
+    assert exchanges(trace_of(tmp_path)) == [("A", "B")]
 
 
 def test_an_id_that_is_used_again_is_a_new_request():
-    assert len(exchanges(read([received("a", text="A"), finished("a", {"text": "B"}, text="A")] * 2))) == 2
+    assert len(exchanges(trace_of([received("a", text="A"), finished("a", {"text": "B"}, text="A")] * 2))) == 2
 
 
 def test_each_of_several_samples_counts_once():
     log = [received(["a", "b"], text=["Hi", "Hi"], sampling_params=[{"n": 2}, {"n": 2}])]
     log += [finished(name, {"text": name}, text="Hi", sampling_params={"n": 2}) for name in "xy"]
-    assert exchanges(read(log)) == [("Hi", "x"), ("Hi", "y")]
+    assert exchanges(trace_of(log)) == [("Hi", "x"), ("Hi", "y")]
 
 
 def test_ids_that_sglang_cut_get_a_warning():
     ids = list(range(3000))
     line = f"Finish: obj=GenerateReqInput(input_ids={ids[:1024]} ... {ids[-1024:]}), out={{'text': {'a' * 1024!r}"
-    trace = read(values_of([f"[2026-01-05 10:00:00 TP0] {line} ... {'z' * 1024!r}}}"]))
+    trace = trace_of(values_of([f"[2026-01-05 10:00:00 TP0] {line} ... {'z' * 1024!r}}}"]))
     assert exchanges(trace) == [(ids[:1024] + ids[-1024:], "a" * 1024)]
     assert has_warning(trace, "had a prompt that SGLang cut short")
     assert has_warning(trace, "had an output that SGLang cut short")
@@ -424,14 +415,14 @@ def test_ids_that_sglang_cut_get_a_warning():
 
 def test_a_level_without_prompts_names_the_level():
     with pytest.raises(VocabsmithError, match=r"2 records left out as having no prompt.* --log-requests-level 3"):
-        read([received(["a", "b"]), finished("a", {}), finished("b", {})])
+        trace_of([received(["a", "b"]), finished("a", {}), finished("b", {})])
 
 
 def test_what_sglang_did_not_serve_is_left_out():
     aborted = {"meta_info": {"finish_reason": {"type": "abort"}, "completion_tokens": 0}}
     log = [received("HEALTH_CHECK_1", input_ids=[0]), received("a", text="A"), finished("a", aborted, text="A")]
-    trace = read([*log, finished("b", {"text": "C"}, text="B", lora_path="sql", image_data=["a.png"])])
-    assert [(request.text, request.model) for request in requests_of(trace)] == [("B", "sql")]
+    trace = trace_of([*log, finished("b", {"text": "C"}, text="B", lora_path="sql", image_data=["a.png"])])
+    assert [(request.text, request.model) for request in requests_as_logged(trace)] == [("B", "sql")]
     for words in ("as a health check", "as a failed call", "had images"):
         assert has_warning(trace, words)
 
@@ -439,7 +430,7 @@ def test_what_sglang_did_not_serve_is_left_out():
 @pytest.mark.parametrize(("ids", "output"), [([7, 8, 9], [7, 8, 9]), ([5, 6, 7, 8, 9], [7, 8, 9]), ([9], "Yes.")])
 def test_the_ids_of_an_output_are_used_only_if_they_are_all_there(ids, output):
     out = {"text": "Yes.", "output_ids": ids, "meta_info": {"completion_tokens": 3}}
-    assert exchanges(read([finished("a", out, input_ids=[5, 6])])) == [([5, 6], output)]
+    assert exchanges(trace_of([finished("a", out, input_ids=[5, 6])])) == [([5, 6], output)]
 
 
 def test_a_wrong_type_at_any_key_is_read_or_refused_cleanly():
@@ -452,6 +443,6 @@ def test_a_wrong_type_at_any_key_is_read_or_refused_cleanly():
     ]
     for broken in with_a_wrong_type(log, seed=0, count=200):
         try:
-            assert exchanges(read(broken))
+            assert exchanges(trace_of(broken))
         except VocabsmithError as error:
             assert str(error).startswith("the iterable, item")

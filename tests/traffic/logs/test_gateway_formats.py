@@ -7,12 +7,11 @@ from pathlib import Path
 
 import pytest
 from broken_values import with_a_wrong_type
+from log_writers import trace_of
 from support import CASES, read_records
 
 from vocabsmith import VocabsmithError
 from vocabsmith.traffic.logs.messages import parse_embedded_json, text_of
-from vocabsmith.traffic.logs.options import TraceOptions
-from vocabsmith.traffic.logs.reader import read_trace
 
 SAMPLES = Path(__file__).parent / "samples"
 START = 1_767_607_200
@@ -32,10 +31,6 @@ CALL = {
     ],
 }
 RESULT = {"role": "tool", "tool_call_id": "call_1", "content": "18 percent"}
-
-
-def read(log, **options):
-    return read_trace(log, TraceOptions(**options))
 
 
 def requests_of(trace):
@@ -63,7 +58,7 @@ def chat(*messages):
 
 
 def only_request(log, **options):
-    (request,) = requests_of(read(log, **options))
+    (request,) = requests_of(trace_of(log, **options))
     return request
 
 
@@ -322,12 +317,12 @@ def summary(trace):
 def test_each_format_gives_the_requests_of_openais_own(write):
     for seed in range(3):
         calls = random_calls(seed)
-        expected = summary(read(openai_chat(calls)))
-        trace = read(write(calls))
+        expected = summary(trace_of(openai_chat(calls)))
+        trace = trace_of(write(calls))
         assert [len(conversation) for conversation in expected] == [4, 4]
         assert summary(trace) == expected
         assert trace.warnings() == []
-    assert summary(read(write(random_calls(9)))) != expected
+    assert summary(trace_of(write(random_calls(9)))) != expected
 
 
 @pytest.mark.parametrize("write", WRITERS)
@@ -335,7 +330,7 @@ def test_a_wrong_type_at_any_key_is_read_or_refused_cleanly(write):
     outcomes = set()
     for log in with_a_wrong_type(write([random_calls(1)[2]] * 4)[:3], seed=0, count=40):
         try:
-            summary_or_error = [chat_of(request) for request in requests_of(read(log))]
+            summary_or_error = [chat_of(request) for request in requests_of(trace_of(log))]
         except VocabsmithError as error:
             summary_or_error = str(error)
             assert summary_or_error.startswith("the iterable")
@@ -360,7 +355,7 @@ SECOND_CALL = chat(SYSTEM, QUESTION, CALL, RESULT, ANSWER)
     ],
 )
 def test_a_real_log_of_chats_completions_and_responses(name, direct_answers, left_out):
-    trace = read(SAMPLES / name)
+    trace = trace_of(SAMPLES / name)
     first, second, completion, *others = requests_of(trace)
     assert (chat_of(first), chat_of(second)) == (FIRST_CALL, SECOND_CALL)
     assert (first.usage, second.usage) == ((40, 0, 9), (70, 32, 5))
@@ -378,7 +373,7 @@ def test_a_real_log_of_chats_completions_and_responses(name, direct_answers, lef
 
 @pytest.mark.parametrize("name", ["otel-details-event-otlp.jsonl", "otel-message-events-console.jsonl"])
 def test_a_real_log_of_events_is_joined_to_its_spans(name):
-    trace = read(SAMPLES / name)
+    trace = trace_of(SAMPLES / name)
     requests = requests_of(trace)
     assert [chat_of(request) for request in requests] == [FIRST_CALL, SECOND_CALL]
     assert [(request.model, request.usage) for request in requests] == [("m", (40, None, 9)), ("m", (70, None, 5))]
@@ -392,7 +387,7 @@ def test_a_real_log_of_events_is_joined_to_its_spans(name):
 def test_a_wrong_type_in_a_real_log_is_read_or_refused_cleanly(path):
     for log in with_a_wrong_type(read_records(path), seed=0, count=400):
         try:
-            assert requests_of(read(log))
+            assert requests_of(trace_of(log))
         except VocabsmithError as error:
             assert str(error).startswith("the iterable")
 
@@ -402,7 +397,7 @@ def test_a_wrong_type_in_a_real_log_is_read_or_refused_cleanly(path):
 
 def test_the_tools_in_litellms_parameters_are_counted():
     def sent(name):
-        return [(chat_of(request), request.tools) for request in requests_of(read(CASES / "logs" / name))]
+        return [(chat_of(request), request.tools) for request in requests_of(trace_of(CASES / "logs" / name))]
 
     control = sent("control-openai-chat.jsonl")
     assert control[0][1]
@@ -420,14 +415,14 @@ def test_the_tools_in_litellms_parameters_are_counted():
 )
 def test_what_no_model_served_is_counted_and_is_an_error_if_that_is_all(name, reasons):
     with pytest.raises(VocabsmithError) as error:
-        read(CASES / "logs" / name)
-    trace = read([CASES / "logs" / name, CASES / "logs/litellm-standard-payload.jsonl"])
+        trace_of(CASES / "logs" / name)
+    trace = trace_of([CASES / "logs" / name, CASES / "logs/litellm-standard-payload.jsonl"])
     assert len(requests_of(trace)) == 2
     assert all(reason in str(error.value) and has_warning(trace, reason) for reason in reasons)
 
 
 def test_a_span_without_a_system_prompt_gets_a_warning():
-    trace = read(CASES / "logs/otel-span.jsonl")
+    trace = trace_of(CASES / "logs/otel-span.jsonl")
     assert [chat_of(request) for request in requests_of(trace)] == [chat(QUESTION, None)]
     assert has_warning(trace, "had no system prompt")
 
@@ -451,7 +446,7 @@ def test_a_span_without_a_system_prompt_gets_a_warning():
     ],
 )
 def test_a_plain_log_with_a_field_in_common_is_read_as_before(record):
-    assert {name.partition(",")[0] for name in read([record]).formats} <= {"messages", "prompt"}
+    assert {name.partition(",")[0] for name in trace_of([record]).formats} <= {"messages", "prompt"}
 
 
 # LiteLLM.
@@ -467,13 +462,13 @@ def payload(messages, **fields):
 
 def test_a_spend_log_without_prompts_names_the_setting():
     with pytest.raises(VocabsmithError, match="store_prompts_in_spend_logs: true"):
-        read([spend_row("{}")])
+        trace_of([spend_row("{}")])
 
 
 def test_text_that_litellm_cut_is_reported():
     cut = {"role": "user", "content": "Is ... (litellm_truncated skipped 900 chars. Truncation is ...) ... dry?"}
     too_long = "[{'role': 'user', 'con...truncated by litellm, this logger does not support large content"
-    trace = read([spend_row({"messages": [cut]}), payload(too_long), payload([QUESTION], response=too_long)])
+    trace = trace_of([spend_row({"messages": [cut]}), payload(too_long), payload([QUESTION], response=too_long)])
     assert [request.reply for request in requests_of(trace)] == [None, None]
     assert has_warning(trace, "1 request had long strings cut by LiteLLM's spend log")
     assert has_warning(trace, "1 record left out as cut short")
@@ -481,8 +476,8 @@ def test_text_that_litellm_cut_is_reported():
 
 
 def test_a_log_of_only_the_latest_turn_shows_in_the_servers_count():
-    assert has_warning(read([spend_row({"messages": [QUESTION]}, prompt_tokens=4000)]), "so it lacks a part")
-    assert read([spend_row({"messages": [QUESTION]}, prompt_tokens=40)]).warnings() == []
+    assert has_warning(trace_of([spend_row({"messages": [QUESTION]}, prompt_tokens=4000)]), "so it lacks a part")
+    assert trace_of([spend_row({"messages": [QUESTION]}, prompt_tokens=40)]).warnings() == []
 
 
 def test_a_session_id_names_a_conversation_only_if_requests_share_it():
@@ -491,7 +486,7 @@ def test_a_session_id_names_a_conversation_only_if_requests_share_it():
         rows = [
             spend_row({"messages": prompt}, session_id=name) for prompt, name in zip(prompts, sessions, strict=True)
         ]
-        return [len(conversation.requests) for conversation in read(rows).conversations]
+        return [len(conversation.requests) for conversation in trace_of(rows).conversations]
 
     assert sizes("a", "b", "c") == [2, 1]
     assert sizes("a", "a", "a") == [3]
@@ -523,7 +518,7 @@ def test_a_response_that_goes_on_from_another_gets_its_past():
         payload("And five?", model_parameters={"previous_response_id": "resp_1"}, **later),
         spend_row({"input": "And five?", "previous_response_id": given_out}, **later),
     ):
-        last = requests_of(read([second, first]))[-1]
+        last = requests_of(trace_of([second, first]))[-1]
         assert chat_of(last) == chat(QUESTION, ANSWER, {"role": "user", "content": "And five?"}, ANSWER)
 
 
@@ -537,16 +532,16 @@ def test_requests_to_other_apis_are_read_through_the_gateway():
         payload(passed_through, call_type="pass_through_endpoint", response=response),
     ):
         assert chat_of(only_request([record])) == chat(QUESTION, ANSWER)
-    assert has_warning(read([payload([QUESTION], call_type="agenerate_content")]), "only the last message")
+    assert has_warning(trace_of([payload([QUESTION], call_type="agenerate_content")]), "only the last message")
 
 
 def test_a_call_that_is_a_payload_and_a_row_counts_once():
     payloads = SAMPLES / "litellm-payloads.jsonl"
-    both = read([payloads, SAMPLES / "litellm-spend-log.jsonl"])
-    assert summary(both) == summary(read(payloads))
+    both = trace_of([payloads, SAMPLES / "litellm-spend-log.jsonl"])
+    assert summary(both) == summary(trace_of(payloads))
     assert has_warning(both, "5 records left out as a copy")
     one_id = [payload([QUESTION], id="chatcmpl-1", startTime=START + second) for second in range(2)]
-    assert len(requests_of(read(one_id))) == 2
+    assert len(requests_of(trace_of(one_id))) == 2
 
 
 def test_tools_in_geminis_form_are_converted():
@@ -601,12 +596,12 @@ def test_the_shapes_of_a_generations_output(output, reply):
 def test_a_generation_that_cannot_be_placed_is_an_error_whose_remedy_works():
     log = [generation({"question": "Is it dry?"})]
     with pytest.raises(VocabsmithError, match=r"but question\. Say where its text is with --map messages=input\.KEY"):
-        read(log)
+        trace_of(log)
     assert chat_of(only_request(log, map=["messages=input.question"]))[0][:2] == ("user", "Is it dry?")
     with pytest.raises(VocabsmithError, match="JSON, but cut short"):
-        read([generation(json.dumps([QUESTION])[:30])])
+        trace_of([generation(json.dumps([QUESTION])[:30])])
     with pytest.raises(VocabsmithError, match="field group `io`"):
-        read([generation(None)])
+        trace_of([generation(None)])
 
 
 @pytest.mark.parametrize(("logged", "path"), [("Is it dry?", "input"), ({"q": "Is it dry?"}, "input.q")])
@@ -621,7 +616,7 @@ def test_a_mapped_input_is_still_read_only_from_generations_that_were_served(log
 def test_a_generation_in_both_tables_of_an_export_counts_once():
     calls = random_calls(0)
     log = [row | {"id": call["id"]} for row, call in zip(langfuse_export(calls), calls, strict=True)]
-    assert summary(read(log + log)) == summary(read(log))
+    assert summary(trace_of(log + log)) == summary(trace_of(log))
 
 
 def nested_generation(name, parent, prompt):
@@ -641,34 +636,34 @@ def test_a_call_that_two_libraries_traced_counts_once(traced, step):
         traced("gateway", "framework", asked),
         traced("client", "gateway", asked),
     ]
-    assert len(requests_of(read(nested[::step]))) == 1
+    assert len(requests_of(trace_of(nested[::step]))) == 1
     others = [traced("second try", "agent", asked), traced("next turn", "framework", answered)]
-    assert len(requests_of(read((nested + others)[::step]))) == 3
+    assert len(requests_of(trace_of((nested + others)[::step]))) == 3
 
 
 def test_tools_that_langfuse_has_elsewhere_can_be_mapped():
     log = [generation([QUESTION], CALL, metadata={"tools": TOOLS})]
-    assert has_warning(read(log), "no tool definitions")
+    assert has_warning(trace_of(log), "no tool definitions")
     assert only_request(log, map=["tools=metadata.tools"]).tools == TOOLS
 
 
 def test_the_traces_and_scores_of_an_export_are_not_counted_as_calls():
     trace_row = {"id": "t", "project_id": "p", "bookmarked": False, "input": json.dumps([QUESTION])}
     score_row = {"id": "s", "project_id": "p", "source": "API", "data_type": "NUMERIC", "value": 1}
-    trace = read([trace_row, score_row, generation([QUESTION], type="SPAN"), generation([QUESTION])])
+    trace = trace_of([trace_row, score_row, generation([QUESTION], type="SPAN"), generation([QUESTION])])
     assert len(requests_of(trace)) == 1
     assert has_warning(trace, "3 records left out as no generation")
 
 
 def test_an_observations_type_may_be_new_or_in_lower_case():
     log = [generation([QUESTION], type="generation"), generation([QUESTION], type="NEW", parentObservationId="a")]
-    assert read(log).formats == {"langfuse, one request a record": 1}
+    assert trace_of(log).formats == {"langfuse, one request a record": 1}
 
 
 def test_a_traces_session_joins_its_generations():
     observations = [generation([QUESTION]), generation([{"role": "user", "content": "A summary."}])]
-    assert len(read([{"sessionId": "s", "observations": observations}]).conversations) == 1
-    assert len(read([{"observations": observations}]).conversations) == 2
+    assert len(trace_of([{"sessionId": "s", "observations": observations}]).conversations) == 1
+    assert len(trace_of([{"observations": observations}]).conversations) == 2
 
 
 @pytest.mark.parametrize(
@@ -705,7 +700,7 @@ def test_only_the_span_of_the_model_counts_among_an_agents_spans():
         console_span({"id": "d", "time": START}, {"http.method": "POST"}),
         {"resourceMetrics": []},
     ]
-    trace = read(log)
+    trace = trace_of(log)
     assert len(requests_of(trace)) == 1
     assert has_warning(trace, "4 records left out as a span or an event that is no call")
 
@@ -715,14 +710,14 @@ def test_spans_without_content_name_the_setting():
     with pytest.raises(
         VocabsmithError, match=r"2 records left out .* OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
     ):
-        read([span({}), empty_event])
+        trace_of([span({}), empty_event])
 
 
 def test_a_call_that_is_in_two_files_counts_once(tmp_path):
     calls = random_calls(0)
     for name, log in (("logs", otlp_details(calls)), ("spans", otlp_spans(calls))):
         (tmp_path / f"{name}.jsonl").write_text(json.dumps(log[0]))
-    assert len(requests_of(read(tmp_path))) == len(calls)
+    assert len(requests_of(trace_of(tmp_path))) == len(calls)
 
 
 @pytest.mark.parametrize("span_id", ["agent", "0x0000000000000000"])
@@ -730,13 +725,13 @@ def test_the_events_of_calls_without_spans_of_their_own_are_told_apart(tmp_path,
     calls = [call | {"id": span_id} for call in random_calls(0)]
     for name, some in (("a", calls[:3]), ("b", calls[3:])):
         (tmp_path / f"{name}.jsonl").write_text(json.dumps(otlp_details(some)[0]))
-    assert summary(read(tmp_path)) == summary(read(openai_chat(calls)))
+    assert summary(trace_of(tmp_path)) == summary(trace_of(openai_chat(calls)))
 
     events = []
     for question in (QUESTION, {"role": "user", "content": "And five?"}):
         bodies = {"system.message": SYSTEM, "user.message": question, "choice": {"message": ANSWER}}
         events += [{"spanId": span_id, "eventName": f"gen_ai.{name}", "body": typed(bodies[name])} for name in bodies]
-    first, second = requests_of(read(otlp_logs(events)))
+    first, second = requests_of(trace_of(otlp_logs(events)))
     assert (chat_of(first), chat_of(second)) == (chat(SYSTEM, QUESTION, ANSWER), chat(SYSTEM, question, ANSWER))
 
 
@@ -781,7 +776,7 @@ def test_the_parts_of_a_message_are_each_placed_or_counted():
         "gen_ai.output.messages": [{"role": "assistant", "parts": reply}],
         "gen_ai.tool.definitions": [{"type": "function", "name": "read_sensor"}],
     }
-    trace = read([span(attributes, droppedAttributesCount=3)])
+    trace = trace_of([span(attributes, droppedAttributesCount=3)])
     (request,) = requests_of(trace)
     assert [text_of(message) for message in request.messages] == [SYSTEM["content"], "This bed?", '{"percent": 18}']
     assert dict(request.reply) == {"role": "assistant", "reasoning_content": "Low.", "content": "Yes."}
@@ -797,7 +792,7 @@ def test_a_system_prompt_that_is_logged_twice_counts_once():
 def test_an_attribute_that_was_cut_short_names_the_limit():
     cut = {"gen_ai.input.messages": inputs(QUESTION)["gen_ai.input.messages"][:40]}
     with pytest.raises(VocabsmithError, match=r"item 1: .* cut short.* OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT"):
-        read([span(cut)])
+        trace_of([span(cut)])
 
 
 def test_attributes_name_conversations_and_tenants():
@@ -805,5 +800,5 @@ def test_attributes_name_conversations_and_tenants():
         span(inputs(SYSTEM, {"role": "user", "content": name}) | {"gen_ai.conversation.id": "c", "user.id": "u"}, name)
         for name in "ab"
     ]
-    (conversation,) = read(log, tenant_field="user.id").conversations
+    (conversation,) = trace_of(log, tenant_field="user.id").conversations
     assert [request.tenant for request in conversation.requests] == [repr((None, "u"))] * 2

@@ -3,26 +3,17 @@
 import random
 
 import pytest
+from log_writers import requests_of, trace_of
 from support import CASES
 
 from vocabsmith import VocabsmithError
 from vocabsmith.common import limits
 from vocabsmith.traffic.logs import entries, nesting
 from vocabsmith.traffic.logs.messages import text_of
-from vocabsmith.traffic.logs.options import TraceOptions
 from vocabsmith.traffic.logs.pool import loaded
-from vocabsmith.traffic.logs.reader import read_trace
 
 ASK = {"role": "user", "content": "How deep is it?"}
 OPENING = {"role": "assistant", "content": "It is"}
-
-
-def read(traces, **options):
-    return read_trace(traces, TraceOptions(**options))
-
-
-def requests_of(trace):
-    return [request for conversation in trace.conversations for request in conversation.requests]
 
 
 def texts(trace):
@@ -30,25 +21,25 @@ def texts(trace):
 
 
 def converted(message):
-    trace = read([{"messages": [ASK, message, ASK], "trajectory": True}])
+    trace = trace_of([{"messages": [ASK, message, ASK], "trajectory": True}])
     return loaded(trace.conversations[0].requests[0].history[1]), trace.warnings()
 
 
 def test_text_under_parts():
-    assert texts(read(CASES / "chat/parts.jsonl")) == texts(read(CASES / "chat/chat.jsonl"))
+    assert texts(trace_of(CASES / "chat/parts.jsonl")) == texts(trace_of(CASES / "chat/chat.jsonl"))
 
 
 def test_the_role_ai_is_the_assistant():
-    trace = read(CASES / "logs/trace-role-ai.jsonl")
+    trace = trace_of(CASES / "logs/trace-role-ai.jsonl")
     assert (len(requests_of(trace)), trace.warnings()) == (12, [])
-    assert trace.sha256 == read(CASES / "logs/trace-content.jsonl").sha256
+    assert trace.sha256 == trace_of(CASES / "logs/trace-content.jsonl").sha256
 
 
 def test_an_unknown_role_is_named_and_the_advice_works():
     log = [{"messages": [ASK, {"role": "Concierge", "content": "2 m."}] * 2}]
-    (warning,) = read(log).warnings()
+    (warning,) = trace_of(log).warnings()
     assert warning.startswith("2 messages had the unknown role 'concierge'") and "--map assistant=ROLE" in warning
-    trace = read(log, map="assistant=concierge")
+    trace = trace_of(log, map="assistant=concierge")
     assert (len(requests_of(trace)), trace.warnings()) == (2, [])
 
 
@@ -103,7 +94,7 @@ def test_arguments_under_an_unknown_key_are_an_error():
 
 
 def test_a_response_that_cannot_be_read_is_mentioned():
-    assert "--map response=PATH" in read([{"messages": [ASK], "response": {"said": "It is 2 m."}}]).warnings()[0]
+    assert "--map response=PATH" in trace_of([{"messages": [ASK], "response": {"said": "It is 2 m."}}]).warnings()[0]
 
 
 @pytest.mark.parametrize(
@@ -123,13 +114,13 @@ def test_a_tools_result_may_be_any_value(result, content, text):
 
 def test_a_repeated_message_is_counted_each_time():
     image = {"role": "user", "content": [{"type": "image_url"}, {"type": "text", "text": "a"}]}
-    assert read([{"messages": [image]}] * 3).warnings()[0].startswith("3 message parts of type image_url")
+    assert trace_of([{"messages": [image]}] * 3).warnings()[0].startswith("3 message parts of type image_url")
 
 
 def test_forgetting_converted_messages_changes_nothing(monkeypatch):
-    expected = read(CASES / "logs/log-timestamp.jsonl").sha256
+    expected = trace_of(CASES / "logs/log-timestamp.jsonl").sha256
     monkeypatch.setattr(entries, "_MOST_REMEMBERED", 2)
-    assert read(CASES / "logs/log-timestamp.jsonl").sha256 == expected
+    assert trace_of(CASES / "logs/log-timestamp.jsonl").sha256 == expected
 
 
 ANSWERED = {"content": [{"type": "text", "text": " 2 m."}], "stop_reason": "end_turn"}
@@ -146,20 +137,20 @@ ANSWERED = {"content": [{"type": "text", "text": " 2 m."}], "stop_reason": "end_
     ],
 )
 def test_a_prefill_stays_in_the_prompt(fields, length, reply):
-    (request,) = requests_of(read([{"messages": [ASK, OPENING], **fields}]))
+    (request,) = requests_of(trace_of([{"messages": [ASK, OPENING], **fields}]))
     assert (request.length, request.reply and text_of(request.reply)) == (length, reply)
 
 
 def test_a_request_with_a_prefill_is_linked_to_the_next():
     later = [ASK, {"role": "assistant", "content": "It is 2 m."}, ASK]
-    trace = read([{"messages": [ASK, OPENING], "response": ANSWERED}, {"messages": later, "max_tokens": 9}])
+    trace = trace_of([{"messages": [ASK, OPENING], "response": ANSWERED}, {"messages": later, "max_tokens": 9}])
     assert (len(trace.conversations), trace.warnings()) == (1, [])
 
 
 def test_anthropics_format_is_known_and_its_system_blocks_stay_apart():
-    request = requests_of(read(CASES / "logs/anthropic-billing-header.jsonl"))[0]
+    request = requests_of(trace_of(CASES / "logs/anthropic-billing-header.jsonl"))[0]
     assert (request.api, len(request.history[0]["content"])) == ("anthropic", 2)
-    assert requests_of(read(CASES / "logs/control-openai-chat.jsonl"))[0].api is None
+    assert requests_of(trace_of(CASES / "logs/control-openai-chat.jsonl"))[0].api is None
 
 
 def test_the_quick_check_of_depth_agrees_with_the_walk():
