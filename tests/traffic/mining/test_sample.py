@@ -24,6 +24,10 @@ def test_a_sample_gives_the_patch_of_just_its_conversations_and_says_so(chat, tm
     assert read_origin(load_tokenizer(tmp_path / "out")).split == split
     assert ("sample_bytes" in sampled.signature.settings, "sample_bytes" in whole.signature.settings) == (True, False)
     assert any("chosen on a sample" in warning for warning in sampled.warnings)
+    replayed = vocabsmith.replay(RECORDS[19:], tokenizer=chat, patches=tmp_path / "out")
+    assert replayed.arms[1].fresh_saving == sampled.arms[1].fresh_saving
+    assert replayed.arms[1].saving_with_cached_outputs == sampled.arms[1].saving_with_cached_outputs
+    assert not any("not held out" in warning for warning in replayed.warnings)
     print_result(sampled)
     assert f"a sample of {len(split.mined)} out of 19" in " ".join(capsys.readouterr().out.split())
 
