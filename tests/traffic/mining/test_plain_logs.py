@@ -29,7 +29,7 @@ def log_of(form, tokenizer):
     return [{"prompt": prompt} for prompt in (texts if form == "text" else load_tokenizer(tokenizer).ids(texts))]
 
 
-@pytest.mark.parametrize("form", ["bodies"])
+@pytest.mark.parametrize("form", ["bodies", "text", "ids"])
 def test_a_log_without_replies_gives_the_saving_of_the_whole_conversations(form, chat):
     replies = [message["content"] for history in HISTORIES for message in history if message["role"] == "assistant"]
     first_words = sorted({reply[:8] for reply in replies})  # These make each reply miss.

@@ -1,7 +1,6 @@
 """A tokenizer with its chat template, which together turn a trace's requests into prompts."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -27,9 +26,6 @@ from vocabsmith.traffic.workload.preparation import MakePreparation, Preparation
 from vocabsmith.traffic.workload.prompts import Prompts
 from vocabsmith.traffic.workload.render import Renderer
 from vocabsmith.traffic.workload.template import PLAIN, Template
-
-_ENDING_CHARACTERS = 8
-_COMMON_ENDING = 20  # An ending is common if more than one plain prompt in so many has it.
 
 
 class ChatTokenizer:
@@ -72,17 +68,6 @@ class ChatTokenizer:
     def digest(self) -> str:
         """A short hash of the templates, for a signature."""
         return hashlib.sha256(repr(self.templates).encode()).hexdigest()[:16]
-
-    def endings(self, conversations: Sequence[Conversation]) -> set[str]:
-        """Return texts that end as prompts do. For plain prompts, which have no template, the ends that many share."""
-        requests = [request for conversation in conversations for request in conversation.requests]
-        plain_endings = Counter(text[-_ENDING_CHARACTERS:] for request in requests if (text := request.text))
-        rare = max(plain_endings.total() / _COMMON_ENDING, 1)
-        endings = {ending for ending, count in plain_endings.items() if count > rare}
-        distinct_variables = {id(request.variables): request.variables for request in requests if request.history}
-        for variables in distinct_variables.values():
-            endings |= self.renderer.prompt_endings(variables)
-        return endings
 
     def prompts(
         self, conversations: Sequence[Conversation], *, patches: Sequence[LoadedTokenizer] = (), concurrency: int = 1

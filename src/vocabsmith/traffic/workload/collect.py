@@ -13,6 +13,7 @@ from vocabsmith.traffic.logs.model import Conversation, Request
 from vocabsmith.traffic.workload.borders import start_tokens
 from vocabsmith.traffic.workload.cutting import ConversationCutter
 from vocabsmith.traffic.workload.given_ids import GivenIds
+from vocabsmith.traffic.workload.plain_replies import take_plain_replies
 from vocabsmith.traffic.workload.prompts import Prompts, SentRequest
 from vocabsmith.traffic.workload.render import Rendered, Renderer
 from vocabsmith.traffic.workload.schedule import Turn, schedule
@@ -50,6 +51,7 @@ class PromptCollector:
         turns, prompts.order = schedule(conversations, concurrency)
         prompts.requests = [sent[turn] for turn in turns if turn in sent]
         prompts.conversations = len(conversations)
+        take_plain_replies(prompts, self._renderer, self._borders)
         return prompts
 
     def _add_conversation(
