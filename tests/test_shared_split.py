@@ -99,6 +99,16 @@ def test_a_log_holds_the_same_conversations_as_it_did_for_mine(tmp_path, model):
 
 
 @pytest.mark.slow
+def test_after_a_sample_the_gate_judges_just_what_mine_held_out(tmp_path, model):
+    mined = vocabsmith.mine(AGENT, tmp_path / "patch", tokenizer=model, budget=4, sample_bytes="8kB", report=False)
+    assert len(mined.split.not_drawn) > 5
+    adapt(model, tmp_path / "out", tmp_path / "patch", AGENT)
+    seen = json.loads((tmp_path / "out/seen.json").read_text())
+    assert set(seen["training"]) == {*mined.split.mined, *mined.split.not_drawn}
+    assert gate(model, tmp_path / "out", AGENT, windows=24).checks[0].texts == len(mined.split.held_out)
+
+
+@pytest.mark.slow
 def test_adapt_and_the_gate_follow_the_map_and_the_model_that_mine_was_given(tmp_path, model):
     rows = [
         {"turns": record["messages"], "backend": "ab"[index % 2]} for index, record in enumerate(read_records(AGENT))

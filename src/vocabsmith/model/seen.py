@@ -33,7 +33,8 @@ _REQUIRED_KEYS = {"mined", "training", "trained", "held_out", "corpora"}  # An o
 class Seen:
     """The content of `seen.json`. Each set holds digests or hashes, and the names of the fields are its keys."""
 
-    mined: set[str] = field(default_factory=set)  # Conversations.
+    mined: set[str] = field(default_factory=set)  # Conversations,
+    not_drawn: set[str] = field(default_factory=set)  # and those on that side of the split that a sample left out.
     training: set[str] = field(default_factory=set)  # Passages that `adapt` could draw from,
     trained: set[str] = field(default_factory=set)  # and the documents that it did draw.
     held_out: set[str] = field(default_factory=set)  # Passages.
@@ -65,6 +66,7 @@ class Seen:
             return cls(corpora=set(origin.corpora), origin_unknown=not origin.corpora)
         return cls(
             mined=set(origin.split.mined),
+            not_drawn=set(origin.split.not_drawn),
             held_out=set(origin.split.held_out),
             corpora=set(origin.corpora),
             # `extend` makes no split, so its way of reading a corpus binds no one.
@@ -118,7 +120,7 @@ class Seen:
         return digest in self.mined or digest in self.training
 
     def _knows(self, digest: str) -> bool:
-        return self.was_used(digest) or digest in self.held_out
+        return self.was_used(digest) or digest in self.not_drawn or digest in self.held_out
 
     def split_for_training(self, passages: PassageSet, holdout: float) -> list[Passage]:
         """Return the passages to train on, and record both sides of the split.
@@ -151,7 +153,8 @@ class Seen:
         """Return the texts to judge on: if some of them were held out, those that were not used, and else all."""
         if not any(text.digest in self.held_out for text in texts):
             return texts
-        return [text for text in texts if not self.was_used(text.digest)] or texts
+        other_side = self.not_drawn - self.held_out  # These may share a task with a mined one.
+        return [text for text in texts if not (self.was_used(text.digest) or text.digest in other_side)] or texts
 
     def reading_warnings(self, files: Sequence[FileReading], texts: Sequence[Passage | Conversation]) -> list[str]:
         """Warn of files that were read otherwise than before, if that has made texts that the record does not know."""

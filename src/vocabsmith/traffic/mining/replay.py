@@ -229,6 +229,6 @@ def _held_out_warnings(patch: LoadedTokenizer, trace: Trace) -> Iterator[str]:
             f"{patch.name} was mined on {used:,} of these {len(trace.conversations):,} conversations, "
             "so its saving is not held out."
         )
-    known = mined.union(origin.split.held_out)
+    known = mined.union(origin.split.held_out, origin.split.not_drawn)
     if origin.readings and any(conversation.digest not in known for conversation in trace.conversations):
         yield from changed_readings(trace.files, origin.readings)
