@@ -194,7 +194,7 @@ def _conditions(result: ReplayResult) -> str:
         cache.append(f"on each of {engine.replicas:,} replicas with {engine.routing} routing")
     sentences = [f"Cache: {', '.join(cache)}."]
     if result.decoding is not None and not _knows_replies(result):
-        sentences.append("The log has no replies, so a server that caches them gets the same figures here.")
+        sentences.append("The log has no replies. A server that caches them computes less where a prompt repeats one.")
 
     records = "; ".join(f"{count:,} of {log_format}" for log_format, count in result.formats.items())
     sentences.append(f"Records: {records}. Sent {result.order}.")

@@ -4,13 +4,11 @@ Remedies are applied one on top of another, at each step the one that removes th
 and a fault that another hides is found once that one is mended.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from vocabsmith.traffic.diagnosis.draft import Draft
 from vocabsmith.traffic.diagnosis.result import FIXED_TEXT, TIMESTAMP, TOOL_ORDER, Recomputed
 from vocabsmith.traffic.diagnosis.trials import Kinds, Trials
-from vocabsmith.traffic.logs.model import Conversation
 from vocabsmith.traffic.workload.baseline import Baseline
 from vocabsmith.traffic.workload.caches import CacheOutcome, PrefixCache
 from vocabsmith.traffic.workload.chat import ChatTokenizer
@@ -45,12 +43,7 @@ class Diagnosis(NamedTuple):
 
 
 def find_recomputed(
-    baseline: Baseline,
-    cache: PrefixCache,
-    *,
-    chat: ChatTokenizer,
-    context: int | None = None,
-    conversations: Sequence[Conversation] = (),
+    baseline: Baseline, cache: PrefixCache, *, chat: ChatTokenizer, context: int | None
 ) -> list[Diagnosis]:
     """Return what is recomputed in traffic that has text, the largest first.
 

@@ -88,8 +88,8 @@ class _Miner:
             comparison = self._comparison(side_prompts)
 
         check_round_trip(self._base, patch.tokenizer, comparison.prompts.segments)
-        measured = sides.held_out or whole_sides.mined
-        recomputed = find_recomputed(comparison.baseline, simulator.cache, chat=self._chat, conversations=measured)
+        context = simulator.context_of(self._base)
+        recomputed = find_recomputed(comparison.baseline, simulator.cache, chat=self._chat, context=context)
         replayed = replay_fields(trace, comparison, [patch.tokenizer], simulator, recomputed=recomputed)
         result = MineResult(
             kind="mine",
