@@ -99,8 +99,12 @@ class _SpooledList(Sequence[Item]):
         index = range(len(self.lengths))[index]  # This checks it, and resolves a slice or a negative one.
         if isinstance(index, range):
             return [self[number] for number in index]
+        return self._from_bytes(self.packed(index))
+
+    def packed(self, index: int) -> bytes:
+        """Return an item as it is stored. The index must not be negative."""
         start = self._starts[index]
-        return self._from_bytes(self._spool.read(start, self._starts[index + 1] - start))
+        return self._spool.read(start, self._starts[index + 1] - start)
 
 
 class SpooledTexts(_SpooledList[str]):

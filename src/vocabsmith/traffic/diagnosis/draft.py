@@ -51,10 +51,10 @@ class _MoreIds(SpooledIds):
         self._more.append(item)
         self.lengths.append(len(item))
 
-    def __getitem__(self, index: Any) -> Any:
+    def packed(self, index: int) -> bytes:
         if index < len(self._first):
-            return self._first[index]
-        return self._more[index - len(self._first)]
+            return self._first.packed(index)
+        return self._more.packed(index - len(self._first))
 
 
 class Draft:

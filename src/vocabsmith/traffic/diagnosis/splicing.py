@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from vocabsmith.native import Array
+from vocabsmith.common.spool import SpooledIds
 from vocabsmith.traffic.workload.encoded import Encoded
 from vocabsmith.traffic.workload.prompts import SentRequest
 from vocabsmith.traffic.workload.tree import Tree
@@ -21,7 +21,7 @@ class Start(NamedTuple):
     new: int
 
 
-def spliced_tree(encoded: Encoded, replies: Sequence[Array], starts: Sequence[Start | None], old: Tree) -> Tree | None:
+def spliced_tree(encoded: Encoded, replies: SpooledIds, starts: Sequence[Start | None], old: Tree) -> Tree | None:
     """Return the tree of some requests with new starts, given their old tree. None if this way is not exact."""
     shortened = [
         request if start is None else SentRequest(request.conversation, request.source, start.new, None)

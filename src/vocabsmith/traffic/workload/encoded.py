@@ -8,7 +8,7 @@ from vocabsmith.common.spool import SpooledIds, SpooledTexts
 from vocabsmith.native import Array
 from vocabsmith.tokenizer.loaded import LoadedTokenizer
 from vocabsmith.traffic.workload.prompts import ROOT, Prompts, Segments
-from vocabsmith.traffic.workload.tree import Tree, TreeBuilder, numbered
+from vocabsmith.traffic.workload.tree import TOKEN_BYTES, Tree, TreeBuilder, numbered
 
 _BATCH_CHARACTERS = 1 << 20
 
@@ -59,7 +59,7 @@ class Encoded:
     def of(cls, prompts: Prompts, tokenizer: LoadedTokenizer) -> "Encoded":
         return cls(prompts, encode_segments(prompts.segments, tokenizer))
 
-    def tree(self, outputs: Sequence[Array] | None = None) -> Tree:
+    def tree(self, outputs: SpooledIds | None = None) -> Tree:
         """Return the requests as a tree of shared tokens, which is what a cache works on.
 
         With `outputs`, the ids of each of `Prompts.replies`, a request leaves its reply in the cache too.
@@ -77,11 +77,11 @@ class Encoded:
                 node = prompts.parents[node]
             end = placed.get((node, tenant), 0)
             for node in reversed(unplaced):
-                end = builder.extend(end, self.ids[prompts.segment_of[node]], tenant)
+                end = builder.extend_packed(end, self.ids.packed(prompts.segment_of[node]), tenant)
                 placed[node, tenant] = end
             prompt_ends.append(end)
             if outputs is not None and request.reply is not None:  # The last token written is never read back.
-                end = builder.extend(end, outputs[request.reply][:-1], tenant)
+                end = builder.extend_packed(end, outputs.packed(request.reply)[:-TOKEN_BYTES], tenant)
             stored_ends.append(end)
         return replace(
             builder.finish(prompt_ends, stored_ends),

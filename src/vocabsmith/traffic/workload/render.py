@@ -4,6 +4,7 @@ import copy
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from vocabsmith.inputs.batch import Ledger
@@ -57,14 +58,18 @@ class Rendered(NamedTuple):
     messages: BatchMessages  # It has this request's.
 
 
-class _Batch(NamedTuple):
-    """Some requests of one run, which the template's process has been given."""
+class _PreparedRun(NamedTuple):
+    """Some requests in a row, with all that the template gets for them."""
 
     requests: Sequence[Request]
     messages: BatchMessages
     prepared: list[PreparedRequest]
     reply_calls: dict[int, TemplateCall]  # By the request's index.
-    answers: Callable[[], list[Answer]]  # Waits for them: those to the prompts, and then those to the replies.
+
+    @property
+    def calls(self) -> tuple[list[TemplateCall], list[TemplateCall]]:
+        """Those for the prompts, and those for the replies."""
+        return [request.call for request in self.prepared], list(self.reply_calls.values())
 
 
 class Renderer:
@@ -116,16 +121,13 @@ class Renderer:
 
         The template's process is kept one batch ahead, so that it works while the caller does.
         """
-        started: deque[_Batch] = deque()
-        for requests in runs:
-            done = 0
-            while done < len(requests):
-                started.append(self._start_batch(requests[done : done + _BATCH_REQUESTS]))
-                done += len(started[-1].requests)
-                if len(started) > 1:
-                    yield from self._finish_batch(started.popleft())
+        started: deque[tuple[list[_PreparedRun], Callable[[], list[Answer]]]] = deque()
+        for batch in self._batches(runs):
+            started.append((batch, self._template.start(*(calls for run in batch for calls in run.calls))))
+            if len(started) > 1:
+                yield from self._finish_batch(*started.popleft())
         if started:
-            yield from self._finish_batch(started.pop())
+            yield from self._finish_batch(*started.pop())
 
     def prompt_endings(self, variables: Variables) -> set[str]:
         """Return the prompts of a first turn and of a later one, whose ends show what comes before the model writes."""
@@ -134,28 +136,45 @@ class Renderer:
         later_turn = self._traits.try_render([QUESTION, ANSWER, QUESTION], tools=tools, variables=variables)
         return {first_turn, later_turn} - {""}
 
-    def _start_batch(self, requests: Sequence[Request]) -> _Batch:
-        """Give the template's process as many of these requests as fit in a batch."""
+    def _batches(self, runs: Iterable[Sequence[Request]]) -> Iterator[list[_PreparedRun]]:
+        """Prepare the runs, and yield them in batches. Short ones share a batch, and a long one is cut."""
+        batch: list[_PreparedRun] = []
         messages = BatchMessages(self._preparation)
+        room = _BATCH_REQUESTS
+        for requests in runs:
+            done = 0
+            while done < len(requests):
+                batch.append(self._prepare_run(requests[done : done + room], messages))
+                done += len(batch[-1].requests)
+                room -= len(batch[-1].requests)
+                if not room or messages.loaded_bytes > _BATCH_BYTES:
+                    yield batch
+                    batch, messages, room = [], BatchMessages(self._preparation), _BATCH_REQUESTS
+        if batch:
+            yield batch
+
+    def _prepare_run(self, requests: Sequence[Request], messages: BatchMessages) -> _PreparedRun:
+        """Prepare these requests, up to the one whose messages fill the batch."""
         prepared = []
         for request in requests:
             prepared.append(self._prepare_request(request, messages))
             if messages.loaded_bytes > _BATCH_BYTES:
                 break
         requests = requests[: len(prepared)]
-        reply_calls = self._reply_calls(requests, messages)
-        answers = self._template.start([request.call for request in prepared], list(reply_calls.values()))
-        return _Batch(requests, messages, prepared, reply_calls, answers)
+        return _PreparedRun(requests, messages, prepared, self._reply_calls(requests, messages))
 
-    def _finish_batch(self, batch: _Batch) -> Iterator[Rendered | TemplateFailure]:
-        answers, size = batch.answers(), len(batch.requests)
-        prompts = self._with_second_tries(batch.requests, batch.prepared, answers[:size])
-        replies = self._replies(batch.reply_calls, answers[size:])
-        for index, prompt in enumerate(prompts):
-            if isinstance(prompt, TemplateFailure):
-                yield prompt
-            else:
-                yield Rendered(prompt, replies.get(index, ""), batch.messages)
+    def _finish_batch(
+        self, batch: list[_PreparedRun], wait: Callable[[], list[Answer]]
+    ) -> Iterator[Rendered | TemplateFailure]:
+        answers = iter(wait())
+        for run in batch:
+            prompts = self._with_second_tries(run.requests, run.prepared, list(islice(answers, len(run.requests))))
+            replies = self._replies(run.reply_calls, list(islice(answers, len(run.reply_calls))))
+            for index, prompt in enumerate(prompts):
+                if isinstance(prompt, TemplateFailure):
+                    yield prompt
+                else:
+                    yield Rendered(prompt, replies.get(index, ""), run.messages)
 
     def _prepare_request(self, request: Request, batch_messages: BatchMessages) -> PreparedRequest:
         """Return what the template gets for a request, and note the fallbacks that this needs."""
@@ -171,7 +190,7 @@ class Renderer:
     def _with_second_tries(
         self, requests: Sequence[Request], prepared: Sequence[PreparedRequest], answers: list[Answer]
     ) -> list[Answer]:
-        """Return the answers to a batch. If the template failed on some, it is run again with those in another form."""
+        """Return the answers to a run. If the template failed on some, it is run again with those in another form."""
         failed = [index for index, answer in enumerate(answers) if isinstance(answer, TemplateFailure)]
         if not failed:
             return answers

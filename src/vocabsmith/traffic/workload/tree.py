@@ -9,7 +9,7 @@ from vocabsmith.common.spool import Spool
 from vocabsmith.native import Array
 
 _TOKEN = np.dtype(np.int32)
-_WIDTH = _TOKEN.itemsize
+TOKEN_BYTES = _TOKEN.itemsize
 
 
 @dataclass(frozen=True)
@@ -77,22 +77,25 @@ class TreeBuilder:
 
     def extend(self, node: int, ids: Array, tenant: Hashable = None) -> int:
         """Return the node of a sequence followed by more tokens. Tenants share nothing."""
-        tokens = ids.astype(_TOKEN, copy=False).tobytes()  # Bytes are cut and compared far sooner than small arrays.
+        return self.extend_packed(node, ids.astype(_TOKEN, copy=False).tobytes(), tenant)
+
+    def extend_packed(self, node: int, tokens: bytes, tenant: Hashable) -> int:
+        """Do as `extend` does, with ids as `SpooledIds` packs them. Bytes are cut far sooner than small arrays."""
         while tokens:
-            key = node, tenant, tokens[:_WIDTH]
+            key = node, tenant, tokens[:TOKEN_BYTES]
             child = self._children.get(key)
             if child is None:
-                return self._add(key, self._tokens.append(tokens), len(tokens) // _WIDTH)
-            start, size = self._edge_starts[child], (self._depths[child] - self._depths[node]) * _WIDTH
-            edge = self._tokens.read(start, min(size, len(tokens) + _WIDTH))
+                return self._add(key, self._tokens.append(tokens), len(tokens) // TOKEN_BYTES)
+            start, size = self._edge_starts[child], (self._depths[child] - self._depths[node]) * TOKEN_BYTES
+            edge = self._tokens.read(start, min(size, len(tokens) + TOKEN_BYTES))
             same = _shared_bytes(edge, tokens)
             node = child
             tokens = tokens[same:]
             if same < size:  # The lower half keeps the node's number, so numbers given out stay true.
-                node = self._add(key, start, same // _WIDTH)
+                node = self._add(key, start, same // TOKEN_BYTES)
                 self._parents[child] = node
                 self._edge_starts[child] = start + same
-                self._children[node, tenant, edge[same : same + _WIDTH]] = child
+                self._children[node, tenant, edge[same : same + TOKEN_BYTES]] = child
         return node
 
     def _add(self, key: tuple[int, Hashable, bytes], start: int, length: int) -> int:
@@ -124,8 +127,8 @@ def _shared_bytes(first: bytes, second: bytes) -> int:
     size = min(len(first), len(second))
     if first[:size] == second[:size]:
         return size
-    differ = np.frombuffer(first, _TOKEN, size // _WIDTH) != np.frombuffer(second, _TOKEN, size // _WIDTH)
-    return int(differ.argmax()) * _WIDTH
+    differ = np.frombuffer(first, _TOKEN, size // TOKEN_BYTES) != np.frombuffer(second, _TOKEN, size // TOKEN_BYTES)
+    return int(differ.argmax()) * TOKEN_BYTES
 
 
 def numbered(names: Iterable[Hashable]) -> list[int]:
