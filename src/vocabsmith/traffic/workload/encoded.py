@@ -1,5 +1,6 @@
 """The prompts under one tokenizer."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -66,19 +67,20 @@ class Encoded:
         """
         prompts = self.prompts
         builder = TreeBuilder()
-        placed: dict[tuple[int, str | None], int] = {}  # For a node of the prompts and a tenant: the builder's node.
+        placed_of_tenant: dict[str | None, dict[int, int]] = defaultdict(dict)
         prompt_ends, stored_ends = [], []
         for request in prompts.requests:
             tenant = request.tenant
+            placed = placed_of_tenant[tenant]  # For a node of the prompts: the builder's node.
             unplaced = []
             node = request.node
-            while node != ROOT and (node, tenant) not in placed:
+            while node != ROOT and node not in placed:
                 unplaced.append(node)
                 node = prompts.parents[node]
-            end = placed.get((node, tenant), 0)
+            end = placed.get(node, 0)
             for node in reversed(unplaced):
                 end = builder.extend_packed(end, self.ids.packed(prompts.segment_of[node]), tenant)
-                placed[node, tenant] = end
+                placed[node] = end
             prompt_ends.append(end)
             if outputs is not None and request.reply is not None:  # The last token written is never read back.
                 end = builder.extend_packed(end, outputs.packed(request.reply)[:-TOKEN_BYTES], tenant)

@@ -1,5 +1,6 @@
 """Token sequences as a tree of shared prefixes. A cache needs no more than this: who shares how much with whom."""
 
+from array import array
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -69,11 +70,14 @@ class TreeBuilder:
     """Builds a `Tree` as a radix tree, from sequences that are given a part at a time."""
 
     def __init__(self) -> None:
-        self._parents = [0]
-        self._depths = [0]
         self._tokens = Spool()
-        self._edge_starts = [0]  # By node: where the spool has the tokens between its parent and it.
-        self._children: dict[tuple[int, Hashable, bytes], int] = {}  # By parent, tenant and the edge's first token.
+        # By node. Its *edge* is the tokens between its parent and it, and its *opening* the first of those.
+        self._parents = array("q", [0])
+        self._depths = array("q", [0])
+        self._edge_starts = array("q", [0])  # In the spool.
+        self._openings = array("q", [0])
+        self._first_children = array("q", [0])  # 0 for none. Most nodes have no other, and so need no table entry.
+        self._other_children: dict[tuple[int, Hashable, int], int] = {}  # By parent, tenant and opening.
 
     def extend(self, node: int, ids: Array, tenant: Hashable = None) -> int:
         """Return the node of a sequence followed by more tokens. Tenants share nothing."""
@@ -82,44 +86,60 @@ class TreeBuilder:
     def extend_packed(self, node: int, tokens: bytes, tenant: Hashable) -> int:
         """Do as `extend` does, with ids as `SpooledIds` packs them. Bytes are cut far sooner than small arrays."""
         while tokens:
-            key = node, tenant, tokens[:TOKEN_BYTES]
-            child = self._children.get(key)
-            if child is None:
-                return self._add(key, self._tokens.append(tokens), len(tokens) // TOKEN_BYTES)
+            opening = int.from_bytes(tokens[:TOKEN_BYTES])
+            child = self._first_children[node]
+            if not node or (child and self._openings[child] != opening):
+                child = self._other_children.get((node, tenant, opening), 0)
+            if not child:
+                return self._add(node, tenant, opening, self._tokens.append(tokens), len(tokens))
             start, size = self._edge_starts[child], (self._depths[child] - self._depths[node]) * TOKEN_BYTES
             edge = self._tokens.read(start, min(size, len(tokens) + TOKEN_BYTES))
             same = _shared_bytes(edge, tokens)
-            node = child
             tokens = tokens[same:]
-            if same < size:  # The lower half keeps the node's number, so numbers given out stay true.
-                node = self._add(key, start, same // TOKEN_BYTES)
+            if same == size:
+                node = child
+            else:  # The lower half keeps the node's number, so numbers given out stay true.
+                node = self._add(node, tenant, opening, start, same)
+                self._first_children[node] = child
                 self._parents[child] = node
                 self._edge_starts[child] = start + same
-                self._children[node, tenant, edge[same : same + TOKEN_BYTES]] = child
+                self._openings[child] = int.from_bytes(edge[same : same + TOKEN_BYTES])
         return node
 
-    def _add(self, key: tuple[int, Hashable, bytes], start: int, length: int) -> int:
-        """Make a node whose edge is so many tokens of the spool, file it under `key` in `_children`, and return it."""
-        parent = key[0]
-        self._children[key] = node = len(self._parents)
+    def _add(self, parent: int, tenant: Hashable, opening: int, start: int, size: int) -> int:
+        """Make a node whose edge is so many bytes of the spool, in place of any child with that opening."""
+        node = len(self._parents)
+        first = self._first_children[parent]
+        if parent and (not first or self._openings[first] == opening):  # Only the root has several tenants' children.
+            self._first_children[parent] = node
+        else:
+            self._other_children[parent, tenant, opening] = node
         self._parents.append(parent)
-        self._depths.append(self._depths[parent] + length)
+        self._depths.append(self._depths[parent] + size // TOKEN_BYTES)
         self._edge_starts.append(start)
+        self._openings.append(opening)
+        self._first_children.append(0)
         return node
 
     def finish(self, prompts: Sequence[int], stored: Sequence[int]) -> Tree:
         """Return the tree of just the nodes where sequences part or end. A parent comes before its children."""
-        wanted = np.bincount(self._parents[1:], minlength=len(self._parents)) > 1
-        wanted[[0, *prompts, *stored]] = True
-        kept = {0: 0}  # Each node's own number if it is kept, or else that of the nearest kept node above it.
-        parents, depths = [0], [0]
-        for node in np.argsort(self._depths)[1:].tolist():
-            kept[node] = above = kept[self._parents[node]]
-            if wanted[node]:
-                kept[node] = len(parents)
-                parents.append(above)
-                depths.append(self._depths[node])
-        return Tree(parents, depths, [kept[node] for node in prompts], [kept[node] for node in stored])
+        is_wanted = np.bincount(self._parents[1:], minlength=len(self._parents)) > 1
+        is_wanted[[0, *prompts, *stored]] = True
+        by_depth = np.argsort(self._depths)
+        wanted = by_depth[is_wanted[by_depth]]
+        numbers = np.zeros(len(by_depth), np.int64)
+        numbers[wanted] = np.arange(len(wanted))
+
+        old_parents = np.array(self._parents)
+        stands_for = np.where(is_wanted, np.arange(len(by_depth)), old_parents)  # The nearest wanted node at or above.
+        while not np.array_equal(stands_for, stands_for[stands_for]):
+            stands_for = stands_for[stands_for]
+        return Tree(
+            parents=numbers[stands_for[old_parents[wanted]]].tolist(),
+            depths=np.array(self._depths)[wanted].tolist(),
+            prompts=numbers[list(prompts)].tolist(),
+            stored=numbers[list(stored)].tolist(),
+        )
 
 
 def _shared_bytes(first: bytes, second: bytes) -> int:
