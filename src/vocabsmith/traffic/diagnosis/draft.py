@@ -111,12 +111,15 @@ class Draft:
 
     def child(self, parent: int, segment: int, role: str) -> int:
         """Return a node for a segment after `parent`. It may be the twin of a real node, which a `Tree` merges."""
-        node = self._new_nodes.setdefault((parent, segment), len(self.parents))
-        if node == len(self.parents):
-            self.parents.append(parent)
-            self.segment_of.append(segment)
-            self.roles.append(role)
-        return node
+        if (parent, segment) not in self._new_nodes:
+            self._new_nodes[parent, segment] = self._add_node(parent, segment, role)
+        return self._new_nodes[parent, segment]
+
+    def _add_node(self, parent: int, segment: int, role: str) -> int:
+        self.parents.append(parent)
+        self.segment_of.append(segment)
+        self.roles.append(role)
+        return len(self.parents) - 1
 
     def extend(self, node: int, text: str) -> int:
         """Return the node of a prompt followed by more text, which may run on in its last segment."""
@@ -202,7 +205,7 @@ class Draft:
                 node = self.parents[node]
             copy = copies.get((start.new, node), start.new)
             for node in reversed(pending):
-                copies[start.new, node] = copy = self.child(copy, self.segment_of[node], self.roles[node])
+                copies[start.new, node] = copy = self._add_node(copy, self.segment_of[node], self.roles[node])
             requests[index] = requests[index]._replace(node=copy)
         return requests
 

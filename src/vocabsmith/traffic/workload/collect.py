@@ -52,6 +52,7 @@ class PromptCollector:
         prompts.requests = [sent[turn] for turn in turns if turn in sent]
         prompts.conversations = len(conversations)
         take_plain_replies(prompts, self._renderer, self._borders)
+        prompts.close()
         return prompts
 
     def _add_conversation(

@@ -51,6 +51,10 @@ class Segments(SpooledTexts):
             self.append(text)
         return number
 
+    def close(self) -> None:
+        """Free the table that finds a text's number. No text may be added after this."""
+        self._numbers.clear()
+
     def add_fixed(self, ids: Array) -> int:
         """Add ids that stand for no text, and return their number."""
         self._fixed_numbers[len(self)] = len(self._fixed_ids)
@@ -88,6 +92,12 @@ class Prompts:
             self.segment_of.append(segment)
             self.roles.append(role)
         return node
+
+    def close(self) -> None:
+        """Free the tables by which nodes and texts are found again. None may be added after this."""
+        self._nodes.clear()
+        self.segments.close()
+        self.replies.close()
 
     def segments_up_to(self, node: int) -> list[int]:
         """Return the numbers of the segments of the prompt that ends at this node, in order."""
