@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from vocabsmith.traffic.diagnosis.draft import Draft
 from vocabsmith.traffic.diagnosis.values import split_at_values
-from vocabsmith.traffic.workload.prompts import ROOT, SentRequest
+from vocabsmith.traffic.workload.prompts import ROOT, SentRequest, path_below
 
 OPENING_CHARACTERS = 100_000  # No more of an opening is read.
 _LABEL_CHARACTERS = 32
@@ -33,12 +33,7 @@ def opening_ends(draft: Draft, requests: Sequence[SentRequest]) -> dict[int, int
     """Return, for each node of these requests' prompts, the last node of its opening. Parents come first."""
     ends = {ROOT: ROOT}
     for request in requests:
-        pending = []
-        node = request.node
-        while node not in ends:
-            pending.append(node)
-            node = draft.parents[node]
-        for node in reversed(pending):
+        for node in path_below(ends, request.node, draft.parents):
             parent = draft.parents[node]
             in_opening = ends[parent] == parent and draft.roles[node] not in ("assistant", "tool")
             ends[node] = node if in_opening else ends[parent]

@@ -4,7 +4,7 @@ import hashlib
 import itertools
 from collections.abc import Iterable, Sequence
 
-from vocabsmith.traffic.workload.prompts import ROOT, Prompts, Segments
+from vocabsmith.traffic.workload.prompts import ROOT, Prompts, Segments, path_below
 from vocabsmith.traffic.workload.split import Sides
 
 _FEWEST_GROUPS = 20  # A sample of fewer whole groups would say little about the others.
@@ -68,12 +68,7 @@ def prompts_of(conversations: Sequence[int], prompts: Prompts) -> Prompts:
     for request in prompts.requests:
         if request.conversation not in numbers:
             continue
-        missing = []
-        node = request.node
-        while node not in new_nodes:
-            missing.append(node)
-            node = prompts.parents[node]
-        for node in reversed(missing):
+        for node in path_below(new_nodes, request.node, prompts.parents):
             segment = _copied(prompts.segment_of[node], prompts.segments, part.segments, fixed_segments)
             new_nodes[node] = part.child(new_nodes[prompts.parents[node]], segment, prompts.roles[node])
         reply = None if request.reply is None else _copied(request.reply, prompts.replies, part.replies, {})

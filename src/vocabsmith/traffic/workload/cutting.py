@@ -97,7 +97,7 @@ class ConversationCutter:
     def _roles(self, request: Request, batch: BatchMessages, tail: str, first: int) -> list[str]:
         """Return the role of each segment from `first` on, by finding the messages in their text, which is `tail`."""
         offset = self._starts[first]
-        roles = [MARKUP] * (len(self._starts) - first)
+        roles = [MARKUP for _ in self._texts[first:]]  # Until a message is found in the segment.
         messages = request.messages
         placed = min(bisect.bisect_right(self._message_ends, offset), len(messages))
         while placed and messages[placed - 1] is not self._messages[placed - 1]:

@@ -8,7 +8,7 @@ from vocabsmith.common import progress
 from vocabsmith.common.spool import SpooledIds, SpooledTexts
 from vocabsmith.native import Array
 from vocabsmith.tokenizer.loaded import LoadedTokenizer
-from vocabsmith.traffic.workload.prompts import ROOT, Prompts, Segments
+from vocabsmith.traffic.workload.prompts import ROOT, Prompts, Segments, path_below
 from vocabsmith.traffic.workload.tree import TOKEN_BYTES, Tree, TreeBuilder, numbered
 
 _BATCH_CHARACTERS = 1 << 20
@@ -67,20 +67,15 @@ class Encoded:
         """
         prompts = self.prompts
         builder = TreeBuilder()
-        placed_of_tenant: dict[str | None, dict[int, int]] = defaultdict(dict)
+        placed_of_tenant: dict[str | None, dict[int, int]] = defaultdict(lambda: {ROOT: 0})
         prompt_ends, stored_ends = [], []
         for request in prompts.requests:
             tenant = request.tenant
             placed = placed_of_tenant[tenant]  # For a node of the prompts: the builder's node.
-            unplaced = []
-            node = request.node
-            while node != ROOT and node not in placed:
-                unplaced.append(node)
-                node = prompts.parents[node]
-            end = placed.get(node, 0)
-            for node in reversed(unplaced):
-                end = builder.extend_packed(end, self.ids.packed(prompts.segment_of[node]), tenant)
-                placed[node] = end
+            for node in path_below(placed, request.node, prompts.parents):
+                tokens = self.ids.packed(prompts.segment_of[node])
+                placed[node] = builder.extend_packed(placed[prompts.parents[node]], tokens, tenant)
+            end = placed[request.node]
             prompt_ends.append(end)
             if outputs is not None and request.reply is not None:  # The last token written is never read back.
                 end = builder.extend_packed(end, outputs.packed(request.reply)[:-TOKEN_BYTES], tenant)

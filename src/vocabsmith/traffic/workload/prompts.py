@@ -4,6 +4,7 @@ A prompt is cut before each special token into *segments*, which tokenize the sa
 start alike share their first segments, so all of them form a tree, and a request is one node of it.
 """
 
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -29,6 +30,15 @@ class SentRequest(NamedTuple):
     @property
     def tenant(self) -> str | None:
         return self.source.tenant
+
+
+def path_below(known: Container[int], node: int, parents: Sequence[int]) -> list[int]:
+    """Return the nodes from below the nearest known one down to this one. ROOT must be known."""
+    path = []
+    while node not in known:
+        path.append(node)
+        node = parents[node]
+    return path[::-1]
 
 
 class Segments(SpooledTexts):
