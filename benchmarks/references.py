@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from vocabsmith.model.code.suites import read_suites, run_tests
+from vocabsmith.model.gating.code.suites import read_suites, run_tests
 
 
 def main(data: Path) -> None:

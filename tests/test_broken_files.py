@@ -32,7 +32,7 @@ from vocabsmith import VocabsmithError
 from vocabsmith.inputs.batch import Ledger
 from vocabsmith.inputs.lines import TextStream
 from vocabsmith.inputs.literals import read_literals
-from vocabsmith.model.code.suites import read_suites
+from vocabsmith.model.gating.code.suites import read_suites
 from vocabsmith.model.seen import Seen
 from vocabsmith.tokenizer.loading import load_tokenizer
 from vocabsmith.tokenizer.patch_record import Patch, PatchOrigin, read_origin

@@ -17,8 +17,8 @@ import vocabsmith
 from vocabsmith import VocabsmithError
 from vocabsmith.common.output import resume_file
 from vocabsmith.model import recipes, training
-from vocabsmith.model.output_fit import OutputFit
-from vocabsmith.model.rows import NewRows, starting_rows
+from vocabsmith.model.adapting.output_fit import OutputFit
+from vocabsmith.model.adapting.rows import NewRows, starting_rows
 from vocabsmith.model.windows import Aligned
 from vocabsmith.tokenizer.loaded import JsonTokenizer
 from vocabsmith.tokenizer.loading import load_tokenizer
@@ -57,7 +57,7 @@ def test_only_the_new_rows_change_and_the_checkpoint_is_what_was_trained(
         used_recipes.append(used_recipe)
         return training.train_rows(used_recipe, *arguments)
 
-    monkeypatch.setattr("vocabsmith.model.adapt.train_rows", train_rows)
+    monkeypatch.setattr("vocabsmith.model.adapting.adapt.train_rows", train_rows)
     result = adapt(base, tmp_path / "out", patch, recipe=recipe)
 
     before, after, new = tensors_of(base), tensors_of(tmp_path / "out"), [row.id for row in result.rows]

@@ -9,8 +9,8 @@ from tiny import network
 import vocabsmith
 from vocabsmith import VocabsmithError
 from vocabsmith.model.checkpoint import Checkpoint
-from vocabsmith.model.code import answers, sandbox
-from vocabsmith.model.code.suites import Answer, Tasks, grade, read_suites
+from vocabsmith.model.gating.code import answers, sandbox
+from vocabsmith.model.gating.code.suites import Answer, Tasks, grade, read_suites
 
 RIGHT = "def double(x):\n    return x + x"
 ALMOST = "def double(x):\n    return 2 * abs(x)"  # Only the plus tests catch it.

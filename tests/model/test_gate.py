@@ -17,9 +17,9 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 import vocabsmith
 from vocabsmith import VocabsmithError
-from vocabsmith.model.measures import MEASURES
-from vocabsmith.model.measures.measurement import verdict
-from vocabsmith.model.measures.whole import WholeTexts
+from vocabsmith.model.gating.measures import MEASURES
+from vocabsmith.model.gating.measures.measurement import verdict
+from vocabsmith.model.gating.measures.whole import WholeTexts
 from vocabsmith.model.windows import Aligned
 
 EMBEDDING = "model.embed_tokens.weight"
@@ -195,7 +195,7 @@ def test_a_further_measure_is_checked_warned_of_and_shown(tmp_path, model, adapt
         def reads_a_new_token(self):
             return False
 
-    monkeypatch.setattr("vocabsmith.model.gate.MEASURES", (*MEASURES, Strict))
+    monkeypatch.setattr("vocabsmith.model.gating.gate.MEASURES", (*MEASURES, Strict))
     result = gate(model, adapted, output=tmp_path / "out", margin=1, windows=4)
     assert [(check.measure, check.verdict) for check in result.checks] == [
         ("whole", "pass"),

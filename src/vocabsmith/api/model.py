@@ -7,11 +7,13 @@ from vocabsmith.api.public import public_function
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.extras import TORCH, require
 from vocabsmith.common.options import listed
+from vocabsmith.model.adapting.options import AdaptOptions
+from vocabsmith.model.adapting.result import AdaptResult
 from vocabsmith.model.checkpoint import Checkpoint, load_json_tokenizer
-from vocabsmith.model.code.suites import read_suites
 from vocabsmith.model.data import read_data
-from vocabsmith.model.options import AdaptOptions, GateOptions
-from vocabsmith.model.result import AdaptResult, GateResult
+from vocabsmith.model.gating.code.suites import read_suites
+from vocabsmith.model.gating.options import GateOptions
+from vocabsmith.model.gating.result import GateResult
 from vocabsmith.model.seen import Seen
 from vocabsmith.tokenizer.patch_record import Patch
 
@@ -41,7 +43,7 @@ def adapt_command(options: AdaptOptions) -> AdaptResult:
         seen.add(Seen.of_patch(patch.patched))
         data = read_data(options.on, options, base, seen)
 
-        from vocabsmith.model.adapt import run_adapt
+        from vocabsmith.model.adapting.adapt import run_adapt
 
         result, files = run_adapt(base, patch, data, seen, options)
         if files is None:  # Another process writes them.
@@ -60,7 +62,7 @@ def gate_command(options: GateOptions) -> GateResult:
         seen = Seen.of([base, adapted])
         data = read_data(options.on, options, base, seen)
 
-        from vocabsmith.model.gate import run_gate
+        from vocabsmith.model.gating.gate import run_gate
 
         result = run_gate(base, adapted, data=data, code=code, seen=seen, options=options)
         return save(result, options.output, report=options.report)

@@ -3,7 +3,8 @@
 import sys
 
 from vocabsmith.cli.common import command, run
-from vocabsmith.model.options import AdaptOptions, GateOptions
+from vocabsmith.model.adapting.options import AdaptOptions
+from vocabsmith.model.gating.options import GateOptions
 
 
 @command(AdaptOptions)

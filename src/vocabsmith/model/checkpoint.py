@@ -98,6 +98,12 @@ class Checkpoint:
         return {token_id: token.content for token_id, token in added.items() if token.special and token_id >= rows}
 
     @functools.cached_property
+    def suppressed_ids(self) -> frozenset[int]:
+        """The ids that the model is not meant to write, which its `generation_config.json` lists."""
+        path = self.find("generation_config.json")
+        return frozenset(read_json(path).get("suppress_tokens") or ()) if path else frozenset()
+
+    @functools.cached_property
     def bos_prefix(self) -> list[int]:
         """The ids that stand before a window: the BOS token if the model expects one, or else a line end."""
         bos_id = self._expected_bos_id()

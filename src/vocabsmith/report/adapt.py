@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from vocabsmith.common.printable import count_of
-from vocabsmith.model.result import AdaptResult, NewRow, TrainingData
+from vocabsmith.model.adapting.result import AdaptResult, NewRow, TrainingData
 from vocabsmith.report.blocks import Chart, Section, Table, View
 from vocabsmith.report.readings import reading_lines
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from vocabsmith.common.printable import count_of, printable
-from vocabsmith.model.result import FAIL, INCONCLUSIVE, PASS, VERDICTS, GateCheck, GateResult, Harm, Suite
+from vocabsmith.model.gating.result import FAIL, INCONCLUSIVE, PASS, VERDICTS, GateCheck, GateResult, Harm, Suite
 from vocabsmith.report.blocks import PALETTE, Block, Chart, Section, Table, View, figure, with_interval
 from vocabsmith.report.readings import reading_lines
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from vocabsmith.metrics.intervals import Interval
-from vocabsmith.model.result import PASS, GateCheck, worst
+from vocabsmith.model.gating.result import PASS, GateCheck, worst
 from vocabsmith.report.blocks import PALETTE, Block, Chart, Section, Table, View, figure, label
 from vocabsmith.report.gate import COLOURS, checks_table, suites_table
 from vocabsmith.studies.selectors.result import SelectorArm, SelectorsResult

@@ -105,6 +105,12 @@ class Patch:
     def ids(self) -> list[int]:
         return list(self.pieces)
 
+    @property
+    def literal_ids(self) -> list[int]:
+        """The new ids that are matched in raw text, as `mine`'s are. `extend`'s are made by merges."""
+        added = self.patched.backend.get_added_tokens_decoder()
+        return [token_id for token_id in self.pieces if token_id in added and not added[token_id].special]
+
     def text(self, token_id: int) -> str:
         return self.patched.text_of([token_id])
 

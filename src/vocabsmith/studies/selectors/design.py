@@ -6,7 +6,8 @@ from typing import Generic
 
 from vocabsmith.common.errors import check_number, check_whole
 from vocabsmith.engines.options import AbtestOptions
-from vocabsmith.model.options import AdaptOptions, GateOptions
+from vocabsmith.model.adapting.options import AdaptOptions
+from vocabsmith.model.gating.options import GateOptions
 from vocabsmith.studies.steps import CommandOptions
 from vocabsmith.studies.study_file import Keywords, OneOrMore, StudyTable, TableSchema, option_keys
 from vocabsmith.traffic.mining.options import MineOptions

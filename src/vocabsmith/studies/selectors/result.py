@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from vocabsmith.common.results import Result
 from vocabsmith.engines.result import Estimate, ServedArm
-from vocabsmith.model.result import INCONCLUSIVE, GateCheck, GateResult, Suite, worst
+from vocabsmith.model.gating.result import INCONCLUSIVE, GateCheck, GateResult, Suite, worst
 from vocabsmith.traffic.mining.result import MineResult, Saving
 
 

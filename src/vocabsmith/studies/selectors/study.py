@@ -11,10 +11,12 @@ from vocabsmith.common.extras import TORCH
 from vocabsmith.common.results import Fingerprint, Result, Signature, sign
 from vocabsmith.engines.options import AbtestOptions
 from vocabsmith.engines.result import AbtestResult, ServedArm
+from vocabsmith.model.adapting.options import AdaptOptions
+from vocabsmith.model.adapting.result import AdaptResult
 from vocabsmith.model.checkpoint import Checkpoint
-from vocabsmith.model.code.suites import read_suites
-from vocabsmith.model.options import AdaptOptions, GateOptions
-from vocabsmith.model.result import VERDICTS, AdaptResult, GateResult
+from vocabsmith.model.gating.code.suites import read_suites
+from vocabsmith.model.gating.options import GateOptions
+from vocabsmith.model.gating.result import VERDICTS, GateResult
 from vocabsmith.studies.options import SelectorsOptions
 from vocabsmith.studies.runner import PlannedStep, Runner, StudyPlan
 from vocabsmith.studies.selectors.design import SelectorsDesign

@@ -11,7 +11,7 @@ from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.options import PathLike
 from vocabsmith.common.threads import GLOBAL_STATE
 from vocabsmith.model.checkpoint import Checkpoint
-from vocabsmith.model.code.suites import Answer, Tasks
+from vocabsmith.model.gating.code.suites import Answer, Tasks
 from vocabsmith.model.network import quiet
 from vocabsmith.tokenizer.config import chat_templates, special_tokens
 from vocabsmith.tokenizer.loaded import JsonTokenizer

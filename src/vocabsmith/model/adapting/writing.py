@@ -15,9 +15,9 @@ from torch import Tensor
 
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.output import FileContent
+from vocabsmith.model.adapting.rows import NewRows
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.network import read_tensors
-from vocabsmith.model.rows import NewRows
 from vocabsmith.tokenizer.export import as_json
 from vocabsmith.tokenizer.loading import read_config
 from vocabsmith.tokenizer.patch_record import Patch, patch_folder_files, read_origin

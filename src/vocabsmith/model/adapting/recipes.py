@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from vocabsmith.model.adapting.output_fit import NO_LABEL, FitExamples, OutputFit
+from vocabsmith.model.adapting.rows import NewRows
 from vocabsmith.model.network import PADDING
-from vocabsmith.model.output_fit import NO_LABEL, FitExamples, OutputFit
-from vocabsmith.model.rows import NewRows
 from vocabsmith.model.windows import Aligned
 from vocabsmith.native import Array
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from vocabsmith.metrics.intervals import Interval
-from vocabsmith.model.options import GateOptions
+from vocabsmith.model.gating.options import GateOptions
+from vocabsmith.model.gating.result import FAIL, INCONCLUSIVE, PASS, GateCheck
 from vocabsmith.model.passages import Passage, PassageSet
-from vocabsmith.model.result import FAIL, INCONCLUSIVE, PASS, GateCheck
 from vocabsmith.model.windows import Aligned
 from vocabsmith.tokenizer.patch_record import Patch
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from vocabsmith.common import progress
+from vocabsmith.model.adapting.options import AdaptOptions
 from vocabsmith.model.checkpoint import Checkpoint
-from vocabsmith.model.options import AdaptOptions
 from vocabsmith.model.passages import Excerpt, Passage
 from vocabsmith.model.windows import Aligned
 from vocabsmith.native import Array

@@ -8,17 +8,17 @@ from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.output import FileContent, resume_file
 from vocabsmith.common.printable import count_of
 from vocabsmith.common.results import Fingerprint, Signature, sign
-from vocabsmith.model import writing
+from vocabsmith.model.adapting import writing
+from vocabsmith.model.adapting.options import AdaptOptions
+from vocabsmith.model.adapting.plan import make_plan
+from vocabsmith.model.adapting.recipes import RECIPES
+from vocabsmith.model.adapting.result import AdaptResult, NewRow, TrainingData
+from vocabsmith.model.adapting.rows import NewRows
+from vocabsmith.model.adapting.training import ResumeFile, train_rows
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.network import accelerator, load_network, quiet
-from vocabsmith.model.options import AdaptOptions
 from vocabsmith.model.passages import Passage, PassageSet
-from vocabsmith.model.plan import make_plan
-from vocabsmith.model.recipes import RECIPES
-from vocabsmith.model.result import AdaptResult, NewRow, TrainingData
-from vocabsmith.model.rows import NewRows
 from vocabsmith.model.seen import SEEN_FILE, Seen
-from vocabsmith.model.training import ResumeFile, train_rows
 from vocabsmith.tokenizer.auto import disagreements, load_auto
 from vocabsmith.tokenizer.patch_record import Patch
 

@@ -17,8 +17,8 @@ from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.extras import require
 from vocabsmith.inputs.sources import find_sources
 from vocabsmith.inputs.streams import open_content
-from vocabsmith.model.code import sandbox
-from vocabsmith.model.result import FAIL, INCONCLUSIVE, PASS, Suite
+from vocabsmith.model.gating.code import sandbox
+from vocabsmith.model.gating.result import FAIL, INCONCLUSIVE, PASS, Suite
 
 _SUITE_NAMES = {"humaneval": "HumanEval+", "mbpp": "MBPP+"}
 _TASK_FIELDS: dict[str, Any] = {

@@ -1,4 +1,4 @@
-"""The results of `adapt` and `gate`."""
+"""The result of `gate`."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -14,47 +14,6 @@ VERDICTS = (PASS, INCONCLUSIVE, FAIL)  # The best first.
 def worst(verdicts: Iterable[str]) -> str:
     """Return the worst of some verdicts."""
     return max(verdicts, key=VERDICTS.index)
-
-
-@dataclass(frozen=True)
-class NewRow:
-    """A token whose rows `adapt` trained."""
-
-    id: int
-    text: str
-    pieces: tuple[int, ...]
-    trained: int  # How many times the token stood in a training window.
-
-
-@dataclass(frozen=True)
-class TrainingData:
-    """How one set of data was used."""
-
-    name: str
-    role: str  # "target" or "external".
-    texts: int  # Those that windows could be drawn from.
-    held_out: int
-    windows: int
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class AdaptResult(Result):
-    """A checkpoint with new rows. `docs/adapt.md` describes the fields."""
-
-    model: str
-    patch: str
-    recipe: str
-    start: str
-    steps: int
-    tokens: int
-    tied: bool
-    trained_parameters: int
-    base_size: int
-    vocab_size: int
-    data: tuple[TrainingData, ...]
-    rows: tuple[NewRow, ...]
-    losses: tuple[float, ...]
-    files: tuple[FileReading, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -8,15 +8,15 @@ from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.printable import count_of
 from vocabsmith.common.results import Fingerprint, Signature, sign
 from vocabsmith.model.checkpoint import Checkpoint
-from vocabsmith.model.code.answers import Questions, generate_answers, pose_questions
-from vocabsmith.model.code.suites import Answer, Tasks, grade
-from vocabsmith.model.measures import MEASURES
-from vocabsmith.model.measures.measurement import GateTexts, Measurement, NotFinite
-from vocabsmith.model.measures.whole import WholeTexts, rank_harm
+from vocabsmith.model.gating.code.answers import Questions, generate_answers, pose_questions
+from vocabsmith.model.gating.code.suites import Answer, Tasks, grade
+from vocabsmith.model.gating.measures import MEASURES
+from vocabsmith.model.gating.measures.measurement import GateTexts, Measurement, NotFinite
+from vocabsmith.model.gating.measures.whole import WholeTexts, rank_harm
+from vocabsmith.model.gating.options import GateOptions
+from vocabsmith.model.gating.result import GateResult, Suite, worst
 from vocabsmith.model.network import accelerator, load_network
-from vocabsmith.model.options import GateOptions
 from vocabsmith.model.passages import TARGET, PassageSet
-from vocabsmith.model.result import GateResult, Suite, worst
 from vocabsmith.model.seen import Seen, missing_record_warnings
 from vocabsmith.tokenizer.patch_record import Patch
 

@@ -13,11 +13,11 @@ from vocabsmith.common import progress
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.printable import count_of
 from vocabsmith.metrics.intervals import ratio_interval
-from vocabsmith.model.measures.measurement import GateTexts, Measurement, NotFinite, verdict
-from vocabsmith.model.measures.scoring import Bits, score
-from vocabsmith.model.options import GateOptions
+from vocabsmith.model.gating.measures.measurement import GateTexts, Measurement, NotFinite, verdict
+from vocabsmith.model.gating.measures.scoring import Bits, score
+from vocabsmith.model.gating.options import GateOptions
+from vocabsmith.model.gating.result import PASS, GateCheck
 from vocabsmith.model.passages import Passage
-from vocabsmith.model.result import PASS, GateCheck
 from vocabsmith.model.windows import Aligned
 from vocabsmith.native import Array
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vocabsmith.model.measures.bits import BitsPerByte, Probe
-from vocabsmith.model.measures.scoring import Bits
-from vocabsmith.model.result import Harm
+from vocabsmith.model.gating.measures.bits import BitsPerByte, Probe
+from vocabsmith.model.gating.measures.scoring import Bits
+from vocabsmith.model.gating.result import Harm
 from vocabsmith.model.windows import Aligned
 from vocabsmith.native import Array
 from vocabsmith.tokenizer.patch_record import Patch

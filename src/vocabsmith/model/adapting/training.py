@@ -11,8 +11,8 @@ import torch
 from vocabsmith.common import progress
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.output import write_file
-from vocabsmith.model.options import AdaptOptions
-from vocabsmith.model.recipes import Recipe
+from vocabsmith.model.adapting.options import AdaptOptions
+from vocabsmith.model.adapting.recipes import Recipe
 from vocabsmith.model.windows import Aligned
 
 SAVE_SECONDS = 5.0

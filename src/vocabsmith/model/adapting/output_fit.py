@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from vocabsmith.model.rows import NewRows
+from vocabsmith.model.adapting.rows import NewRows
 from vocabsmith.native import Array
 
 NO_LABEL = -1  # In place of the next token's column, at a position that is not to be an example.

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from vocabsmith.model.measures.bits import BitsPerByte, Probe
-from vocabsmith.model.measures.scoring import Bits
+from vocabsmith.model.gating.measures.bits import BitsPerByte, Probe
+from vocabsmith.model.gating.measures.scoring import Bits
 from vocabsmith.model.windows import Aligned
 from vocabsmith.native import Array
 

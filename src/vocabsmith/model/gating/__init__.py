@@ -1,0 +1,1 @@
+"""`gate`: judge an adapted model against its base."""
