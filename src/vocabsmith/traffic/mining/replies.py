@@ -5,7 +5,6 @@ template without special tokens; those with no role, such as the arguments after
 prompts that were logged as plain text.
 """
 
-import functools
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -13,20 +12,16 @@ from typing import NamedTuple
 
 from vocabsmith.tokenizer.loaded import LoadedTokenizer
 from vocabsmith.traffic.logs.messages import text_of
-from vocabsmith.traffic.logs.model import Message, Request
+from vocabsmith.traffic.logs.model import Request
 from vocabsmith.traffic.logs.pool import loaded
+from vocabsmith.traffic.needs.locating import Span, find_last, written_texts
 from vocabsmith.traffic.workload.borders import segment_borders
 from vocabsmith.traffic.workload.chat import ChatTokenizer
+from vocabsmith.traffic.workload.plain_replies import reply_pattern
 from vocabsmith.traffic.workload.prompts import MARKUP, MIXED, ROOT, Prompts, SentRequest
-from vocabsmith.traffic.workload.template_traits import ANSWER, QUESTION
-
-Span = tuple[int, int]  # A start and a stop, in characters.
 
 _ASSISTANT = "assistant"
-_REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
 _WORD = re.compile(r"\w+")
-_ASCII_WORD = re.compile(r"[A-Za-z0-9]+")
-_MOST_ESCAPE_GROWTH = 12  # One character can become two escapes such as \ud83d.
 _OPENING_SEGMENTS = 3  # What opens a reply may reach back over so many: Llama 3's has three special tokens.
 _SHORTEST_OUTPUT = 16  # A shorter one may stand anywhere in a prompt by chance.
 
@@ -50,8 +45,8 @@ class _ReplyFinder:
     def __init__(self, prompts: Prompts, base: LoadedTokenizer, chat: ChatTokenizer) -> None:
         self._prompts = prompts
         self._base = base
-        self._chat = chat
         self._borders = segment_borders([base])
+        self._reply_pattern = reply_pattern(chat.renderer, self._borders)
         self._spans: dict[int, list[Span]] = {}
 
     def find(self) -> dict[int, list[Span]]:
@@ -117,20 +112,6 @@ class _ReplyFinder:
                     return
                 yield stop, stop + len(output)
 
-    @functools.cached_property
-    def _reply_pattern(self) -> re.Pattern[str] | None:
-        """Matches a reply as the chat template writes it into a later prompt. The group is what the model wrote."""
-        question, answer = QUESTION["content"], ANSWER["content"]
-        for prompt in self._chat.renderer.prompt_endings(None):
-            before, _, after = prompt.rpartition(answer)
-            opening = before.rpartition(question)[2].rstrip(" ")
-            closing = after.partition(question)[0]
-            if border := self._borders.search(closing):
-                closing = border[0]
-            if question in before and opening.strip() and closing.strip():
-                return re.compile(rf"{re.escape(opening)}(.*?)(?={re.escape(closing)}|\Z)", re.DOTALL)
-        return None
-
     def _needs_a_search(self, node: int) -> bool:
         role = self._prompts.roles[node]
         return role == MIXED or (role == MARKUP and bool(self._words(node)))
@@ -175,17 +156,17 @@ def _replies_between_messages(text: str, request: Request, *, is_whole: bool) ->
     for index in reversed(range(request.length)):
         message = loaded(request.history[index])
         if message["role"] == _ASSISTANT:
-            parts, arguments = _written_texts(message)
+            parts, arguments = written_texts(message)
             stop = position
             for part in reversed(parts):
-                if span := _find_last(part, text, position):
+                if span := find_last(part, text, position):
                     if position == stop and not message.get("tool_calls"):
                         stop = span[1]
                     position = span[0]
             open_reply = open_reply or _Reply(0, stop, [])
             open_reply.texts.extend([*parts, *arguments])
         elif content := text_of(message).strip():
-            span = _find_last(content, text, position)
+            span = find_last(content, text, position)
             if span is None and not is_whole:
                 break
             if span is not None:
@@ -195,30 +176,3 @@ def _replies_between_messages(text: str, request: Request, *, is_whole: bool) ->
                 open_reply = None
     if open_reply:
         yield open_reply
-
-
-def _written_texts(message: Message) -> tuple[list[str], list[str]]:
-    """Return a reply's reasoning, text and names of calls, in the order of writing; and then its arguments."""
-    reasoning = next((message[key] for key in _REASONING_KEYS if message.get(key)), "")
-    thought, _, answer = text_of(message).rpartition("</think>")
-    functions = [call["function"] for call in message.get("tool_calls", ())]
-    parts = [reasoning, thought.replace("<think>", ""), answer, *(function["name"] for function in functions)]
-    arguments = [str(function.get("arguments", "")) for function in functions]
-    return [part.strip() for part in parts if part.strip()], arguments
-
-
-def _find_last(wanted: str, text: str, stop: int) -> Span | None:
-    """Return where a text last has `wanted` before `stop`, as it is or with escapes, which change no plain word."""
-    start = text.rfind(wanted, 0, stop)
-    if start >= 0:
-        return start, start + len(wanted)
-    words = _ASCII_WORD.findall(wanted)
-    if not words or (start := text.rfind(words[-1], 0, stop)) < 0:
-        return None
-    stop = start + len(words[-1])
-    earliest = max(stop - _MOST_ESCAPE_GROWTH * len(wanted), 0)
-    for word in reversed(words[:-1]):
-        start = text.rfind(word, earliest, start)
-        if start < 0:
-            return None
-    return start, stop

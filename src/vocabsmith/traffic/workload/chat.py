@@ -43,7 +43,7 @@ class ChatTokenizer:
 
         A SentencePiece `base` is from here on run as an engine runs it, with its control tokens.
         """
-        self._base = base
+        self.base = base
         self._ledger = trace.ledger
         self.config = read_config(base)
         if template_file is not None:
@@ -73,16 +73,14 @@ class ChatTokenizer:
         self, conversations: Sequence[Conversation], *, patches: Sequence[LoadedTokenizer] = (), concurrency: int = 1
     ) -> Prompts:
         """Render every request, and cut the prompts where that is safe for the base and for each of the patches."""
-        borders = segment_borders([self._base, *patches])
-        collector = PromptCollector(self._base, self.renderer, borders, self._ledger)
+        borders = segment_borders([self.base, *patches])
+        collector = PromptCollector(self.base, self.renderer, borders, self._ledger)
         return collector.collect(conversations, concurrency=concurrency)
 
     def trial_prompts(self, conversations: Sequence[Conversation]) -> Prompts:
         """Return the prompts of conversations that we have altered. Nothing about them becomes a warning."""
         ledger = Ledger(skip_bad=True)
-        collector = PromptCollector(
-            self._base, self.renderer.with_ledger(ledger), segment_borders([self._base]), ledger
-        )
+        collector = PromptCollector(self.base, self.renderer.with_ledger(ledger), segment_borders([self.base]), ledger)
         return collector.collect(conversations, concurrency=1)
 
 

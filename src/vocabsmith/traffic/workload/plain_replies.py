@@ -5,10 +5,11 @@ That needs the chat template, which says how a reply is opened and which special
 
 import itertools
 import re
+from collections.abc import Iterator
 
 from vocabsmith.traffic.workload.prompts import Prompts, SentRequest
 from vocabsmith.traffic.workload.render import Renderer
-from vocabsmith.traffic.workload.template_traits import ANSWER
+from vocabsmith.traffic.workload.template_traits import ANSWER, QUESTION
 
 
 def take_plain_replies(prompts: Prompts, renderer: Renderer, borders: re.Pattern[str]) -> None:
@@ -37,13 +38,32 @@ def _lacks_its_reply(sent: SentRequest) -> bool:
     return sent.source.plain is not None and sent.reply is None
 
 
+def reply_pattern(renderer: Renderer, borders: re.Pattern[str]) -> re.Pattern[str] | None:
+    """Return what matches a reply as the template writes it into a later prompt. The group is what the model wrote."""
+    for before, after in _around_a_reply(renderer):
+        _, question, opening = before.rpartition(QUESTION["content"])
+        closing = after.partition(QUESTION["content"])[0]
+        if border := borders.search(closing):
+            closing = border[0]
+        if question and opening.strip() and closing.strip():
+            return re.compile(rf"{re.escape(opening.rstrip(' '))}(.*?)(?={re.escape(closing)}|\Z)", re.DOTALL)
+    return None
+
+
 def _end_token(renderer: Renderer, borders: re.Pattern[str]) -> str | None:
     """Return the special token that the template writes right after a reply, if it writes one."""
-    for prompt in renderer.prompt_endings(None):
-        _, answer, after = prompt.rpartition(ANSWER["content"])
-        if answer and (border := borders.match(after.lstrip())):
+    for _, after in _around_a_reply(renderer):
+        if border := borders.match(after.lstrip()):
             return border[0]
     return None
+
+
+def _around_a_reply(renderer: Renderer) -> Iterator[tuple[str, str]]:
+    """Yield what stands before and after the stock answer, in each stock prompt that has it."""
+    for prompt in renderer.prompt_endings(None):
+        before, answer, after = prompt.rpartition(ANSWER["content"])
+        if answer:
+            yield before, after
 
 
 def _text_after(ancestor: int, node: int, prompts: Prompts) -> str:

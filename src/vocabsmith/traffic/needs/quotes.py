@@ -1,0 +1,86 @@
+"""Find the text that replies copy from earlier in the conversation.
+
+A *term* is a piece of text that two writers would not hit on by chance: a word such as `HAT069` or `swap_dims`, two
+words joined as in `db/models` or `05-20`, or any four words in a row with what stands between them. A reply *quotes* a
+term if a user or a tool wrote it earlier, and neither the instructions nor an earlier reply had it. It is taken to come
+from the last such place.
+"""
+
+import functools
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from vocabsmith.native import Array
+from vocabsmith.traffic.needs.standing import SOURCES
+from vocabsmith.traffic.needs.transcripts import REPLIES, Transcript
+
+_WIDE = r"\u3040-\u9fff"  # In Chinese and Japanese, each character counts as a word.
+_WORD = re.compile(rf"([^\W{_WIDE}]+|[{_WIDE}])")
+_ESCAPES = ("\\n", "\\t", "\\r")  # In JSON, their letters would join the next word.
+_JOINERS = np.array([ord(character) for character in "./:@-\\"])
+_PHRASE_WORDS = 4
+_LEAST_CHARACTERS = 3  # Of a term of one word,
+_LEAST_PAIR_CHARACTERS = 5  # and of one of two.
+_MULTIPLIER = 0x2D358DCCAA6C78A5
+
+
+class _Terms(NamedTuple):
+    """Each place at which a text has a term."""
+
+    hashes: Array
+    starts: Array
+    stops: Array
+
+
+def find_quotes(transcript: Transcript) -> tuple[Array, Array]:
+    """Return the starts and the stops, in a transcript's text, of the places that its replies quote from."""
+    terms = _terms(transcript.text)
+    part_stops = np.cumsum([len(part.text) for part in transcript.parts])
+    parts = np.searchsorted(part_stops, terms.starts, "right")
+    is_reply = np.array([part.origin == REPLIES for part in transcript.parts], bool)[parts]
+    is_source = np.array([part.origin in SOURCES for part in transcript.parts], bool)[parts]
+
+    # Line up each term's places, in the order of the text. A quote is a first place outside the sources that is in a
+    # reply, and that is not the first place of all.
+    places = np.flatnonzero(terms.stops <= part_stops[parts])
+    places = places[np.argsort(terms.hashes[places], kind="stable")]
+    hashes = terms.hashes[places]
+    outside = np.flatnonzero(~is_source[places])
+    firsts = outside[np.unique(hashes[outside], return_index=True)[1]]
+    quotes = firsts[is_reply[places[firsts]] & (firsts > 0) & (hashes[firsts - 1] == hashes[firsts])]
+    sources = places[quotes - 1]
+    return terms.starts[sources], terms.stops[sources]
+
+
+def code_points(text: str) -> Array:
+    return np.frombuffer(text.encode("utf-32-le", errors="surrogatepass"), np.uint32)
+
+
+def _terms(text: str) -> _Terms:
+    """Return a text's terms. The places of one term are in the order of the text."""
+    for escape in _ESCAPES:
+        text = text.replace(escape, "  ")
+    pieces = _WORD.split(text)  # What stands between words, and words, in turn.
+    borders = np.cumsum(np.fromiter(map(len, pieces), np.int64, len(pieces)))
+    starts, stops, words = borders[:-1:2], borders[1::2], pieces[1::2]
+    hashes = np.fromiter(map(hash, pieces), np.int64, len(pieces))
+
+    singles = np.flatnonzero(np.fromiter(map(_is_distinctive, words), bool, len(words)))
+    is_joined = (starts[1:] == stops[:-1] + 1) & np.isin(code_points(text)[stops[:-1]], _JOINERS)
+    pairs = np.flatnonzero(is_joined & (stops[1:] - starts[:-1] >= _LEAST_PAIR_CHARACTERS))
+    phrases = np.arange(len(words) - _PHRASE_WORDS + 1)
+    found = []
+    for firsts, length in ((singles, 1), (pairs, 2), (phrases, _PHRASE_WORDS)):
+        term_hashes = np.zeros(len(firsts), np.int64)
+        for piece in range(1, 2 * length):
+            term_hashes = term_hashes * _MULTIPLIER + hashes[2 * firsts + piece]
+        found.append((term_hashes, starts[firsts], stops[firsts + length - 1]))
+    return _Terms(*map(np.concatenate, zip(*found, strict=True)))
+
+
+@functools.lru_cache(1 << 16)
+def _is_distinctive(word: str) -> bool:
+    """Whether a word is no plain one: it has a digit, an underscore, or a capital after its first letter."""
+    return len(word) >= _LEAST_CHARACTERS and (not word.isalpha() or word[1:] != word[1:].lower())

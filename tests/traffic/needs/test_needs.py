@@ -1,0 +1,121 @@
+"""Which literals the model needs, on logs whose answers are planted."""
+
+import random
+
+import pytest
+
+from vocabsmith.tokenizer.loading import load_tokenizer
+from vocabsmith.traffic.logs.options import TraceOptions
+from vocabsmith.traffic.logs.reader import read_trace
+from vocabsmith.traffic.needs import literals as needs
+from vocabsmith.traffic.workload.chat import ChatTokenizer
+
+RULES = "When you are done, run:\n\n```\necho ALL_DONE && exit\n```\n"
+SCOLDING = "Please give one action, found {}.\n\n<example>\nls -l\n</example>\n\nYou must try once more."
+BANNER = "<code>0</code>\n<output>\nSystem check identified no issues.\nCreating test database for alias 'default'...\n"
+TOOLS = [{"type": "function", "function": {"name": "look_up", "description": "Find a parcel by its tracking code."}}]
+
+
+def session(number, *, reply="I see.", result="", tools=None):
+    messages = [
+        ("system", "You mend programs for Acme."),
+        ("user", f"Task {'ab'[number % 2] * (number + 1)}\n{RULES}"),
+        ("assistant", "I will look around."),
+        ("user", f"{BANNER}{result}</output>"),
+        ("assistant", reply),
+        ("user", SCOLDING.format(number % 9)),
+        ("assistant", "Sorry."),
+    ]
+    return {"messages": [{"role": role, "content": content} for role, content in messages], "tools": tools}
+
+
+def needs_of(literals, records, tokenizer=None, **options):
+    trace = read_trace(records, TraceOptions())
+    chat = ChatTokenizer(load_tokenizer(tokenizer), None, trace) if tokenizer else None
+    return needs.find_needs(literals, trace.conversations, chat=chat, **options)
+
+
+@pytest.mark.parametrize("rendered", [False, True])
+def test_instructions_are_needed_and_banners_are_not(rendered, chat):
+    needed = ["for Acme", "echo ALL_", " &&", "user\nPlease give", "ls -l", "once more", "tracking code"]
+    free = ["user\n<code>0</code>\n<output>\n", "no issues", "for alias", "\n\n", "nowhere", "look around"]
+    records = [session(number, tools=TOOLS) for number in range(10)]
+    found = needs_of(needed + free, records, chat if rendered else None)
+    assert [literal for literal, need in found.items() if need.is_needed] == needed
+    assert {literal: found[literal].origin for literal in ["ls -l", "tracking code", "no issues", "look around"]} == {
+        "ls -l": needs.INSTRUCTIONS,
+        "tracking code": needs.TOOLS,
+        "no issues": needs.USER,
+        "look around": needs.REPLIES,
+    }
+    assert (found[free[0]].conversations, found["nowhere"].conversations) == (10, 0)
+
+
+def test_a_protected_text_is_needed_even_where_no_conversation_has_it():
+    records = [session(number) for number in range(3)]
+    found = needs_of(["identified no", "open ses", "for alias"], records, protect=["no issues", "open sesame"])
+    assert [need.reason for need in found.values()] == ["stands in instructions", "stands in instructions", None]
+
+
+@pytest.mark.parametrize(
+    ("result", "reply", "example"),
+    [
+        ("flight HAT069 is late", "Take HAT069.", "HAT069"),
+        ("in /srv/flight/db/models.py", "cat flight/db/models.py", "flight/db/models.py"),
+        ("the flight HAT is much too late", "Since the flight HAT is much worse", "the flight HAT is much"),
+        ("the flight Hat is late", "A flight is a flight.", None),  # A plain word,
+        ("flight ALL_DONE", "echo ALL_DONE", None),  # one that the instructions have,
+        ("flight HAT, and then XYZ123", "Take XYZ123.", None),  # and a quote from beside the literal.
+    ],
+)
+def test_a_quote_is_distinctive_and_comes_from_the_literal(result, reply, example):
+    literal = result[result.index("flight") :][:10]
+    records = [session(0, result=result, reply=reply), *map(session, range(1, 10))]
+    need = needs_of([literal], records)[literal]
+    assert (need.example, need.quoted, need.is_needed) == (example, int(bool(example)), bool(example))
+
+
+@pytest.mark.parametrize(("quoting", "is_needed"), [(1, False), (2, False), (3, True)])
+def test_a_rare_quote_in_much_traffic_may_be_chance(quoting, is_needed):
+    replies = ["It is HAT069."] * quoting + ["No."] * (50 - quoting)
+    records = [session(number, result="HAT069", reply=reply) for number, reply in enumerate(replies)]
+    need = needs_of(["HAT0"], records)["HAT0"]
+    assert (need.quoted, need.is_needed) == (quoting, is_needed)
+
+
+def test_a_calls_arguments_quote_from_a_tools_result(chat):
+    def call(code):
+        function = {"name": "look_up", "arguments": f'{{"code": "{code}"}}'}
+        return {"role": "assistant", "tool_calls": [{"id": "call00001", "type": "function", "function": function}]}
+
+    result = {"role": "tool", "tool_call_id": "call00001", "content": '{"state": "sent on", "next": "PKG77"}'}
+    thanks = {"role": "tool", "tool_call_id": "call00001", "content": "here"}
+    messages = [{"role": "user", "content": "Where?"}, call("A"), result, call("PKG77"), thanks, call("B")]
+    found = needs_of(['"next": "PKG', '{"state": "'], [{"messages": messages}], chat)
+    assert [(need.origin, need.quoted) for need in found.values()] == [(needs.TOOL_RESULTS, 1), (needs.TOOL_RESULTS, 0)]
+
+
+def test_plain_prompts_have_standing_text_and_quotes_too():
+    records = [
+        {
+            "prompt": f"{RULES}{number}{'x' * number} order ORD{number}00 {'y' * number}, is it late",
+            "output": "It is ORD100.",
+        }
+        for number in range(1, 5)
+    ]
+    found = needs_of(["echo ALL_", "order ORD", "xxx"], records)
+    assert [(need.in_instructions, need.quoted) for need in found.values()] == [(True, 0), (False, 1), (False, 0)]
+
+
+def test_literals_stand_where_the_leftmost_and_longest_match_puts_them():
+    generator = random.Random(0)
+    for _ in range(30):
+        literals = list({"".join(generator.choices("xz.", k=generator.randint(2, 4))) for _ in range(6)})
+        text = "".join(generator.choices("xz.", k=12))
+        matched, position = set(), 0
+        while position < len(text):
+            longest = max((one for one in literals if text.startswith(one, position)), key=len, default="")
+            matched.add(longest)
+            position += len(longest) or 1
+        found = needs_of(literals, [{"messages": [{"role": "user", "content": text}]}])
+        assert {literal for literal in literals if found[literal].conversations} == matched - {""}
