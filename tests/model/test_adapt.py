@@ -16,7 +16,7 @@ from transformers import AutoTokenizer
 import vocabsmith
 from vocabsmith import VocabsmithError
 from vocabsmith.common.output import resume_file
-from vocabsmith.model import recipes, training
+from vocabsmith.model.adapting import recipes, training
 from vocabsmith.model.adapting.output_fit import OutputFit
 from vocabsmith.model.adapting.rows import NewRows, starting_rows
 from vocabsmith.model.windows import Aligned
@@ -76,7 +76,7 @@ def test_only_the_new_rows_change_and_the_checkpoint_is_what_was_trained(
         ..., rows.columns(np.arange(result.vocab_size))
     ]
     stored = network(tmp_path / "out")(torch.tensor([ids])).logits
-    assert torch.allclose(stored, trained, atol=0.02 if "dtype" in options else 1e-5)
+    assert torch.allclose(stored, trained.float(), atol=0.02 if "dtype" in options else 1e-5)
 
 
 @pytest.mark.parametrize("family", ["gemma2", "granite", "phi"])

@@ -11,7 +11,8 @@ from vocabsmith.common import progress
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.options import PathLike
 from vocabsmith.model.checkpoint import Checkpoint
-from vocabsmith.model.network import PADDING, accelerator, load_network
+from vocabsmith.model.network import PADDING, load_network
+from vocabsmith.model.placement import Placement
 from vocabsmith.native import Array
 from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
 
@@ -34,7 +35,7 @@ class Gradients:
 
     def scores(self, occurrences: Sequence[Occurrence]) -> list[float]:
         """Return each run's score: the L2 norm of its summed input gradients, plus the L1 norm of its logits'."""
-        network = load_network(self._model, accelerator().device)
+        network = load_network(self._model, Placement.of(self._model))
         prefix_length = len(self._model.bos_prefix)
         scores = []
         with progress.task("Taking gradients", len(occurrences), "windows") as advance:

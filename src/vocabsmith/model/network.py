@@ -8,22 +8,14 @@ from typing import Any
 
 import torch
 
-from vocabsmith.common import distributed
 from vocabsmith.common.errors import VocabsmithError, first_line
 from vocabsmith.common.threads import GLOBAL_STATE
 from vocabsmith.model.checkpoint import Checkpoint
+from vocabsmith.model.placement import Placement, is_out_of_memory
 
 PADDING = -100  # Fills up a batch's shorter sequences. torch's losses pass over this target.
 
 _LARGEST_LOOKAHEAD = 0.02  # The share of the logits' range by which rounding may make two equal predictions differ.
-
-
-def accelerator() -> Any:
-    """Return accelerate's `Accelerator`, which knows the device and the other processes, once all have come here."""
-    from accelerate import Accelerator
-
-    distributed.wait()
-    return Accelerator()
 
 
 @contextmanager
@@ -44,11 +36,8 @@ def quiet() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def load_network(checkpoint: Checkpoint, device: torch.device) -> Any:
-    """Load a causal model onto a device, frozen and with dropout off.
-
-    A GPU keeps the stored precision. Most CPUs are far faster in float32.
-    """
+def load_network(checkpoint: Checkpoint, placement: Placement) -> Any:
+    """Load a causal model onto a device, frozen and with dropout off."""
     folder = checkpoint.weight_files[0].parent
     if checkpoint.config.get("quantization_config"):
         raise VocabsmithError(f"{checkpoint.name}: is quantized. Give the checkpoint that it was quantized from.")
@@ -58,12 +47,14 @@ def load_network(checkpoint: Checkpoint, device: torch.device) -> Any:
 
             network, loading_info = AutoModelForCausalLM.from_pretrained(
                 folder,
-                dtype=torch.float32 if device.type == "cpu" else "auto",
+                dtype=getattr(torch, placement.dtype),
                 local_files_only=True,
                 trust_remote_code=False,
                 output_loading_info=True,
             )
     except Exception as error:  # Every model class has failures of its own.
+        if is_out_of_memory(error):
+            raise
         reason = first_line(error)
         raise VocabsmithError(
             f"{checkpoint.name}: does not load as a causal language model ({reason}). Give one that transformers has."
@@ -71,7 +62,7 @@ def load_network(checkpoint: Checkpoint, device: torch.device) -> Any:
     if missing := sorted(loading_info["missing_keys"]):
         raise VocabsmithError(f"{checkpoint.name}: has no weights for {missing[0]}. Give a whole causal model.")
     _check_enough_rows(network, checkpoint)
-    network = network.to(device).eval().requires_grad_(False)
+    network = network.to(placement.device).eval().requires_grad_(False)
     _check_causal(network, checkpoint)
     return network
 

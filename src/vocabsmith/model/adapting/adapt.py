@@ -16,8 +16,9 @@ from vocabsmith.model.adapting.result import AdaptResult, NewRow, TrainingData
 from vocabsmith.model.adapting.rows import NewRows
 from vocabsmith.model.adapting.training import ResumeFile, train_rows
 from vocabsmith.model.checkpoint import Checkpoint
-from vocabsmith.model.network import accelerator, load_network, quiet
+from vocabsmith.model.network import load_network, quiet
 from vocabsmith.model.passages import Passage, PassageSet
+from vocabsmith.model.placement import Placement, accelerator
 from vocabsmith.model.seen import SEEN_FILE, Seen
 from vocabsmith.tokenizer.auto import disagreements, load_auto
 from vocabsmith.tokenizer.patch_record import Patch
@@ -53,7 +54,7 @@ def run_adapt(
     signature = _sign(base, patch, data, seen, options)
 
     processes = accelerator()
-    network = load_network(base, processes.device)
+    network = load_network(base, Placement.of(base, device=options.device, dtype=options.dtype))
     row_tensors = writing.find_row_tensors(base, network)
     rows = NewRows(network, patch, options.start)
     plan = make_plan(training_sets, patch, base, options)

@@ -15,8 +15,9 @@ from vocabsmith.model.gating.measures.measurement import GateTexts, Measurement,
 from vocabsmith.model.gating.measures.whole import WholeTexts, rank_harm
 from vocabsmith.model.gating.options import GateOptions
 from vocabsmith.model.gating.result import GateResult, Suite, worst
-from vocabsmith.model.network import accelerator, load_network
+from vocabsmith.model.network import load_network
 from vocabsmith.model.passages import TARGET, PassageSet
+from vocabsmith.model.placement import Placement
 from vocabsmith.model.seen import Seen, missing_record_warnings
 from vocabsmith.tokenizer.patch_record import Patch
 
@@ -38,7 +39,8 @@ def run_gate(
     patch = Patch.open(base.tokenizer, adapted.tokenizer)
     questions = [pose_questions(tasks, base, options.chat_template) for tasks in code]
     window = min(base.fit_window(options.window), adapted.fit_window(options.window))
-    signature = _sign([base, adapted], data, code, questions, options)
+    placement = Placement.of(base, device=options.device, dtype=options.dtype)
+    signature = _sign([base, adapted], data, code, questions, options, placement)
 
     measurements_by_set = []
     for passages in data:
@@ -47,8 +49,9 @@ def run_gate(
         measurements_by_set.append([measure(texts, options) for measure in MEASURES])
     measurements = [measurement for of_set in measurements_by_set for measurement in of_set]
 
-    adapted_answers = _run_model(adapted, measurements, questions, options, is_adapted=True)
-    base_answers = _run_model(base, measurements, questions, options, is_adapted=False)
+    with placement.explaining_memory("a smaller --window"):
+        adapted_answers = _run_model(adapted, measurements, questions, options, placement, is_adapted=True)
+        base_answers = _run_model(base, measurements, questions, options, placement, is_adapted=False)
     checks = tuple(measurement.check() for measurement in measurements)
     suites = tuple(
         grade(tasks, base=before, adapted=after, new_ids=patch.ids, margin=options.margin)
@@ -84,9 +87,10 @@ def _sign(
     code: Sequence[Tasks],
     questions: Sequence[Questions],
     options: GateOptions,
+    placement: Placement,
 ) -> Signature:
     """Return the signature of a gate on these models, the base first."""
-    settings = {name: getattr(options, name) for name in _SIGNED_OPTIONS}
+    settings = {name: getattr(options, name) for name in _SIGNED_OPTIONS} | placement.settings()
     settings["texts"] = [passages.rendering for passages in data]
     settings["prompts"] = hashlib.sha256(repr(questions).encode()).hexdigest()[:16] if questions else None
     base, adapted = models
@@ -101,11 +105,12 @@ def _run_model(
     measurements: Sequence[Measurement],
     questions: Sequence[Questions],
     options: GateOptions,
+    placement: Placement,
     *,
     is_adapted: bool,
 ) -> list[list[Answer]]:
     """Load a model, run it through each measurement, and return its answers to each suite. Then it is let go."""
-    network = load_network(model, accelerator().device)
+    network = load_network(model, placement)
     try:
         for measurement in measurements:
             measurement.run(network, adapted=is_adapted)
