@@ -66,6 +66,14 @@ class Excerpt:
         return [document.digest for document in documents[max(first, 0) :] if document.start < self.stop]
 
 
+class Exchange(NamedTuple):
+    """A request, with its prompt and its logged reply as the chat template writes them."""
+
+    request: Request
+    prompt: str
+    reply: str
+
+
 class AsOneFile(NamedTuple):
     """What another command would have recorded, had it read a corpus's lines as one whole file."""
 
@@ -95,19 +103,25 @@ class PassageSet:
     def fingerprint(self) -> Fingerprint:
         return Fingerprint(self.name, self.role, self.sha256)
 
-    def reply_ranges(self, passage: Passage) -> list[tuple[int, int]]:
-        """Return the characters at which each reply starts and stops in a passage. Plain text has none."""
+    def exchanges(self, passage: Passage) -> Iterator[Exchange]:
+        """Yield each request of a passage that the template takes, and whose reply is known. Plain text has none."""
         if self.chat is None or self.tokenizer is None or passage.conversation is None:
-            return []
-        ranges = []
+            return
         for request in passage.conversation.requests:
             try:
                 prompt, reply = _prompt_and_reply(request, self.chat, self.tokenizer)
             except TemplateFailure:
                 continue
-            if reply and passage.text.startswith(prompt):
-                ranges.append((len(prompt), len(prompt) + len(reply)))
-        return ranges
+            if reply:
+                yield Exchange(request, prompt, reply)
+
+    def reply_ranges(self, passage: Passage) -> list[tuple[int, int]]:
+        """Return the characters at which each reply starts and stops in a passage."""
+        return [
+            (len(prompt), len(prompt) + len(reply))
+            for _, prompt, reply in self.exchanges(passage)
+            if passage.text.startswith(prompt)
+        ]
 
 
 def passages_of_trace(trace: Trace, role: str, chat: ChatTokenizer, tokenizer: LoadedTokenizer) -> PassageSet:

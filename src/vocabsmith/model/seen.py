@@ -162,18 +162,12 @@ class Seen:
             return []
         return changed_readings(files, self.readings)
 
-    def leak_warnings(self, passages: PassageSet, judged: Sequence[Passage]) -> Iterator[str]:
-        """Warn of each way in which the texts that were judged, out of one set, are not held out."""
-        whole_file_trained = passages.as_one_file is not None and passages.as_one_file.digest in self.trained
-
-        def was_trained_on(passage: Passage) -> bool:
-            if whole_file_trained or passage.digest in self.training:
-                return True
-            return any(document.digest in self.trained for document in passage.documents)
-
+    def known_leaks(self, passages: PassageSet, judged: Sequence[Passage]) -> Iterator[str]:
+        """Say each way in which the texts that were judged, out of one set, are known not to be held out."""
         mined = sum(passage.digest in self.mined for passage in judged)
-        trained = sum(was_trained_on(passage) for passage in judged)
-        others = [passage for passage in judged if not (passage.digest in self.mined or was_trained_on(passage))]
+        trained = sum(self._was_trained_on(passage, passages) for passage in judged)
+        not_mined = [passage for passage in judged if passage.digest not in self.mined]
+        others = [passage for passage in not_mined if not self._was_trained_on(passage, passages)]
         overlapping = sum(self._holds_a_trained_line(passage) for passage in others)
         copies = sum(self._copies_a_used_conversation(passage) for passage in others)
 
@@ -189,12 +183,6 @@ class Seen:
                 f"{copies:,} {of_all} are longer or shorter copies of conversations that were used in mining or "
                 "adapting, so the figures are not held out."
             )
-        if self.lines_unknown and not trained and any(self._is_unknown_plain_text(passage) for passage in judged):
-            yield (
-                f"The model's {SEEN_FILE} is of an older kind, which knows a file that was trained on only as a whole. "
-                f"So it is not known whether {passages.name} is held out. Adapt again to settle that."
-            )
-        yield from self.reading_warnings(passages.files, passages.items)
         if any(file.sha256 in self.two_formats for file in passages.files):
             yield (
                 f"{passages.name} was split in two ways when the model was made, since it was read in two formats. "
@@ -202,6 +190,21 @@ class Seen:
             )
         if self._is_corpus_of_extend(passages):
             yield f"The new tokens were learned from {passages.name}. Give another text for figures that are held out."
+
+    def possible_leaks(self, passages: PassageSet, judged: Sequence[Passage]) -> Iterator[str]:
+        """Say each reason for which the record cannot tell whether the texts that were judged are held out."""
+        trained = any(self._was_trained_on(passage, passages) for passage in judged)
+        if self.lines_unknown and not trained and any(self._is_unknown_plain_text(passage) for passage in judged):
+            yield (
+                f"The model's {SEEN_FILE} is of an older kind, which knows a file that was trained on only as a whole. "
+                f"So it is not known whether {passages.name} is held out. Adapt again to settle that."
+            )
+        yield from self.reading_warnings(passages.files, passages.items)
+
+    def _was_trained_on(self, passage: Passage, passages: PassageSet) -> bool:
+        if passages.as_one_file is not None and passages.as_one_file.digest in self.trained:
+            return True
+        return passage.digest in self.training or any(document.digest in self.trained for document in passage.documents)
 
     def _is_unknown_plain_text(self, passage: Passage) -> bool:
         return passage.conversation is None and not self._knows(passage.digest)

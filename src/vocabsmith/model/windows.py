@@ -1,6 +1,7 @@
 """One text under a patch's two tokenizers, cut only where both have a token border."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -65,6 +66,18 @@ class Aligned:
             patched_borders=patched_borders - patched_borders[0],
             character_borders=self.character_borders[first : last + 1].copy(),
         )
+
+    def before(self, replaced_ids: Sequence[int]) -> "Aligned":
+        """Cut it short before any old token that a patch has replaced, which the adapted model cannot write."""
+        replaced = np.flatnonzero(np.isin(self.base_ids, replaced_ids))
+        if not len(replaced):
+            return self
+        return self.cut(0, int(np.searchsorted(self.base_borders, replaced[0], "right")) - 1)
+
+    def spans_of(self, ids: Sequence[int]) -> tuple[Array, Array]:
+        """Return each of these ids that stands in the patched spelling, in order, and the span that it stands in."""
+        positions = np.flatnonzero(np.isin(self.patched_ids, ids))
+        return self.patched_ids[positions], np.searchsorted(self.patched_borders, positions, "right") - 1
 
     def border_after(self, border: int, tokens: int) -> int:
         """Return the last border that is at most `tokens` after `border` in both spellings. It may be `border`."""

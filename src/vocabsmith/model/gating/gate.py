@@ -5,16 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from vocabsmith.common.errors import VocabsmithError
-from vocabsmith.common.printable import count_of
 from vocabsmith.common.results import Fingerprint, Signature, sign
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.gating.code.answers import Questions, generate_answers, pose_questions
 from vocabsmith.model.gating.code.suites import Answer, Tasks, grade
+from vocabsmith.model.gating.findings import Finding, with_findings
 from vocabsmith.model.gating.measures import MEASURES
 from vocabsmith.model.gating.measures.measurement import GateTexts, Measurement, NotFinite
+from vocabsmith.model.gating.measures.readback.measure import Readback
+from vocabsmith.model.gating.measures.readback.status import final_readings
 from vocabsmith.model.gating.measures.whole import WholeTexts, rank_harm
 from vocabsmith.model.gating.options import GateOptions
-from vocabsmith.model.gating.result import GateResult, Suite, worst
+from vocabsmith.model.gating.result import INCONCLUSIVE, GateResult, Suite, worst
 from vocabsmith.model.network import load_network
 from vocabsmith.model.passages import TARGET, PassageSet
 from vocabsmith.model.placement import Placement
@@ -22,8 +24,8 @@ from vocabsmith.model.seen import Seen, missing_record_warnings
 from vocabsmith.tokenizer.patch_record import Patch
 
 _SIGNED_OPTIONS = ("margin", "windows", "window", "code_tasks", "max_new_tokens", "seed")
+_SIGNED_REPLY_OPTIONS = ("conversations", "reply_context", "generations", "reply_tokens", "reply_format")
 _HARMFUL_TOKENS_LISTED = 20
-_FEWEST_TEXTS = 10  # For an interval that can be trusted.
 
 
 def run_gate(
@@ -45,14 +47,18 @@ def run_gate(
     measurements_by_set = []
     for passages in data:
         unused = replace(passages, items=seen.unused(passages.items))
-        texts = GateTexts(passages=unused, patch=patch, bos_prefix=base.bos_prefix, window=window)
-        measurements_by_set.append([measure(texts, options) for measure in MEASURES])
+        texts = GateTexts(
+            passages=unused, all_passages=passages.items, base=base, adapted=adapted, patch=patch, window=window
+        )
+        measurements_by_set.append([measure(texts, options) for measure in MEASURES if measure.applies_to(texts)])
     measurements = [measurement for of_set in measurements_by_set for measurement in of_set]
 
-    with placement.explaining_memory("a smaller --window"):
+    with placement.explaining_memory("a smaller --window or --reply-context"):
         adapted_answers = _run_model(adapted, measurements, questions, options, placement, is_adapted=True)
         base_answers = _run_model(base, measurements, questions, options, placement, is_adapted=False)
-    checks = tuple(measurement.check() for measurement in measurements)
+    checks = tuple(with_findings(measurement.check(), _doubts(measurement, seen)) for measurement in measurements)
+    readbacks = [measurement for measurement in measurements if isinstance(measurement, Readback)]
+    readings = [reading for readback in readbacks for reading in readback.readings()]
     suites = tuple(
         grade(tasks, base=before, adapted=after, new_ids=patch.ids, margin=options.margin)
         for tasks, before, after in zip(code, base_answers, adapted_answers, strict=True)
@@ -64,6 +70,8 @@ def run_gate(
         warnings += missing_record_warnings(base, [adapted])
         if all(passages.role == TARGET for passages in data):
             warnings.append("Without --external only the target was judged. Harm to other traffic would not show.")
+    if options.reply_format is not None and not any(check.replies for check in checks):
+        warnings.append("--reply-format was not tried, since the data has no logged reply within the context.")
     for of_set in measurements_by_set:
         warnings += _set_warnings(of_set, seen)
     return GateResult(
@@ -78,6 +86,7 @@ def run_gate(
         checks=checks,
         harm=tuple(harm[:_HARMFUL_TOKENS_LISTED]),
         suites=suites,
+        literals=tuple(final_readings(readings, checks)),
     )
 
 
@@ -90,7 +99,8 @@ def _sign(
     placement: Placement,
 ) -> Signature:
     """Return the signature of a gate on these models, the base first."""
-    settings = {name: getattr(options, name) for name in _SIGNED_OPTIONS} | placement.settings()
+    settings = {name: getattr(options, name) for name in (*_SIGNED_OPTIONS, *_SIGNED_REPLY_OPTIONS)}
+    settings |= placement.settings()
     settings["texts"] = [passages.rendering for passages in data]
     settings["prompts"] = hashlib.sha256(repr(questions).encode()).hexdigest()[:16] if questions else None
     base, adapted = models
@@ -119,10 +129,20 @@ def _run_model(
     return [generate_answers(network, model, suite, options.max_new_tokens) for suite in questions]
 
 
+def _doubts(measurement: Measurement, seen: Seen) -> Iterator[Finding]:
+    """Yield whatever makes a check show less than it seems to, whichever its measure."""
+    texts = measurement.texts
+    if texts.is_same_model:
+        return
+    for leak in seen.known_leaks(texts.passages, measurement.judged()):
+        yield Finding(INCONCLUSIVE, leak)
+    if texts.patch.ids and texts.passages.role == TARGET and not measurement.reads_a_new_token():
+        yield Finding(INCONCLUSIVE, "No new token was read. Give --on the patch's own traffic.")
+
+
 def _set_warnings(measurements: Sequence[Measurement], seen: Seen) -> Iterator[str]:
-    """Warn of whatever makes the checks on one set show less than they seem to."""
+    """Warn of what was left out of one set, and of each way in which its texts are not held out."""
     passages = measurements[0].texts.passages
-    patch = measurements[0].texts.patch
     # Measures need not draw the same texts, and one that was trained on flatters the model in any of them.
     judged_ids = {id(passage) for measurement in measurements for passage in measurement.judged()}
     judged = [passage for passage in passages.items if id(passage) in judged_ids]
@@ -130,19 +150,8 @@ def _set_warnings(measurements: Sequence[Measurement], seen: Seen) -> Iterator[s
     yield from passages.warnings
     for measurement in measurements:
         yield from measurement.warnings
-        if measurement is measurements[0]:
-            yield from seen.leak_warnings(passages, judged)
-        text_count = len(measurement.judged())
-        if text_count < _FEWEST_TEXTS:
-            yield (
-                f"{passages.name}: only {count_of(text_count, 'text')} judged, which is too few for an interval to be "
-                "trusted."
-            )
-        if patch.ids and passages.role == TARGET and not measurement.reads_a_new_token():
-            yield (
-                f"{passages.name}: no new token was read in the {measurement.name} check. "
-                "Give --on the patch's own traffic."
-            )
+    yield from seen.known_leaks(passages, judged)
+    yield from seen.possible_leaks(passages, judged)
 
 
 def _code_warnings(code: Sequence[Tasks], suites: Sequence[Suite]) -> Iterator[str]:

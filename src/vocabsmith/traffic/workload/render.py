@@ -107,8 +107,7 @@ class Renderer:
             text = self._template.render_call(call)
         except TemplateFailure:
             return ""
-        prompt = self._prompt_before_reply(call)
-        return text[len(prompt) :] if text.startswith(prompt) else ""
+        return _after_prompt(text, self._prompt_before_reply(call))
 
     @property
     def prompt_ending(self) -> str:

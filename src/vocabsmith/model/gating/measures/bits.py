@@ -3,8 +3,8 @@
 import random
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,11 @@ import numpy as np
 from vocabsmith.common import progress
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.printable import count_of
-from vocabsmith.metrics.intervals import ratio_interval
-from vocabsmith.model.gating.measures.measurement import GateTexts, Measurement, NotFinite, verdict
+from vocabsmith.model.gating.findings import with_findings
+from vocabsmith.model.gating.measures.measurement import GateTexts, Measurement, NotFinite, PairedBits
 from vocabsmith.model.gating.measures.scoring import Bits, score
 from vocabsmith.model.gating.options import GateOptions
-from vocabsmith.model.gating.result import PASS, GateCheck
+from vocabsmith.model.gating.result import GateCheck
 from vocabsmith.model.passages import Passage
 from vocabsmith.model.windows import Aligned
 from vocabsmith.native import Array
@@ -53,8 +53,12 @@ class BitsPerByte(Measurement):
         """Return the ids that one of the models reads after the BOS prefix, and the ids that it then scores."""
 
     @abstractmethod
-    def _counted_bits(self, bits: Bits) -> Array:
+    def _counted_bits(self, probe: Probe, bits: Bits, *, adapted: bool) -> Array:
         """Return the bits of a probe's tokens that the verdict rests on."""
+
+    def _counted_bytes(self, probe: Probe) -> int:
+        """Return the size of the text that those tokens spell."""
+        return probe.window.text_bytes
 
     def _change_with_new_ids(self) -> float | None:
         """Return the change had the new ids been left in the softmax, if the measure takes them out."""
@@ -99,8 +103,7 @@ class BitsPerByte(Measurement):
 
     def run(self, network: Any, *, adapted: bool) -> None:
         scores = self.adapted_bits if adapted else self.base_bits
-        label = f"{'Adapted' if adapted else 'Base'} model, {self.texts.passages.name}, {self.name}"
-        with progress.task(label, len(self.probes), "windows") as advance:
+        with progress.task(self.label(adapted=adapted), len(self.probes), "windows") as advance:
             for probe in self.probes:
                 prompt, ids = self._spell(probe, adapted=adapted)
                 bits = score(network, context=self.texts.bos_prefix + prompt, ids=ids, unshared=self.texts.patch.ids)
@@ -110,27 +113,19 @@ class BitsPerByte(Measurement):
                 advance(1)
 
     def check(self) -> GateCheck:
-        base = self._bits_by_text(self.base_bits)
-        adapted = self._bits_by_text(self.adapted_bits)
-        size = sum(probe.window.text_bytes for probe in self.probes)
-        interval = ratio_interval(adapted - base, base, self.options.seed)
-        is_identical = np.array_equal(base, adapted)  # That needs no interval, which one text would not give.
-        return GateCheck(
-            data=self.texts.passages.name,
-            role=self.texts.passages.role,
-            measure=self.name,
-            texts=len(base),
-            windows=len(self.probes),
-            bytes=size,
-            base_bits_per_byte=float(base.sum() / size),
-            adapted_bits_per_byte=float(adapted.sum() / size),
-            change=float((adapted - base).sum() / base.sum()),
-            change_interval=interval,
-            verdict=PASS if is_identical else verdict(interval, self.options.margin),
-            change_with_new_ids=self._change_with_new_ids(),
+        bits = PairedBits(
+            texts=[probe.passage for probe in self.probes],
+            base=self._totals(adapted=False),
+            adapted=self._totals(adapted=True),
+            size=sum(self._counted_bytes(probe) for probe in self.probes),
         )
+        check = replace(self.check_of(bits), change_with_new_ids=self._change_with_new_ids())
+        return with_findings(check, self.findings_in_bits(check, bits, flag="--windows"))
 
-    def _bits_by_text(self, scores: Sequence[Bits]) -> Array:
-        """Return one model's total in each text that was judged."""
-        _, text_of_probe = np.unique([probe.passage for probe in self.probes], return_inverse=True)
-        return np.bincount(text_of_probe, weights=[self._counted_bits(bits).sum() for bits in scores])
+    def _totals(self, *, adapted: bool) -> list[float]:
+        """Return the bits that count for one model in each probe."""
+        scores = self.adapted_bits if adapted else self.base_bits
+        return [
+            self._counted_bits(probe, bits, adapted=adapted).sum()
+            for probe, bits in zip(self.probes, scores, strict=True)
+        ]

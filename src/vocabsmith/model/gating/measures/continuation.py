@@ -7,7 +7,6 @@ import numpy as np
 
 from vocabsmith.model.gating.measures.bits import BitsPerByte, Probe
 from vocabsmith.model.gating.measures.scoring import Bits
-from vocabsmith.model.windows import Aligned
 from vocabsmith.native import Array
 
 _PARTS = 4  # A continuation is one of so many parts of its window. The others are the prompt.
@@ -29,7 +28,7 @@ class Continuations(BitsPerByte):
         places = self._places(number)
         for first, last in chance.sample(places, len(places)):
             last = min(text.border_after(first, scored_tokens), last)
-            window = self._before_replaced_ids(text.cut(first, last))
+            window = text.cut(first, last).before(self.texts.patch.ids)
             if len(window.base_ids):
                 yield Probe(number, window, prompt=text.cut(text.border_before(first, prompt_tokens), first))
 
@@ -41,19 +40,12 @@ class Continuations(BitsPerByte):
             return [(first, last) for first, last in np.searchsorted(text.character_borders, replies).tolist()]
         return [(last - (last - first) // _PARTS, last) for first, last in text.tiles(self.texts.window)]
 
-    def _before_replaced_ids(self, window: Aligned) -> Aligned:
-        """Cut a window short before any old token that the patch has replaced, which the adapted model cannot write."""
-        replaced = np.flatnonzero(np.isin(window.base_ids, self.texts.patch.ids))
-        if not len(replaced):
-            return window
-        return window.cut(0, int(np.searchsorted(window.base_borders, replaced[0], "right")) - 1)
-
     def _spell(self, probe: Probe, *, adapted: bool) -> tuple[list[int], list[int]]:
         assert probe.prompt is not None
         prompt = probe.prompt.patched_ids if adapted else probe.prompt.base_ids
         return prompt.tolist(), probe.window.base_ids.tolist()
 
-    def _counted_bits(self, bits: Bits) -> Array:
+    def _counted_bits(self, probe: Probe, bits: Bits, *, adapted: bool) -> Array:
         return bits.shared
 
     def _change_with_new_ids(self) -> float:

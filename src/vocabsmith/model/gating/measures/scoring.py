@@ -1,14 +1,16 @@
-"""What a model pays, in bits, for each token of a window."""
+"""What a model pays, in bits, for each token of a window, and which token it predicts there."""
 
 import inspect
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from vocabsmith.model.gating.measures.measurement import NotFinite
 from vocabsmith.native import Array
 
 _POSITIONS_AT_ONCE = 256  # Logits are widened to float32 this many at a time.
@@ -25,10 +27,9 @@ class Bits(NamedTuple):
 @torch.no_grad()
 def score(network: Any, *, context: Sequence[int], ids: Sequence[int], unshared: Sequence[int]) -> Bits:
     """Return the bits that a model pays for `ids` after reading `context`."""
-    logits = _last_logits(network, [*context, *ids[:-1]], count=len(ids))
+    logits = last_logits(network, [[*context, *ids[:-1]]], count=len(ids))[0]
     all_targets = torch.tensor(list(ids), device=network.device)
-    with_rows = [token_id for token_id in unshared if token_id < logits.shape[1]]
-    unshared_ids = torch.tensor(with_rows, device=network.device).long()
+    unshared_ids = _with_rows(unshared, logits)
 
     plain_parts = []
     shared_parts = []
@@ -49,13 +50,72 @@ def score(network: Any, *, context: Sequence[int], ids: Sequence[int], unshared:
     return Bits(plain=_in_bits(torch.cat(plain_parts)), shared=_in_bits(torch.cat(shared_parts)), taken=_in_bits(taken))
 
 
-def _last_logits(network: Any, ids: list[int], *, count: int) -> Any:
-    """Return the logits of the last `count` positions. Most models can be told to compute no others."""
-    keywords = {}
+@dataclass(frozen=True)
+class Choices:
+    """What one model predicts in the place of each of some tokens, all of which are old ids."""
+
+    targets: Array  # The tokens.
+    bits: Array  # Over the ids that both tokenizers share,
+    top: Array  # and the likeliest of those.
+    raw_top: Array  # The likeliest of all ids, which an engine would write.
+
+    @classmethod
+    def of(cls, logits: Tensor, targets: Sequence[int], unshared: Sequence[int]) -> "Choices":
+        """Read the choices off a row of logits for each target. Raises `NotFinite`."""
+        unshared_ids = _with_rows(unshared, logits)
+        parts = []
+        for first in range(0, len(targets), _POSITIONS_AT_ONCE):
+            part = logits[first : first + _POSITIONS_AT_ONCE].to(torch.float32, copy=True)
+            part_targets = torch.tensor(targets[first : first + _POSITIONS_AT_ONCE], device=logits.device)
+            if part.isnan().any():
+                raise NotFinite
+            raw_top = part.argmax(1)
+            part[:, unshared_ids] = -math.inf
+            bits = _in_bits(torch.nn.functional.cross_entropy(part, part_targets, reduction="none"))
+            if not np.isfinite(bits).all():
+                raise NotFinite
+            parts.append(cls(part_targets.cpu().numpy(), bits, part.argmax(1).cpu().numpy(), raw_top.cpu().numpy()))
+        return cls.join(parts)
+
+    @classmethod
+    def join(cls, parts: Sequence["Choices"]) -> "Choices":
+        """Return the choices of several runs of tokens as those of one."""
+        return cls(
+            targets=np.concatenate([part.targets for part in parts]),
+            bits=np.concatenate([part.bits for part in parts]),
+            top=np.concatenate([part.top for part in parts]),
+            raw_top=np.concatenate([part.raw_top for part in parts]),
+        )
+
+    @property
+    def right(self) -> Array:
+        """Whether each token is the top prediction."""
+        right: Array = self.top == self.targets
+        return right
+
+    @property
+    def probability(self) -> Array:
+        probability: Array = np.exp2(-self.bits)
+        return probability
+
+
+def last_logits(network: Any, batch: Sequence[Sequence[int]], *, count: int) -> Tensor:
+    """Return the logits of the last `count` positions of sequences of one length."""
+    logits: Tensor = forward(network, batch, count=count, use_cache=False).logits[:, -count:]
+    return logits
+
+
+@torch.no_grad()
+def forward(network: Any, batch: Sequence[Sequence[int]], *, count: int, **keywords: Any) -> Any:
+    """Run a model of which only the last `count` positions' logits are wanted. Most can be told to spare the rest."""
     if "logits_to_keep" in inspect.signature(network.forward).parameters:
         keywords["logits_to_keep"] = count
-    output = network(input_ids=torch.tensor([ids], device=network.device), use_cache=False, **keywords)
-    return output.logits[0, -count:]
+    return network(input_ids=torch.tensor(batch, device=network.device), **keywords)
+
+
+def _with_rows(ids: Sequence[int], logits: Tensor) -> Tensor:
+    """Return those of the ids that the model has a logit for. The base has none for most new ones."""
+    return torch.tensor([token_id for token_id in ids if token_id < logits.shape[1]], device=logits.device).long()
 
 
 def _in_bits(nats: Tensor) -> Array:

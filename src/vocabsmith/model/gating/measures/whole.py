@@ -4,13 +4,14 @@ import itertools
 import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from vocabsmith.common.printable import count_of
 from vocabsmith.model.gating.measures.bits import BitsPerByte, Probe
 from vocabsmith.model.gating.measures.scoring import Bits
-from vocabsmith.model.gating.result import Harm
+from vocabsmith.model.gating.result import GateCheck, Harm
 from vocabsmith.model.windows import Aligned
 from vocabsmith.native import Array
 from vocabsmith.tokenizer.patch_record import Patch
@@ -19,7 +20,10 @@ _SPANS_READ_ON = 16  # So many spans after a new token count towards its harm.
 
 
 class WholeTexts(BitsPerByte):
-    """Shows how well the adapted model reads the new tokens and writes them."""
+    """Shows how well the adapted model reads the new tokens and writes them.
+
+    A span that holds a token which the model is never to write is read by both models, and scored by neither.
+    """
 
     name = "whole"
 
@@ -28,15 +32,41 @@ class WholeTexts(BitsPerByte):
         tiles = text.tiles(self.texts.window)
         for first, last in chance.sample(tiles, len(tiles)):
             window = text.cut(first, last)
-            if all(0 < len(ids) <= self.texts.window for ids in (window.base_ids, window.patched_ids)):
+            fits = all(0 < len(ids) <= self.texts.window for ids in (window.base_ids, window.patched_ids))
+            if fits and self.scored_spans(window).any():
                 yield Probe(number, window)
 
     def _spell(self, probe: Probe, *, adapted: bool) -> tuple[list[int], list[int]]:
         ids = probe.window.patched_ids if adapted else probe.window.base_ids
         return [], ids.tolist()
 
-    def _counted_bits(self, bits: Bits) -> Array:
-        return bits.plain
+    def scored_spans(self, window: Aligned) -> Array:
+        """Return whether each span of a window is scored."""
+        scored = np.ones(window.span_count, bool)
+        _, unwritten = window.spans_of(self.texts.unwritten_ids)
+        scored[unwritten] = False
+        return scored
+
+    def _counted_bits(self, probe: Probe, bits: Bits, *, adapted: bool) -> Array:
+        borders = probe.window.patched_borders if adapted else probe.window.base_borders
+        counted: Array = bits.plain[np.repeat(self.scored_spans(probe.window), np.diff(borders))]
+        return counted
+
+    def _counted_bytes(self, probe: Probe) -> int:
+        window = probe.window
+        spans = itertools.compress(itertools.pairwise(window.character_borders), self.scored_spans(window))
+        return sum(len(window.text[start:stop].encode()) for start, stop in spans)
+
+    def check(self) -> GateCheck:
+        check = super().check()
+        unscored = sum(probe.window.text_bytes for probe in self.probes) - check.bytes
+        if not unscored:
+            return check
+        note = (
+            f"The {count_of(unscored, 'byte')} in tokens that the model never writes were read by both models, and "
+            "scored by neither."
+        )
+        return replace(check, note=note)
 
 
 @dataclass
@@ -64,7 +94,8 @@ def rank_harm(measurements: Iterable[WholeTexts], patch: Patch) -> list[Harm]:
         for probe, base, adapted in zip(
             measurement.probes, measurement.base_bits, measurement.adapted_bits, strict=True
         ):
-            _charge_window(charges, probe.window, _extra_bits(probe.window, base, adapted), patch)
+            extra_bits = np.where(measurement.scored_spans(probe.window), _extra_bits(probe.window, base, adapted), 0)
+            _charge_window(charges, probe.window, extra_bits, patch)
             taken.append(adapted.taken)
     if taken:
         for token_id, bits in zip(patch.ids, np.sum(taken, 0), strict=False):  # The last ids may have no row.
@@ -98,13 +129,12 @@ def _charge_window(charges: dict[int, _Charges], window: Aligned, extra_bits: Ar
 
     New tokens that stand in one span share both equally.
     """
-    positions = np.flatnonzero(np.isin(window.patched_ids, patch.ids))
-    spans = np.searchsorted(window.patched_borders, positions, "right") - 1
+    new_ids, spans = window.spans_of(patch.ids)
     next_with_new_token = dict(itertools.pairwise([*np.unique(spans).tolist(), window.span_count]))
-    for position, span in zip(positions.tolist(), spans.tolist(), strict=True):
+    for token_id, span in zip(new_ids.tolist(), spans.tolist(), strict=True):
         sharing = (spans == span).sum()
         stop = min(next_with_new_token[span], span + 1 + _SPANS_READ_ON)
-        charge = charges[int(window.patched_ids[position])]
+        charge = charges[token_id]
         charge.occurrences += 1
         charge.writing += extra_bits[span] / sharing
         charge.reading += extra_bits[span + 1 : stop].sum() / sharing

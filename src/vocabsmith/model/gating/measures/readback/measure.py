@@ -1,0 +1,218 @@
+"""Run the read-back probes, and give each new token its status."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from vocabsmith.common import progress
+from vocabsmith.common.printable import count_of
+from vocabsmith.model.gating.findings import FEWEST_TEXTS, Finding, against_margin, too_few, with_findings
+from vocabsmith.model.gating.measures.measurement import GateTexts, Measurement, PairedBits, top_choices
+from vocabsmith.model.gating.measures.readback.probes import ProbeMaker, ReadbackProbe
+from vocabsmith.model.gating.measures.readback.rule import Outcome, counted_pieces, is_readable, share_right
+from vocabsmith.model.gating.measures.readback.status import judge_literal, status_findings
+from vocabsmith.model.gating.measures.scoring import Choices, last_logits
+from vocabsmith.model.gating.options import GateOptions
+from vocabsmith.model.gating.result import INCONCLUSIVE, READBACK, SAMPLED, GateCheck, LiteralReading, TopChoices
+from vocabsmith.model.passages import TARGET, Passage
+from vocabsmith.tokenizer.patch_record import read_origin
+from vocabsmith.traffic.needs.literals import LiteralNeed, find_needs
+
+_TOKENS_A_BATCH = 1024
+
+
+class Readback(Measurement):
+    """Shows whether a new token's row still says what the token's text is.
+
+    Each literal is judged by itself. Tokens that are made by merges come in thousands, so a sample of them is judged as
+    a whole.
+    """
+
+    name = READBACK
+
+    @classmethod
+    def applies_to(cls, texts: GateTexts) -> bool:
+        return texts.passages.role == TARGET
+
+    def __init__(self, texts: GateTexts, options: GateOptions) -> None:
+        super().__init__(texts, options)
+        patch = texts.patch
+        self._literals = {token_id: patch.text(token_id) for token_id in patch.literal_ids}
+        self._needs = self._find_needs()
+        special_ids = set(patch.patched.special_ids)
+        self._merged = [
+            token_id
+            for token_id, pieces in patch.pieces.items()
+            if pieces and token_id not in self._literals and token_id not in special_ids
+        ]
+
+        maker = ProbeMaker(texts, options.seed)
+        self._sample = maker.sample_tokens(self._merged, options.windows) if self._merged else []
+        self._probes: list[ReadbackProbe] = []
+        for token_id, probes in maker.where_they_stand([*self._literals, *self._sample]).items():
+            if not probes and token_id in self._literals and self._is_in_target(token_id):
+                self._probes += maker.planted(token_id)
+            else:
+                self._probes += probes
+        self._base: list[Choices] = []  # For each probe, once that model has been run.
+        self._control: list[Choices] = []
+        self._adapted: list[Choices] = []
+
+    def _find_needs(self) -> Mapping[str, LiteralNeed]:
+        """Ask all of the target's conversations, since need is a property of the traffic and not of the model."""
+        if not self._literals:
+            return {}
+        conversations = [passage.conversation for passage in self.texts.all_passages if passage.conversation]
+        protected = read_origin(self.texts.patch.patched).protected
+        return find_needs(list(self._literals.values()), conversations, protect=protected)
+
+    def _is_in_target(self, token_id: int) -> bool:
+        text = self._literals[token_id]
+        return bool(self._needs[text].conversations) or any(text in passage.text for passage in self.texts.all_passages)
+
+    def judged(self) -> list[Passage]:
+        numbers = {probe.passage for probe in self._probes}
+        return [self.texts.passages.items[number] for number in sorted(numbers)]
+
+    def reads_a_new_token(self) -> bool:
+        # A patch that only restores bytes, or adds special tokens, has no text in old ids to read back.
+        return bool(self._probes) or not (self._literals or self._merged)
+
+    def run(self, network: Any, *, adapted: bool) -> None:
+        if adapted:
+            contexts = [probe.adapted_context for probe in self._probes]
+            self._adapted = self._predict(network, contexts, self.label(adapted=True))
+            return
+        self._base = self._predict(network, [probe.base_context for probe in self._probes], self.label(adapted=False))
+        contexts = [probe.control_context for probe in self._probes]
+        self._control = self._predict(network, contexts, f"{self.label(adapted=False)} control")
+
+    def _predict(self, network: Any, contexts: Sequence[list[int]], label: str) -> list[Choices]:
+        """Return a model's choices at the pieces of each probe, after these contexts."""
+        sequences = [context + probe.pieces[:-1] for context, probe in zip(contexts, self._probes, strict=True)]
+        choices = {}
+        with progress.task(label, len(sequences), "probes") as advance:
+            for numbers in _batches(sequences):
+                # Padding goes at the end, where a causal model's earlier positions do not see it.
+                width = max(len(sequences[number]) for number in numbers)
+                batch = [sequences[number] + [0] * (width - len(sequences[number])) for number in numbers]
+                first_kept = min(len(contexts[number]) for number in numbers) - 1
+                logits = last_logits(network, batch, count=width - first_kept)
+                for row, number in zip(logits, numbers, strict=True):
+                    probe = self._probes[number]
+                    start = len(contexts[number]) - 1 - first_kept
+                    choices[number] = self._choices(probe, row[start : start + len(probe.pieces)])
+                advance(len(numbers))
+        return [choices[number] for number in range(len(sequences))]
+
+    def _choices(self, probe: ReadbackProbe, logits: Any) -> Choices:
+        """Return the choices at the pieces that count, given the logits of all of them."""
+        patch = self.texts.patch
+        count = counted_pieces(probe, patch.base)
+        choices = Choices.of(logits[-count:], probe.pieces[-count:], patch.ids)
+        if probe.token_id not in self._literals and int(logits[0].argmax()) == probe.token_id:
+            # A token made by merges is how the model now writes that text. A literal must be quotable in part.
+            return replace(choices, top=choices.targets)
+        return choices
+
+    def _outcomes(self) -> list[Outcome]:
+        return [
+            Outcome(probe=probe, base=base, adapted=adapted, control=control)
+            for probe, base, adapted, control in zip(
+                self._probes, self._base, self._adapted, self._control, strict=True
+            )
+        ]
+
+    def readings(self) -> list[LiteralReading]:
+        """Return what was found for each literal, and for each token of the sample."""
+        by_token = defaultdict(list)
+        for outcome in self._outcomes():
+            by_token[outcome.probe.token_id].append(outcome)
+        has_conversations = any(passage.conversation for passage in self.texts.all_passages)
+        readings = []
+        for token_id in (*self._literals, *self._sample):
+            outcomes = by_token[token_id]
+            reading = LiteralReading(
+                id=token_id,
+                text=self.texts.patch.text(token_id),
+                status=SAMPLED,
+                readable=is_readable(outcomes),
+                probes=len(outcomes),
+                planted=any(outcome.probe.is_planted for outcome in outcomes),
+                base=share_right([outcome.base for outcome in outcomes]),
+                adapted=share_right([outcome.adapted for outcome in outcomes]),
+                control=share_right([outcome.control for outcome in outcomes]),
+                needed=None,
+                origin=None,
+                reason=None,
+                example=None,
+            )
+            if token_id in self._literals:
+                reading = judge_literal(reading, self._needs[reading.text], has_conversations=has_conversations)
+            readings.append(reading)
+        return readings
+
+    def check(self) -> GateCheck:
+        outcomes = self._outcomes()
+        base = self.texts.patch.base
+        bits = PairedBits(
+            texts=[outcome.probe.passage for outcome in outcomes],
+            base=[outcome.base.bits.sum() for outcome in outcomes],
+            adapted=[outcome.adapted.bits.sum() for outcome in outcomes],
+            size=sum(len(base.text_of(outcome.base.targets.tolist()).encode()) for outcome in outcomes),
+        )
+        readings = self.readings()
+        check = replace(self.check_of(bits), top_choices=self._top_choices(outcomes), note=self._note(readings))
+        return with_findings(check, [*status_findings(readings), *self._sample_findings(outcomes)])
+
+    def _top_choices(self, outcomes: Sequence[Outcome]) -> TopChoices | None:
+        """Sum up some probes, with an interval over their tokens."""
+        if not outcomes:
+            return None
+        tokens = np.concatenate([np.full(len(outcome.base.targets), outcome.probe.token_id) for outcome in outcomes])
+        base = Choices.join([outcome.base for outcome in outcomes])
+        adapted = Choices.join([outcome.adapted for outcome in outcomes])
+        summary = top_choices(tokens, base=base.right, adapted=adapted.right, seed=self.options.seed)
+        return summary and replace(summary, control=share_right([outcome.control for outcome in outcomes]))
+
+    def _sample_findings(self, outcomes: Sequence[Outcome]) -> Iterator[Finding]:
+        """Judge the tokens that are made by merges: by how many pieces fewer they are read back."""
+        if not self._merged:
+            return
+        sampled = [outcome for outcome in outcomes if outcome.probe.token_id not in self._literals]
+        telling = [outcome for outcome in sampled if outcome.tells]
+        if 2 * len(telling) < len(sampled):
+            yield Finding(INCONCLUSIVE, "The base itself does not read most of the sampled tokens back.")
+            return
+        token_count = len({outcome.probe.token_id for outcome in telling})
+        if token_count < min(len(self._merged), FEWEST_TEXTS):
+            yield from too_few(token_count, "new token", flag="--windows")
+        summary = self._top_choices(telling)
+        if summary is not None and any(outcome.lost.any() for outcome in telling):
+            what = f"The share of the sampled tokens' pieces that is lost, {summary.loss:.1%},"
+            yield from against_margin(what, summary.loss_interval, self.options.margin, flag="--windows")
+
+    def _note(self, readings: Sequence[LiteralReading]) -> str | None:
+        notes = []
+        if not readings and not self._merged:
+            notes.append("There is no new token to read back.")
+        if self._merged:
+            notes.append(f"Of {count_of(len(self._merged), 'token')} made by merges, {len(self._sample):,} were tried.")
+        if planted := sum(reading.planted for reading in readings):
+            notes.append(f"{count_of(planted, 'literal')} stood in no held-out text, and had to be planted in some.")
+        return " ".join(notes) or None
+
+
+def _batches(sequences: Sequence[Sequence[int]]) -> Iterator[list[int]]:
+    """Yield the numbers of the sequences in batches, each of about one length."""
+    batch: list[int] = []
+    for number in sorted(range(len(sequences)), key=lambda number: len(sequences[number])):
+        if batch and (len(batch) + 1) * len(sequences[number]) > _TOKENS_A_BATCH:
+            yield batch
+            batch = []
+        batch.append(number)
+    if batch:
+        yield batch

@@ -1,0 +1,105 @@
+"""The part of `gate`'s view that is about single literals."""
+
+from collections.abc import Sequence
+
+from vocabsmith.common.printable import count_of
+from vocabsmith.model.gating.result import FAILS, HIDDEN, READABLE, SAMPLED, UNTESTED, GateResult, LiteralReading
+from vocabsmith.report.blocks import Block, Section, Table, figure
+
+_LITERALS_IN_SUMMARY = 10
+_SCORES = (
+    "The scores are the share of a token's pieces that a model predicts when a passage is repeated in old ids. The "
+    "control is the base with that text deleted, so it shows what can be guessed."
+)
+_TITLES = {
+    FAILS: "Literals that fail",
+    UNTESTED: "Literals that could not be tested",
+    HIDDEN: "Text that the patch in effect hides",
+    READABLE: "Literals that are read back",
+    SAMPLED: "The sample of tokens made by merges",
+}
+
+
+def _with_status(result: GateResult, status: str) -> list[LiteralReading]:
+    return [literal for literal in result.literals if literal.status == status]
+
+
+def literals_finding(result: GateResult) -> str:
+    """Say how many literals fail or are untested, and name the worst."""
+    sentences = []
+    if failing := _with_status(result, FAILS):
+        worst = failing[0]
+        sentences.append(
+            f"It cannot read {count_of(len(failing), 'literal')} whose text it needs. The worst is “{worst.text}”, "
+            f"which {worst.reason}."
+        )
+    if untested := _with_status(result, UNTESTED):
+        first = untested[0]
+        sentences.append(
+            f"{count_of(len(untested), 'literal')} could not be tested, such as “{first.text}”, which {first.reason}."
+        )
+    return " ".join(sentences)
+
+
+def drop_advice(result: GateResult) -> str:
+    """Say how to be rid of the literals that keep the model from passing."""
+    return (
+        f"To drop {count_of(len(result.literals_to_drop), 'literal')} and keep the other rows, run `vocabsmith adapt "
+        "MODEL --patch ADAPTED --drop GATE --on DATA -o DIR`, where GATE is the -o of this gate. Then gate DIR."
+    )
+
+
+def hidden_finding(result: GateResult) -> list[str]:
+    """Say how many literals the model cannot read and does not need, if there are any."""
+    hidden = _with_status(result, HIDDEN)
+    if not hidden:
+        return []
+    return [
+        f"The patch in effect hides the text of {count_of(len(hidden), 'literal')} that the target does not need read, "
+        f"such as “{hidden[0].text}”. The model reads back {len(_with_status(result, READABLE)):,}."
+    ]
+
+
+def literals_to_drop_blocks(result: GateResult) -> list[Block]:
+    """Return a table of the worst literals that fail or are untested."""
+    literals = result.literals_to_drop
+    if not literals:
+        return []
+    rows = [
+        (literal.status, literal.reason or "", *_scores(literal), literal.text)
+        for literal in literals[:_LITERALS_IN_SUMMARY]
+    ]
+    head = ("status", "because it", "base", "adapted", "control", "literal")
+    meaning = _SCORES
+    if len(literals) > len(rows):
+        meaning += f" The page and result.json list {len(literals) - len(rows):,} more."
+    return [Table(head, rows, left=2, prose=1, verbatim=True), meaning]
+
+
+def literal_sections(result: GateResult) -> list[Section]:
+    """Return a section for each status, with every token that has it."""
+    sections = []
+    for status, title in _TITLES.items():
+        if literals := _with_status(result, status):
+            blocks: list[Block] = [_literals_table(literals)]
+            if not sections and not result.literals_to_drop:
+                blocks.insert(0, _SCORES)
+            is_folded = status in (READABLE, SAMPLED) or len(literals) > 2 * _LITERALS_IN_SUMMARY
+            sections.append(Section(f"{title} ({len(literals):,})", blocks, folded=is_folded))
+    return sections
+
+
+def _literals_table(literals: Sequence[LiteralReading]) -> Table:
+    rows = []
+    for literal in literals:
+        why = literal.reason or ""
+        if literal.needed and literal.example:
+            why += f": “{literal.example}”"
+        probes = f"{literal.probes} planted" if literal.planted else str(literal.probes)
+        rows.append((str(literal.id), probes, *_scores(literal), literal.origin or "", why, literal.text))
+    head = ("id", "probes", "base", "adapted", "control", "mostly in", "it", "text")
+    return Table(head, rows, left=0, prose=3, verbatim=True)
+
+
+def _scores(literal: LiteralReading) -> list[str]:
+    return [figure(score, ".2f") for score in (literal.base, literal.adapted, literal.control)]
