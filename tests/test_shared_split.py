@@ -19,7 +19,7 @@ def adapt(model, output, patch, on, **options):
 
 
 def gate(model, adapted, on, **options):
-    return vocabsmith.gate(model, adapted, on=on, **{"windows": 200, "window": 32, **options})
+    return vocabsmith.gate(model, adapted, on=on, **{"windows": 200, "window": 32, **FEW_REPLIES, **options})
 
 
 def mentions(result, words):

@@ -12,13 +12,13 @@ import pytest
 import torch
 from browser import open_page
 from support import AGENT, ROOT, cli, load, prose, read_records, write_lines
-from tiny import altered, make_model, network
+from tiny import FEW_REPLIES, altered, make_model, network
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 import vocabsmith
 from vocabsmith import VocabsmithError
 from vocabsmith.model.gating.measures import MEASURES
-from vocabsmith.model.gating.measures.measurement import verdict
+from vocabsmith.model.gating.findings import verdict
 from vocabsmith.model.gating.measures.whole import WholeTexts
 from vocabsmith.model.windows import Aligned
 
@@ -26,7 +26,11 @@ EMBEDDING = "model.embed_tokens.weight"
 
 
 def gate(model, adapted, **options):
-    return vocabsmith.gate(model, adapted, **{"on": AGENT, "window": 64, "windows": 30, **options})
+    return vocabsmith.gate(model, adapted, **{"on": AGENT, "window": 64, "windows": 30, **FEW_REPLIES, **options})
+
+
+def in_bits(result):
+    return [check for check in result.checks if check.is_in_bits]
 
 
 @pytest.mark.slow
@@ -41,15 +45,19 @@ def test_a_uniform_model_over_bytes_scores_eight(tmp_path):
     )
     lines = prose(20)
     result = gate(uniform, uniform, on=lines, external=[AGENT], windows=1000, window=256)
-    assert [check.base_bits_per_byte for check in result.checks] == pytest.approx([8.0] * 4, abs=1e-5)
+    assert [check.base_bits_per_byte for check in in_bits(result)] == pytest.approx([8.0] * 5, abs=1e-5)
     # Short lines are joined into one text, with a line end between them.
     assert result.checks[0].bytes == sum(len(line.encode()) + 1 for line in lines) - result.checks[0].texts
 
 
 def test_a_model_against_itself_differs_by_exactly_nothing(model):
-    result = gate(model, model, external={"prose": prose(40)})
-    assert result.verdict == "pass" and not result.harm
-    assert [(check.change, check.change_interval) for check in result.checks] == [(0, (0, 0))] * 4
+    result = gate(model, model, external={"prose": prose(40)}, conversations=2, windows=3)
+    assert result.verdict == "pass" and not result.harm and not result.literals
+    assert [(check.data, check.measure) for check in result.checks] == [
+        *(("agent", measure) for measure in ("whole", "continuation", "readback", "reply")),
+        *(("prose", measure) for measure in ("whole", "continuation")),
+    ]
+    assert [(check.change, check.change_interval) for check in in_bits(result)] == [(0, (0, 0))] * 5
 
 
 def test_both_measures_equal_those_of_a_plain_loop(model, adapted):
@@ -83,7 +91,7 @@ def test_scrambled_rows_fail_and_the_command_says_so(tmp_path, model, adapted):
         tensors[EMBEDDING][500:] = tensors[EMBEDDING][500:].flip(1)
 
     scrambled = altered(adapted, tmp_path / "scrambled", scramble)
-    status, out, _ = cli("gate", model, scrambled, "--on", AGENT, "--window", 64, "--json", "-o", tmp_path / "out")
+    status, out, _ = cli("gate", model, scrambled, "--on", AGENT, "--window", 64, "--generations", 0, "--json", "-o", tmp_path / "out")
     assert (status, json.loads(out)["verdict"]) == (1, "fail")
     assert "scrambled fails against tiny" in open_page(tmp_path / "out/report.html", tmp_path / "profile")
 
@@ -110,9 +118,10 @@ def test_it_keeps_to_the_split_and_warns_where_it_cannot(model, patch, adapted):
     result = gate(model, adapted)
     assert result.checks[0].texts == len(split["held_out"])
     assert not [warning for warning in result.warnings if "were used in" in warning]
-    warnings = " ".join(gate(model, adapted, on=read_records(AGENT)[:3]).warnings)
+    result = gate(model, adapted, on=read_records(AGENT)[:3])
+    warnings = " ".join(result.warnings)
     assert "3 of the 3 texts judged in the iterable were used in mining" in warnings
-    assert "were used in adapting" in warnings and "too few" in warnings and "--external" in warnings
+    assert "were used in adapting" in warnings and "--external" in warnings and "too few" in result.checks[0].reason
 
 
 @pytest.mark.slow
@@ -169,7 +178,7 @@ def test_a_link_is_read_and_its_query_is_not_kept(tmp_path, model):
         link = f"http://127.0.0.1:{server.server_port}/text.txt?token=sesame"
         result = gate(model, model, on=tmp_path / "text.txt", external=[link])
         server.shutdown()
-    assert result.checks[0].bytes == result.checks[2].bytes and "sesame" not in result.to_json()
+    assert result.checks[0].bytes == result.checks[3].bytes and "sesame" not in result.to_json()
 
 
 def test_a_text_is_aligned_once_for_all_the_measures(model, adapted, monkeypatch):
@@ -181,6 +190,7 @@ def test_a_text_is_aligned_once_for_all_the_measures(model, adapted, monkeypatch
         return align(text, patch)
 
     monkeypatch.setattr(Aligned, "of", recording)
+    monkeypatch.setattr("vocabsmith.model.gating.gate.MEASURES", MEASURES[:3])  # `reply` reads prompts, not texts.
     result = gate(model, adapted)
     assert len(aligned_texts) == len(set(aligned_texts)) == result.checks[0].texts
 
@@ -195,15 +205,15 @@ def test_a_further_measure_is_checked_warned_of_and_shown(tmp_path, model, adapt
         def reads_a_new_token(self):
             return False
 
-    monkeypatch.setattr("vocabsmith.model.gating.gate.MEASURES", (*MEASURES, Strict))
-    result = gate(model, adapted, output=tmp_path / "out", margin=1, windows=4)
+    monkeypatch.setattr("vocabsmith.model.gating.gate.MEASURES", (*MEASURES[:2], Strict))
+    result = gate(model, adapted, output=tmp_path / "out", margin=1, windows=10)
     assert [(check.measure, check.verdict) for check in result.checks] == [
         ("whole", "pass"),
         ("continuation", "pass"),
         ("strict", "fail"),
     ]
-    assert result.verdict == "fail" and "no new token was read in the strict check" in result.warnings[-1]
-    assert "in the strict check, where" in (tmp_path / "out/report.html").read_text()
+    assert result.verdict == "fail" and "No new token was read" in result.checks[-1].reason
+    assert "in the strict check. No new token" in (tmp_path / "out/report.html").read_text()
 
 
 WITHOUT_OTHER_LIBRARIES = """
@@ -216,7 +226,7 @@ from vocabsmith.cli import main
 model, patch, traces, folder = sys.argv[1:]
 for arguments in (
     ["adapt", model, "--patch", patch, "--steps", "1", "-o", f"{folder}/adapted"],
-    ["gate", model, f"{folder}/adapted", "--windows", "2", "--window", "32", "-o", f"{folder}/gate"],
+    ["gate", model, f"{folder}/adapted", "--windows", "2", "--window", "32", "--reply-tokens", "2", "-o", f"{folder}/gate"],
     ["adapt", model, "--patch", patch, "--gguf", "-o", f"{folder}/gguf"],
 ):
     sys.argv = ["vocabsmith", *arguments, "--on", traces]

@@ -26,7 +26,7 @@ def adapt(model, output, patch, on, **options):
 
 def leaks(model, adapted, on, **options):
     """Return the gate's warnings that its texts are not held out, as one string."""
-    result = vocabsmith.gate(model, adapted, on=on, **{"windows": 60, "window": 16, **options})
+    result = vocabsmith.gate(model, adapted, on=on, **{"windows": 60, "window": 16, **FEW_REPLIES, **options})
     return " ".join(warning for warning in result.warnings if "held out" in warning or "flatter" in warning)
 
 

@@ -1,5 +1,6 @@
 """The view of `gate`."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -7,6 +8,14 @@ from typing import TYPE_CHECKING
 from vocabsmith.common.printable import count_of, printable
 from vocabsmith.model.gating.result import FAIL, INCONCLUSIVE, PASS, VERDICTS, GateCheck, GateResult, Harm, Suite
 from vocabsmith.report.blocks import PALETTE, Block, Chart, Section, Table, View, figure, with_interval
+from vocabsmith.report.gate_literals import (
+    drop_advice,
+    hidden_finding,
+    literal_sections,
+    literals_finding,
+    literals_to_drop_blocks,
+)
+from vocabsmith.report.gate_replies import reply_sections, top_choices_blocks
 from vocabsmith.report.readings import reading_lines
 
 if TYPE_CHECKING:
@@ -14,50 +23,69 @@ if TYPE_CHECKING:
 
 COLOURS = {PASS: PALETTE[2], INCONCLUSIVE: PALETTE[1], FAIL: PALETTE[4]}
 _VERDICT_VERBS = {PASS: "passes", FAIL: "fails", INCONCLUSIVE: "neither passes nor fails"}
-_MEASURE_PHRASES = {"whole": "on whole texts", "continuation": "on a continuation after a patched prompt"}
+_MEASURE_PHRASES = {
+    "whole": "on whole texts",
+    "continuation": "on a continuation after a patched prompt",
+    "readback": "in reading new tokens back",
+    "reply": "on replies after whole prompts",
+}
 _HARM_IN_SUMMARY = 5
 _REGRESSIONS_NAMED = 10
 
 
 def view(result: GateResult) -> View:
-    """Lay out the verdict, each check and suite, and the tokens that do the most harm."""
-    summary: list[Block] = []
-    pictures = []
+    """Lay out the verdict, the literals that stand in its way, each check and suite, and the most harmful tokens."""
+    summary: list[Block] = [*literals_to_drop_blocks(result)]
     if result.checks:
         summary.append(checks_table(result.checks))
-        height = 1 + 0.35 * len(result.checks)
-        chart = Chart("Each check against the margin", partial(_draw_checks, result), height=height)
-        pictures.append(Section("Bits per byte against the base", [chart]))
+        summary += _remarks(result.checks)
+        summary += top_choices_blocks(result.checks)
     if result.suites:
         summary.append(suites_table(result.suites))
-    if result.harm and result.verdict != PASS:
+    if result.harm and any(check.measure == "whole" and check.verdict != PASS for check in result.checks):
         summary.append(_harm_table(result.harm[:_HARM_IN_SUMMARY]))
     summary += reading_lines(result.files)
     return View(
         title=f"{result.adapted}: {result.verdict}",
         findings=_findings(result),
         summary=summary,
-        sections=_sections(result),
-        pictures=pictures,
+        sections=[*literal_sections(result), *reply_sections(result.checks), *_sections(result)],
     )
 
 
 def _findings(result: GateResult) -> list[str]:
-    """Return the verdict with the worst check, what to do about that check, and a sentence for each suite."""
+    """Return the verdict with what decided it, what to do about that, and a sentence for each suite."""
     headline = (
         f"{result.adapted} {_VERDICT_VERBS[result.verdict]} against {result.model} at a margin of "
         f"{100 * result.margin:g}%."
     )
     advice = []
-    if result.checks:
-        worst = max(result.checks, key=lambda check: (VERDICTS.index(check.verdict), check.change))
-        measure = _MEASURE_PHRASES.get(worst.measure, f"in the {worst.measure} check")
-        headline += f" Its worst check is {worst.data}, {measure}, where bits per byte change by {_change(worst)}."
-        if worst.verdict == INCONCLUSIVE:
-            advice.append("More texts or --windows would narrow the interval.")
-        elif worst.verdict == FAIL:
-            advice.append("Adapt for more --steps. A mined patch is easier to learn with --spare-replies.")
-    return [headline, *advice, *(_suite_finding(suite) for suite in result.suites)]
+    in_bits = [check for check in result.checks if check.is_in_bits]
+    if result.literals_to_drop:
+        headline += f" {literals_finding(result)}"
+        advice.append(drop_advice(result))
+    elif in_bits and all(check.verdict == PASS for check in result.checks):
+        worst = max(in_bits, key=lambda check: check.change)
+        headline += f" Its worst check is {_name(worst)}, where bits per byte change by {_change(worst)}."
+    elif result.checks:
+        worst = max(result.checks, key=lambda check: VERDICTS.index(check.verdict))
+        headline += f" Its worst check is {_name(worst)}. {worst.reason or ''}".rstrip()
+        if worst.verdict == FAIL:
+            advice.append("Adapt for more --steps, or to a smaller patch.")
+    return [headline, *advice, *hidden_finding(result), *(_suite_finding(suite) for suite in result.suites)]
+
+
+def _name(check: GateCheck) -> str:
+    return f"{check.data}, {_MEASURE_PHRASES.get(check.measure, f'in the {check.measure} check')}"
+
+
+def _remarks(checks: Sequence[GateCheck]) -> list[str]:
+    """Return each check's reason and note. Checks of one set that say the same share a line."""
+    measures: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for check in checks:
+        if remark := " ".join(filter(None, [check.reason, check.note])):
+            measures[check.data, remark].append(check.measure)
+    return [f"{data}, {' and '.join(names)}: {remark}" for (data, remark), names in measures.items()]
 
 
 def _change(check: GateCheck) -> str:
@@ -77,6 +105,10 @@ def _suite_finding(suite: Suite) -> str:
 def _sections(result: GateResult) -> list[Section]:
     """Return the details that only the page shows."""
     sections = []
+    if in_bits := [check for check in result.checks if check.is_in_bits]:
+        draw = partial(_draw_checks, in_bits, result.margin)
+        chart = Chart("Each check against the margin", draw, height=1 + 0.35 * len(in_bits))
+        sections.append(Section("Bits per byte against the base", [chart]))
     if result.harm:
         meaning = (
             "Extra bits over the base: for the token itself, for the text after it, and for predicting it wrongly."
@@ -110,7 +142,7 @@ def checks_table(checks: Sequence[GateCheck]) -> Table:
             f"{check.bytes:,}",
             f"{check.base_bits_per_byte:.3f}",
             f"{check.adapted_bits_per_byte:.3f}",
-            _change(check),
+            _change(check) if check.is_in_bits else "-",
             check.verdict,
         )
         for check in checks
@@ -153,15 +185,15 @@ def _harm_table(tokens: Sequence[Harm]) -> Table:
     return Table(head, rows, left=0, prose=1, verbatim=True)
 
 
-def _draw_checks(result: GateResult, canvas: "Figure") -> None:
+def _draw_checks(checks: Sequence[GateCheck], margin: float, canvas: "Figure") -> None:
     """Draw each check's change and its interval, in percent, against the margin."""
     axes = canvas.subplots()
-    for row, check in enumerate(result.checks):
+    for row, check in enumerate(checks):
         low, high = check.change_interval or (check.change, check.change)
         axes.plot([100 * low, 100 * high], [row, row], color=COLOURS[check.verdict], lw=2)
         axes.plot(100 * check.change, row, "o", color=COLOURS[check.verdict])
-    axes.axvline(100 * result.margin, color=PALETTE[7], ls="--", lw=1)
+    axes.axvline(100 * margin, color=PALETTE[7], ls="--", lw=1)
     axes.axvline(0, color=PALETTE[7], lw=0.6)
-    labels = [printable(f"{check.data}, {check.measure}") for check in result.checks]
+    labels = [printable(f"{check.data}, {check.measure}") for check in checks]
     axes.set_yticks(range(len(labels)), labels)
     axes.set(xlabel="% change in bits per byte (the dashed line is the margin)", ylim=(len(labels) - 0.5, -0.5))

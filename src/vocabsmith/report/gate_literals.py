@@ -78,7 +78,7 @@ def literals_to_drop_blocks(result: GateResult) -> list[Block]:
 
 def literal_sections(result: GateResult) -> list[Section]:
     """Return a section for each status, with every token that has it."""
-    sections = []
+    sections: list[Section] = []
     for status, title in _TITLES.items():
         if literals := _with_status(result, status):
             blocks: list[Block] = [_literals_table(literals)]

@@ -81,7 +81,7 @@ def _quality_finding(arms: Sequence[SelectorArm]) -> str:
 
 def _worst_check(arm: SelectorArm) -> GateCheck:
     """Return the check in which a gated arm's bits per byte rose the most."""
-    return max(arm.checks, key=lambda check: check.change)
+    return max((check for check in arm.checks if check.is_in_bits), key=lambda check: check.change)
 
 
 def _leaderboard(arms: Sequence[SelectorArm]) -> Table:

@@ -42,6 +42,7 @@ class PatchOrigin:
     split: Split | None = None  # From `mine`.
     corpora: tuple[str, ...] = ()  # From `extend`: the hash of the documents that it learned from, and of each file.
     readings: Mapping[str, Reading] = field(default_factory=dict)  # By the hash of the file.
+    protected: tuple[str, ...] = ()  # From `mine`: the texts that the user gave with --protect.
 
     def on_top_of(self, earlier: "PatchOrigin") -> "PatchOrigin":
         """Return the origin of a patch of a patch. A conversation that either one mined is not held out."""
@@ -60,6 +61,7 @@ class PatchOrigin:
             split=split,
             corpora=tuple(dict.fromkeys((*earlier.corpora, *self.corpora))),
             readings={**earlier.readings, **self.readings},
+            protected=tuple(dict.fromkeys((*earlier.protected, *self.protected))),
         )
 
 

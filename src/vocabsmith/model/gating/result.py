@@ -100,6 +100,11 @@ class GateCheck:
     top_choices: TopChoices | None = None  # Of `readback` and `reply`.
     replies: ReplyDetails | None = None
 
+    @property
+    def is_in_bits(self) -> bool:
+        """Whether `change` is held to the margin. In a read-back it says little: a base copies for almost no bits."""
+        return self.measure != READBACK
+
 
 @dataclass(frozen=True, kw_only=True)
 class LiteralReading:
@@ -116,7 +121,7 @@ class LiteralReading:
     control: float | None
     needed: bool | None  # None if the target has no conversations to tell that from.
     origin: str | None  # Where in the traffic it stands.
-    reason: str | None  # Why it is needed, or why it is untested.
+    reason: str | None  # Why it is needed or untested, in words that go on from "it".
     example: str | None  # From a reply that quotes it.
 
 

@@ -161,7 +161,7 @@ class Measurement(ABC):
         if bits.are_alike():
             return
         yield from too_few(check.texts, "text", flag=flag)
-        if check.change_interval is not None or check.texts > 1:
+        if check.texts > 1:
             yield from against_margin(
                 "The rise in bits per byte", check.change_interval, self.options.margin, flag=flag
             )

@@ -67,7 +67,9 @@ class Readback(Measurement):
             return {}
         conversations = [passage.conversation for passage in self.texts.all_passages if passage.conversation]
         protected = read_origin(self.texts.patch.patched).protected
-        return find_needs(list(self._literals.values()), conversations, protect=protected)
+        return find_needs(
+            list(self._literals.values()), conversations, protect=protected, chat=self.texts.passages.chat
+        )
 
     def _is_in_target(self, token_id: int) -> bool:
         text = self._literals[token_id]
@@ -151,7 +153,12 @@ class Readback(Measurement):
                 example=None,
             )
             if token_id in self._literals:
-                reading = judge_literal(reading, self._needs[reading.text], has_conversations=has_conversations)
+                reading = judge_literal(
+                    reading,
+                    self._needs[reading.text],
+                    is_in_target=self._is_in_target(token_id),
+                    has_conversations=has_conversations,
+                )
             readings.append(reading)
         return readings
 

@@ -143,7 +143,7 @@ class ProbeMaker:
 
     def _with_only(self, token_id: int, span: Aligned) -> list[int]:
         """Return a span's patched ids, with every other new token spelled in its pieces."""
-        ids = []
+        ids: list[int] = []
         for other in span.patched_ids.tolist():
             ids += [other] if other == token_id else self._patch.pieces.get(other, [other])
         return ids

@@ -20,25 +20,25 @@ from vocabsmith.model.gating.result import (
 from vocabsmith.traffic.needs.literals import LiteralNeed
 
 
-def judge_literal(reading: LiteralReading, need: LiteralNeed, *, has_conversations: bool) -> LiteralReading:
+def judge_literal(
+    reading: LiteralReading, need: LiteralNeed, *, is_in_target: bool, has_conversations: bool
+) -> LiteralReading:
     """Return a literal's reading with its need and its status."""
     needed = need.is_needed if need.is_needed or has_conversations else None
-    reason = need.reason if needed else None
+    reason = need.reason
     if not reading.probes:
-        status, reason = UNTESTED, "no probe could be made of it from the target"
+        status, reason = UNTESTED, "has no probe in old ids" if is_in_target else "stands nowhere in the target"
     elif reading.readable:
         status = READABLE
     elif needed is None:
-        status, reason = UNTESTED, "it is not read back, and plain text does not show whether it is needed"
+        status, reason = UNTESTED, "is not read back, and plain text does not show whether it is needed"
     elif not needed:
         status = HIDDEN
     elif reading.readable is None:
         status, reason = UNTESTED, f"{reason}, and the base itself does not read it back"
     else:
         status = FAILS
-    return replace(
-        reading, status=status, needed=needed, origin=need.origin, reason=reason, example=need.example or None
-    )
+    return replace(reading, status=status, needed=needed, origin=need.origin, reason=reason, example=need.example)
 
 
 def status_findings(readings: Sequence[LiteralReading]) -> Iterator[Finding]:
@@ -56,18 +56,16 @@ def final_readings(readings: Iterable[LiteralReading], checks: Iterable[GateChec
         if check.replies is not None:
             broken |= {quotes.id: quotes for quotes in check.replies.broken_quotes if quotes.fails}
 
-    final = []
-    for reading in readings:
-        if reading.id in broken and reading.status != FAILS:
-            quotes = broken[reading.id]
-            reason = f"the model goes wrong in {quotes.broken:,} of {count_of(quotes.quotes, 'reply', 'replies')} that quote it"
-            example = quotes.before + quotes.expected
-            final.append(replace(reading, status=FAILS, needed=True, reason=reason, example=example))
-        else:
-            final.append(reading)
-    return sorted(
-        final, key=lambda reading: (STATUSES.index(reading.status), reading.id not in broken, -_loss(reading))
-    )
+    final = [_with_broken_quotes(reading, broken.get(reading.id)) for reading in readings]
+    final.sort(key=lambda reading: (STATUSES.index(reading.status), reading.id not in broken, -_loss(reading)))
+    return final
+
+
+def _with_broken_quotes(reading: LiteralReading, quotes: BrokenQuotes | None) -> LiteralReading:
+    if quotes is None or reading.status == FAILS:
+        return reading
+    reason = f"is misquoted in {quotes.broken:,} of {count_of(quotes.quotes, 'reply', 'replies')}"
+    return replace(reading, status=FAILS, needed=True, reason=reason, example=quotes.before + quotes.expected)
 
 
 def _loss(reading: LiteralReading) -> float:

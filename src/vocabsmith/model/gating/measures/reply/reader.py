@@ -12,7 +12,7 @@ from vocabsmith.model.gating.measures.scoring import Choices, forward
 _TOKENS_A_PASS = 512  # This bounds the memory of the attention mask and of the logits.
 
 
-def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
+def _shared_ids(first: Sequence[int], second: Sequence[int]) -> int:
     """Return how many ids two sequences have in common at their start."""
     length = min(len(first), len(second))
     differences = np.flatnonzero(np.array(first[:length]) != np.array(second[:length]))
@@ -75,7 +75,7 @@ class CachedReader:
 
     def _rewind(self, ids: list[int], first_wanted: int) -> None:
         """Keep only as much of the cache as `ids` can go on from."""
-        kept = min(shared_length(self._cached_ids, ids), first_wanted)
+        kept = min(_shared_ids(self._cached_ids, ids), first_wanted)
         if self._can_rewind:
             if kept < len(self._cached_ids):
                 self._cache.crop(kept - len(self._cached_ids))
