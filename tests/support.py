@@ -19,6 +19,7 @@ from vocabsmith.inputs.options import ReadOptions
 ROOT = Path(__file__).parent.parent
 AGENT = ROOT / "examples/agent.jsonl"
 CASES = ROOT / "tests/cases"
+FEW_REPLIES = {"conversations": 1, "generations": 0}  # Options of a gate whose `reply` check is beside the point.
 
 # At least one character of every class, and each that some pattern treats specially.
 AWKWARD = [

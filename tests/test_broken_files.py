@@ -409,7 +409,11 @@ def test_a_checkpoint(tmp_path, model, adapted, name):
             assert getattr(seen, digests) == set(stored[digests])
 
     try_them(
-        folder / name, lambda: vocabsmith.gate(model, folder, on=RECORDS, windows=1, window=16, progress=False, conversations=1, generations=0), check
+        folder / name,
+        lambda: vocabsmith.gate(
+            model, folder, on=RECORDS, windows=1, window=16, progress=False, conversations=1, generations=0
+        ),
+        check,
     )
 
 

@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from support import AGENT, ROOT, chat_tokenizer, prose, read_records, write_lines
+from support import AGENT, FEW_REPLIES, ROOT, chat_tokenizer, prose, read_records, write_lines
 
 import vocabsmith
 from vocabsmith import VocabsmithError

@@ -11,7 +11,6 @@ from support import load
 transformers.utils.logging.disable_progress_bar()
 
 SHAPE = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}
-FEW_REPLIES = {"conversations": 1, "generations": 0}  # Options of a gate whose `reply` check is beside the point.
 FAMILIES = {
     "llama": ("LlamaConfig", {**SHAPE, "num_key_value_heads": 2, "tie_word_embeddings": True}),
     "qwen2": ("Qwen2Config", {**SHAPE, "num_key_value_heads": 2, "tie_word_embeddings": False}),

@@ -11,14 +11,14 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import torch
 from browser import open_page
-from support import AGENT, ROOT, cli, load, prose, read_records, write_lines
-from tiny import FEW_REPLIES, altered, make_model, network
+from support import AGENT, FEW_REPLIES, ROOT, cli, load, prose, read_records, write_lines
+from tiny import altered, make_model, network
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 import vocabsmith
 from vocabsmith import VocabsmithError
-from vocabsmith.model.gating.measures import MEASURES
 from vocabsmith.model.gating.findings import verdict
+from vocabsmith.model.gating.measures import MEASURES
 from vocabsmith.model.gating.measures.whole import WholeTexts
 from vocabsmith.model.windows import Aligned
 
@@ -91,7 +91,9 @@ def test_scrambled_rows_fail_and_the_command_says_so(tmp_path, model, adapted):
         tensors[EMBEDDING][500:] = tensors[EMBEDDING][500:].flip(1)
 
     scrambled = altered(adapted, tmp_path / "scrambled", scramble)
-    status, out, _ = cli("gate", model, scrambled, "--on", AGENT, "--window", 64, "--generations", 0, "--json", "-o", tmp_path / "out")
+    status, out, _ = cli(
+        "gate", model, scrambled, "--on", AGENT, "--window", 64, "--generations", 0, "--json", "-o", tmp_path / "out"
+    )
     assert (status, json.loads(out)["verdict"]) == (1, "fail")
     assert "scrambled fails against tiny" in open_page(tmp_path / "out/report.html", tmp_path / "profile")
 
@@ -226,7 +228,7 @@ from vocabsmith.cli import main
 model, patch, traces, folder = sys.argv[1:]
 for arguments in (
     ["adapt", model, "--patch", patch, "--steps", "1", "-o", f"{folder}/adapted"],
-    ["gate", model, f"{folder}/adapted", "--windows", "2", "--window", "32", "--reply-tokens", "2", "-o", f"{folder}/gate"],
+    ["gate", model, f"{folder}/adapted", "--windows", "2", "--generations", "0", "-o", f"{folder}/gate"],
     ["adapt", model, "--patch", patch, "--gguf", "-o", f"{folder}/gguf"],
 ):
     sys.argv = ["vocabsmith", *arguments, "--on", traces]

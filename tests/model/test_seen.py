@@ -5,7 +5,7 @@ import json
 import shutil
 
 import pytest
-from support import AGENT, prose, read_records, write_lines
+from support import AGENT, FEW_REPLIES, prose, read_records, write_lines
 
 import vocabsmith
 from vocabsmith.model.overlap import earlier_prompt_digests

@@ -70,7 +70,9 @@ KINDS = {
     "mine": lambda given, out: vocabsmith.mine(given.traces, out, tokenizer=given.base, budget=4),
     "replay": lambda given, out: vocabsmith.replay(given.traces, out, tokenizer=given.base, patches=given.patch),
     "adapt": lambda given, out: vocabsmith.adapt(given.base, out, patch=given.patch, on=given.traces, steps=1),
-    "gate": lambda given, out: vocabsmith.gate(given.base, given.adapted, out, on=given.traces, windows=3, conversations=2, reply_tokens=4),
+    "gate": lambda given, out: vocabsmith.gate(
+        given.base, given.adapted, out, on=given.traces, windows=3, conversations=2, reply_tokens=4
+    ),
     "abtest": abtest,
     "study_pair": lambda given, out: vocabsmith.study_pair(given.text, out, base=prose(), evals=given.text),
     "study_mixture": lambda given, out: vocabsmith.study_mixture(given.text, out, base=prose(), evals=given.text),
