@@ -11,8 +11,25 @@ from slow_caches import common
 class FakeEngine:
     """A server whose cache never evicts. It keeps the salt and the ids of each prompt in `prompts`."""
 
-    def __init__(self, block=16, context=2048, *, details=True, salts=True, key=None, tokenizer=None, fault=None):
-        """`fault` is a function of the number of prompts so far. It may return "die", "hang" or "error"."""
+    def __init__(
+        self,
+        block=16,
+        context=2048,
+        *,
+        details=True,
+        salts=True,
+        key=None,
+        tokenizer=None,
+        fault=None,
+        reply="",
+        keeps_replies=True,
+        together=1,
+    ):
+        """`fault` is a function of the number of prompts so far. It may return "die", "hang" or "error".
+
+        Its chat endpoint is SGLang's. It always writes `reply`, and ends that once `together` requests are in flight.
+        """
+        all_in_flight = threading.Barrier(together, timeout=30)
         self.prompts = []
         self.times = []
         self.released = threading.Event()
@@ -51,10 +68,31 @@ class FakeEngine:
                     self.answer({"usage": usage | {"prompt_tokens_details": reported}})
                 elif self.path == "/v1/completions" and body.get("ignore_eos"):
                     self.answer({"usage": {"completion_tokens": body["max_tokens"]}})
+                elif self.path == "/v1/chat/completions":
+                    self.chat(body)
                 elif self.path == "/toy":
                     self.answer({"read": len(body["ids"]), "reused": hit(body, body["ids"])})
                 else:
                     self.answer({}, 404)
+
+            def chat(self, body):
+                turns = [f"<|im_start|>{one['role']}\n{one['content']}<|im_end|>\n" for one in body["messages"]]
+                ids = tokenizer.encode("".join(turns) + "<|im_start|>assistant\n").ids
+                written = tokenizer.encode(reply + "<|im_end|>").ids
+                usage = {"prompt_tokens": len(ids), "prompt_tokens_details": {"cached_tokens": hit(body, ids)}}
+                self.send_response(200)
+                self.end_headers()
+                self.event({"choices": [{"delta": {"content": reply}}]})
+                all_in_flight.wait()
+                if keeps_replies:
+                    hit(body, ids + written[:-1])
+                if body.get("return_input_ids_in_sglext") and body.get("return_output_ids_in_sglext"):
+                    self.event({"choices": [], "sglext": {"input_ids": ids, "output_ids": [written]}})
+                self.event({"choices": [], "usage": usage})
+                self.wfile.write(b"data: [DONE]\n\n")
+
+            def event(self, content):
+                self.wfile.write(f"data: {json.dumps(content, ensure_ascii=False)}\n\n".encode())
 
             def answer(self, content, status=200):
                 self.send_response(401 if key and self.headers["Authorization"] != f"Bearer {key}" else status)

@@ -14,6 +14,7 @@ SHAPE = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "nu
 FAMILIES = {
     "llama": ("LlamaConfig", {**SHAPE, "num_key_value_heads": 2, "tie_word_embeddings": True}),
     "qwen2": ("Qwen2Config", {**SHAPE, "num_key_value_heads": 2, "tie_word_embeddings": False}),
+    "qwen3": ("Qwen3Config", {**SHAPE, "num_key_value_heads": 2, "tie_word_embeddings": True}),
     "gpt2": ("GPT2Config", {"n_embd": 32, "n_layer": 2, "n_head": 4}),
     "phi": ("PhiConfig", SHAPE),  # Its head has a bias.
     # It scales its input rows and caps its logits.

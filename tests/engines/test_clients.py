@@ -13,7 +13,7 @@ from vocabsmith import VocabsmithError
 from vocabsmith.api.serving import abtest_command, check_abtest
 from vocabsmith.engines.options import AbtestOptions
 from vocabsmith.engines.profile import fit
-from vocabsmith.metrics.intervals import mean_interval
+from vocabsmith.metrics.intervals import mean_interval, positive_mean_interval
 
 
 def abtest(model, adapted, first, second, output=None, **options):
@@ -201,3 +201,10 @@ def test_the_interval_of_a_mean_is_that_of_students_table(count, quantile):
     values = np.random.default_rng(0).normal(size=count)
     reach = mean_interval(values)[1] - values.mean()
     assert reach / (values.std(ddof=1) / count**0.5) == pytest.approx(quantile, abs=0.002)
+
+
+def test_the_interval_of_a_time_stays_above_zero_and_covers_the_true_mean():
+    assert mean_interval(np.array([20.0, 30.0]))[0] < 0 < positive_mean_interval(np.array([20.0, 30.0]))[0]
+    trials = np.random.default_rng(0).gamma(25, 4, size=(2000, 3))  # Their mean is 100.
+    covered = [low < 100 < high for low, high in map(positive_mean_interval, trials)]
+    assert np.mean(covered) == pytest.approx(0.95, abs=0.015)

@@ -15,8 +15,9 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 import vocabsmith
 from vocabsmith import VocabsmithError
+from vocabsmith.engines.engine import ServerSetup
 from vocabsmith.engines.gguf_file import write_gguf
-from vocabsmith.engines.llama_cpp import LlamaCppClient
+from vocabsmith.engines.llama_cpp_client import LlamaCppClient
 from vocabsmith.engines.llama_server import llama_server
 from vocabsmith.model.checkpoint import Checkpoint
 
@@ -42,7 +43,7 @@ def started(monkeypatch):
 
 @contextmanager
 def serving(gguf):
-    with llama_server(gguf, context=512, timeout=60) as connection:
+    with llama_server(gguf, ServerSetup(context=512), timeout=60) as connection:
         yield LlamaCppClient(connection, "llama.cpp")
 
 
@@ -70,6 +71,7 @@ def assert_same_top_log_probabilities(folder, gguf, text):
         ("llama", {"rope_parameters": {**LLAMA3, "original_max_position_embeddings": 128, "rope_theta": 100.0}}),
         ("llama", {"rope_parameters": {"rope_type": "linear", "factor": 2.0, "rope_theta": 100.0}}),
         ("qwen2", {"shard": "60KB"}),
+        ("qwen3", {"head_dim": 16}),
     ],
 )
 def test_a_gguf_gives_what_transformers_does(tmp_path, chat, patch, family, options):
@@ -164,7 +166,7 @@ def test_a_model_that_would_write_half_a_character_is_measured(tmp_path, model):
 
 @pytest.mark.slow
 def test_what_llama_cpp_cannot_serve_is_refused(tmp_path, chat, model, monkeypatch):
-    with pytest.raises(VocabsmithError, match=r"is a gpt2 model.*only for the Llama and Qwen2"):
+    with pytest.raises(VocabsmithError, match=r"is a gpt2 model.*only for the Llama, Qwen2 and Qwen3"):
         vocabsmith.profile(make_model(tmp_path / "gpt2", chat, "gpt2"))
     with pytest.raises(VocabsmithError, match="has yarn positions"):
         vocabsmith.profile(altered(model, tmp_path / "yarn", rope_parameters={"rope_type": "yarn"}))

@@ -100,8 +100,8 @@ def test_its_launcher_serves_each_folder_anew_for_each_trial(model, adapted, mon
             return model.folder
 
         @contextmanager
-        def start(self, path, *, context, timeout):
-            started.append((path.name, context))
+        def start(self, path, setup, *, timeout):
+            started.append((path.name, setup.context))
             with FakeEngine(4) as server, closing(Connection(server.url, timeout=timeout)) as connection:
                 yield connection
 

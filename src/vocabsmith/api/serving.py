@@ -9,6 +9,7 @@ from vocabsmith.common.options import listed
 from vocabsmith.common.output import write_file
 from vocabsmith.common.progress import showing
 from vocabsmith.engines.abtest import run_abtest
+from vocabsmith.engines.chat_client import ChatClient
 from vocabsmith.engines.client import ServerError
 from vocabsmith.engines.options import AbtestOptions, ProfileOptions
 from vocabsmith.engines.profile import run_profile
@@ -46,9 +47,10 @@ def check_abtest(options: AbtestOptions) -> None:
 
 def _abtest_servers(options: AbtestOptions) -> Servers:
     model_count = 1 + len(listed(options.adapted))
-    return find_servers(
-        find_engine(options.engine), list(options.urls), model_count=model_count, timeout=options.timeout
-    )
+    engine = find_engine(options.engine)
+    if options.chat and not issubclass(engine.client, ChatClient):
+        raise VocabsmithError(f"vocabsmith cannot measure the chat endpoint of {engine.name}. Leave out --chat.")
+    return find_servers(engine, list(options.urls), model_count=model_count, timeout=options.timeout)
 
 
 def _unfinished_error(failure: ServerError, result: AbtestResult, options: AbtestOptions) -> VocabsmithError:

@@ -10,7 +10,7 @@ from vocabsmith.common.errors import VocabsmithError
 if TYPE_CHECKING:
     from vocabsmith.engines.connection import Connection
 
-_WRONG_SHAPE = (LookupError, TypeError, AttributeError)  # What comes of looking into an answer of another shape.
+WRONG_SHAPE = (LookupError, TypeError, AttributeError)  # What comes of looking into an answer of another shape.
 
 
 class ServerError(VocabsmithError):
@@ -29,7 +29,7 @@ class Reply(NamedTuple):
 
     cached: int
     computed: int
-    seconds: float  # To the first token, which is the only one.
+    seconds: float  # To the first token.
 
 
 class Client(ABC):
@@ -59,13 +59,12 @@ class Client(ABC):
     def send(self, ids: Sequence[int], salt: str) -> Reply:
         """Send one prompt and time it. Refuse counts that cannot be true of that prompt."""
         started = time.perf_counter()
-        not_this_engine = f"{self.name}: does not answer as {self._engine_name} does. Check --engine."
         try:
-            total, cached = self.complete(list(ids), salt)
-        except _WRONG_SHAPE:
-            raise ServerError(not_this_engine) from None
-        if type(total) is not int or type(cached) is not int or not 0 <= cached <= total:
-            raise ServerError(not_this_engine)
+            usage = self.complete(list(ids), salt)
+        except WRONG_SHAPE:
+            raise self.not_this_engine() from None
+        self.check_usage(usage)
+        total, cached = usage
         if total != len(ids):
             raise ServerError(
                 f"{self.name}: counted {total:,} tokens in a prompt of {len(ids):,}, so it cuts or changes prompts. "
@@ -73,12 +72,21 @@ class Client(ABC):
             )
         return Reply(cached=cached, computed=total - cached, seconds=time.perf_counter() - started)
 
+    def check_usage(self, usage: Usage) -> None:
+        """Refuse counts that cannot be true of any prompt."""
+        total, cached = usage
+        if type(total) is not int or type(cached) is not int or not 0 <= cached <= total:
+            raise self.not_this_engine()
+
+    def not_this_engine(self) -> ServerError:
+        return ServerError(f"{self.name}: does not answer as {self._engine_name} does. Check --engine.")
+
     def seconds_to_write(self, ids: Sequence[int], salt: str, *, tokens: int) -> float | None:
         """Time a request for so many tokens. Return None unless the server says that it wrote just that many."""
         started = time.perf_counter()
         try:
             written = self.write(list(ids), salt, tokens=tokens)
-        except _WRONG_SHAPE:
+        except WRONG_SHAPE:
             return None
         return time.perf_counter() - started if written == tokens else None
 
@@ -86,7 +94,7 @@ class Client(ABC):
         """Return the most tokens that a request may have, its output included, if the server says."""
         try:
             context = self.ask_context()
-        except _WRONG_SHAPE:
+        except WRONG_SHAPE:
             return None
         return context if type(context) is int else None
 

@@ -30,6 +30,15 @@ if TYPE_CHECKING:
 _WORTH_A_NOTICE = 0.05  # How far the newest version's fresh tokens must be from those that we count.
 
 
+@dataclass(frozen=True, kw_only=True)
+class ServerSetup:
+    """What a server that we start must be ready for."""
+
+    context: int  # Of each request.
+    in_flight: int = 1  # Requests at once.
+    chat_template: str | None = None  # The path of one that takes the place of the model's.
+
+
 class Launcher(Protocol):
     """Serves a model's folder on this machine, for a user who gives no URL."""
 
@@ -39,7 +48,7 @@ class Launcher(Protocol):
     def convert(self, model: "Checkpoint", scratch: Path) -> Path:
         """Return the file or folder that the engine loads. If it has to be written, it goes in the folder `scratch`."""
 
-    def start(self, path: Path, *, context: int, timeout: float) -> AbstractContextManager["Connection"]:
+    def start(self, path: Path, setup: ServerSetup, *, timeout: float) -> AbstractContextManager["Connection"]:
         """Serve what `convert` gave, on loopback and with an empty cache, until the `with` block ends."""
 
 
@@ -60,6 +69,7 @@ class Engine:
     # For `abtest` and `profile`.
     client: type[Client]
     takes_salt: bool = True  # A request that bears a new salt finds nothing in the cache.
+    has_slots: bool = False  # Each request in flight has a cache of its own.
     launcher: Launcher | None = None  # Without one, the user starts the server and gives its URL.
 
     # Sentences, without their full stops, for a server that...
@@ -77,6 +87,10 @@ class Engine:
             default_block_size=known.block_size,
             version_warning=warning,
         )
+
+    def unlimited_cache(self, block_size: int) -> PrefixCache:
+        """Return this engine's cache, empty and with room for everything. One with no blocks ignores their size."""
+        return PrefixCache(self.cache_rule, CacheSettings(self.name, block_size if self.cache_rule.has_blocks else 1))
 
     def simulator(self, options: WorkloadOptions) -> Simulator:
         """Return what stands in for this engine in `replay` and `mine`, set up as the options say."""

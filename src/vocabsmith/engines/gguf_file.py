@@ -13,7 +13,7 @@ from vocabsmith.engines.gguf_vocabulary import add_vocabulary, vocabulary_kind
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.native import Array
 
-_ARCHITECTURES = {"llama": gguf.MODEL_ARCH.LLAMA, "qwen2": gguf.MODEL_ARCH.QWEN2}
+_ARCHITECTURES = {"llama": gguf.MODEL_ARCH.LLAMA, "qwen2": gguf.MODEL_ARCH.QWEN2, "qwen3": gguf.MODEL_ARCH.QWEN3}
 _ROPE_TYPES = ("default", "linear", "llama3")
 _FULL_PRECISION_BYTES = 1 << 30  # Larger checkpoints are written as float16, as they would be served.
 _BY_URL = "Serve it yourself, and give --url."
@@ -24,8 +24,8 @@ def check_convertible(model: Checkpoint) -> None:
     model_type = model.config.get("model_type")
     if model_type not in _ARCHITECTURES:
         raise VocabsmithError(
-            f"{model.name}: is a {model_type} model, and vocabsmith writes GGUF only for the Llama and "
-            f"Qwen2 architectures. {_BY_URL}"
+            f"{model.name}: is a {model_type} model, and vocabsmith writes GGUF only for the Llama, "
+            f"Qwen2 and Qwen3 architectures. {_BY_URL}"
         )
     if feature := _unsupported_feature(model):
         raise VocabsmithError(f"{model.name}: has {feature}, which vocabsmith does not write to GGUF. {_BY_URL}")

@@ -7,7 +7,7 @@ import gguf
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.tokenizer.config import chat_templates, special_tokens
 from vocabsmith.tokenizer.loaded import JsonTokenizer
-from vocabsmith.tokenizer.loading import read_config
+from vocabsmith.tokenizer.loading import read_config, read_json
 from vocabsmith.tokenizer.patterns import PATTERNS
 
 # llama.cpp's names for its two kinds of BPE.
@@ -23,6 +23,7 @@ _PRE_TOKENIZERS = {
     (PATTERNS["o200k"],): "gpt-4o",
 }
 _BYTE_TOKEN = re.compile(r"<0x[0-9A-F]{2}>")
+_SUPPRESSED_KEY = "tokenizer.ggml.suppress_tokens"  # Build 9222 does not know it, and passes it over.
 _PLACEHOLDER_MERGE = "Ā Ā"  # Two zero bytes. llama.cpp will not load an empty list of merges.
 
 
@@ -87,14 +88,26 @@ def _merge_scores(tokens: list[str], merges: list[list[str]]) -> list[float]:
 
 
 def _add_chat_settings(writer: gguf.GGUFWriter, model: Checkpoint) -> None:
-    """Write the start and end tokens, whether a prompt gets the start token, and the chat template."""
+    """Write what the chat endpoint needs: the tokens that start a prompt and end a reply, and the chat templates."""
     config = read_config(model.tokenizer)
     ids = {role: model.tokenizer.backend.token_to_id(token) for role, token in special_tokens(config).items()}
-    bos_id, eos_id = ids.get("bos_token"), ids.get("eos_token")
+    bos_id = ids.get("bos_token")
     if bos_id is not None:
         writer.add_bos_token_id(bos_id)
-    if eos_id is not None:
-        writer.add_eos_token_id(eos_id)
     writer.add_add_bos_token(model.bos_prefix == [bos_id])
-    if template := chat_templates(config).get("default"):
-        writer.add_chat_template(template)
+    # GGUF has three keys for ids that end a reply. llama.cpp also knows the usual ones by their text.
+    add_end_id = (writer.add_eos_token_id, writer.add_eot_token_id, writer.add_eom_token_id)
+    for add, end_id in zip(add_end_id, _end_ids(model, ids.get("eos_token")), strict=False):
+        add(end_id)
+    if templates := chat_templates(config):
+        writer.add_chat_template([{"name": name, "template": source} for name, source in templates.items()])
+    if model.suppressed_ids:
+        writer.add_array(_SUPPRESSED_KEY, sorted(model.suppressed_ids))
+
+
+def _end_ids(model: Checkpoint, eos_id: int | None) -> list[int]:
+    """Return the ids at which transformers ends a reply, the tokenizer's own first."""
+    path = model.find("generation_config.json")
+    stated = (read_json(path) if path else model.config).get("eos_token_id")
+    candidates = [eos_id, *(stated if isinstance(stated, list) else [stated])]
+    return list(dict.fromkeys(end_id for end_id in candidates if type(end_id) is int))

@@ -1,13 +1,13 @@
-"""llama.cpp's server, with one slot and no cache in host memory. We can start it ourselves, on a GGUF that we write."""
+"""llama.cpp's server, with no cache in host memory. We can start it ourselves, on a GGUF that we write."""
 
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from vocabsmith.common import progress
 from vocabsmith.common.extras import TORCH, require
-from vocabsmith.engines.client import Client, Usage
-from vocabsmith.engines.engine import Engine
+from vocabsmith.engines.engine import Engine, ServerSetup
+from vocabsmith.engines.llama_cpp_client import LlamaCppClient
 from vocabsmith.engines.llama_cpp_preparation import LlamaCppPreparation
 from vocabsmith.traffic.workload.caches import SINGLE_SLOT
 
@@ -15,28 +15,7 @@ if TYPE_CHECKING:
     from vocabsmith.engines.connection import Connection
     from vocabsmith.model.checkpoint import Checkpoint
 
-_ONE_SLOT = "Start it with -np 1 -cram 0"
-_WRITE_A_LETTER = [["a", 10_000]]  # It answers HTTP 500 if its one token starts in the middle of a character.
-
-
-class LlamaCppClient(Client):
-    """Asks `/completion`, which takes no salt."""
-
-    def complete(self, ids: list[int], salt: str) -> Usage:
-        body = {"prompt": ids, "n_predict": 1, "temperature": 0, "cache_prompt": True, "logit_bias": _WRITE_A_LETTER}
-        # Not `tokens_cached`, which is the slot's length.
-        timings = self.connection.call("/completion", body)["timings"]
-        return Usage(prompt_tokens=timings["prompt_n"] + timings["cache_n"], cached_tokens=timings["cache_n"])
-
-    def write(self, ids: list[int], salt: str, *, tokens: int) -> Any:
-        body = {"prompt": ids, "temperature": 0, "cache_prompt": True, "logit_bias": _WRITE_A_LETTER}
-        return self.connection.call("/completion", body | {"n_predict": tokens})["timings"]["predicted_n"]
-
-    def ask_context(self) -> Any:
-        return self.connection.call("/props", optional=True)["default_generation_settings"]["n_ctx"]
-
-    def tokenize_body(self, text: str) -> dict[str, Any]:
-        return {"content": text, "add_special": False, "parse_special": True}
+_NO_HOST_CACHE = "Start it with -cram 0, and with -np 1 unless you give --chat"
 
 
 class LlamaCppLauncher:
@@ -58,10 +37,10 @@ class LlamaCppLauncher:
         write_gguf(model, scratch / "model.gguf")
         return scratch / "model.gguf"
 
-    def start(self, path: Path, *, context: int, timeout: float) -> AbstractContextManager["Connection"]:
+    def start(self, path: Path, setup: ServerSetup, *, timeout: float) -> AbstractContextManager["Connection"]:
         from vocabsmith.engines.llama_server import llama_server
 
-        return llama_server(path, context=context, timeout=timeout)
+        return llama_server(path, setup, timeout=timeout)
 
 
 ENGINE = Engine(
@@ -70,8 +49,9 @@ ENGINE = Engine(
     preparation=LlamaCppPreparation,
     client=LlamaCppClient,
     takes_salt=False,
+    has_slots=True,
     launcher=LlamaCppLauncher(),
-    no_hit_advice=_ONE_SLOT,
-    not_cold_advice=_ONE_SLOT,
+    no_hit_advice=_NO_HOST_CACHE,
+    not_cold_advice=_NO_HOST_CACHE,
     mismatch_cause="It has other slots or a cache in host memory",
 )

@@ -18,6 +18,7 @@ from typing import IO
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.engines.client import ServerError
 from vocabsmith.engines.connection import Connection
+from vocabsmith.engines.engine import ServerSetup
 
 PROGRAM = "llama-server"
 
@@ -38,13 +39,15 @@ def find_program() -> str:
 
 
 @contextmanager
-def llama_server(gguf: Path, *, context: int, timeout: float) -> Iterator[Connection]:
+def llama_server(gguf: Path, setup: ServerSetup, *, timeout: float) -> Iterator[Connection]:
     """Serve a GGUF until the `with` block ends. If the server dies, the error quotes its log."""
     port = _free_port()
-    command = [find_program(), "-m", str(gguf), "--host", _LOOPBACK, "--port", str(port), "-c", str(context)]
-    # One slot and no cache in host memory: the only setting in which every hit can be predicted.
-    command += ["-np", "1", "-cram", "0"]
-    key = secrets.token_hex(16)  # So that nobody else on this machine can read or disturb the slot.
+    command = [find_program(), "-m", str(gguf), "--host", _LOOPBACK, "--port", str(port)]
+    # A slot for each request in flight, and no cache in host memory: only so can every hit be predicted.
+    command += ["-np", str(setup.in_flight), "-cram", "0", "-c", str(setup.context * setup.in_flight)]
+    if setup.chat_template is not None:
+        command += ["--chat-template-file", setup.chat_template]
+    key = secrets.token_hex(16)  # So that nobody else on this machine can read or disturb the slots.
     connection = Connection(f"http://{_LOOPBACK}:{port}", timeout=timeout, key=key, name=PROGRAM)
     with closing(connection), tempfile.TemporaryFile() as log:
         process = subprocess.Popen(

@@ -4,12 +4,15 @@ from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
-from vocabsmith.common.option_kinds import Data, Number, OneOf, Text, Whole
+from vocabsmith.common.errors import VocabsmithError
+from vocabsmith.common.option_kinds import Data, Number, OneOf, Switch, Text, Whole
 from vocabsmith.common.options import Argument, Option, Options, PathLike, Places, ReportFolder, ReportOptions, Seed
 from vocabsmith.tokenizer.options import ChatTemplate
 from vocabsmith.traffic.logs.options import TraceOptions, Traces
 
 _CONTEXT = Whole(16)
+CONCURRENCY = 4
+REPLY_TOKENS = 128
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,12 +42,27 @@ class AbtestOptions(ServerOptions, TraceOptions, ReportOptions):
     trials: Annotated[int, Option(Whole(1), "How many times each model serves them.")] = 3
     turns: Annotated[int | None, Option(Whole(1), "The most requests from one conversation. Default: any.")] = None
     order: Annotated[
-        str, Option(OneOf(("time", "conversation")), "As they came, or one conversation after another.")
+        str, Option(OneOf(("time", "conversation")), "As they came, or by conversation, as --chat always sends them.")
     ] = "time"
     context: Annotated[
         int | None, Option(_CONTEXT, "Longer requests are passed over. Default: the server's, or 8192.")
     ] = None
     chat_template: ChatTemplate = None
+    chat: Annotated[
+        bool, Option(Switch(), "Send messages to the chat endpoint, and go on from the replies that it gives.")
+    ] = False
+    concurrency: Annotated[
+        int | None, Option(Whole(1, 64), f"With --chat, conversations at once. Default: {CONCURRENCY}.")
+    ] = None
+    reply_tokens: Annotated[
+        int | None, Option(Whole(1), f"With --chat, the longest reply. Default: {REPLY_TOKENS}.")
+    ] = None
+
+    def check_together(self) -> None:
+        super().check_together()
+        for flag, value in (("--concurrency", self.concurrency), ("--reply-tokens", self.reply_tokens)):
+            if value is not None and not self.chat:
+                raise VocabsmithError(f"{flag} is for --chat. Give that too.")
 
 
 @dataclass(frozen=True)

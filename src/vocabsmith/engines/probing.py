@@ -1,5 +1,6 @@
 """Learn what a live server's cache does, before it is measured."""
 
+import hashlib
 import secrets
 
 from vocabsmith.engines.client import Client, ServerError
@@ -11,6 +12,11 @@ _LONGEST_PROBE = 2048
 def new_salt() -> str:
     """Return a cache salt that no earlier request had."""
     return secrets.token_hex(12)
+
+
+def salt_of_tenant(salt: str, tenant: str | None) -> str:
+    """Return a salt that differs by run and by tenant, and does not show the tenant's name."""
+    return hashlib.sha256(repr((salt, tenant)).encode()).hexdigest()[:32]
 
 
 def probe_block_size(client: Client, engine: Engine, *, token: int, longest_prompt: int) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 from vocabsmith.common import progress
 from vocabsmith.common.results import sign
 from vocabsmith.engines.client import Client
+from vocabsmith.engines.engine import ServerSetup
 from vocabsmith.engines.options import ProfileOptions
 from vocabsmith.engines.probing import new_salt, probe_block_size
 from vocabsmith.engines.result import ProfileResult, TimingPoint
@@ -31,7 +32,7 @@ def run_profile(model: Checkpoint, servers: Servers, options: ProfileOptions) ->
     engine = servers.engine
     longest_prompt = servers.longest_prompt([model], options.context)
     prompts = _RandomPrompts(model, longest_prompt, seed=options.seed)
-    with servers.openers([model], longest_prompt=longest_prompt) as (opener,), opener() as client:
+    with servers.openers([model], ServerSetup(context=longest_prompt + 1)) as (opener,), opener() as client:
         block_size = probe_block_size(client, engine, token=prompts.first_token, longest_prompt=longest_prompt)
         times = _time_requests(client, prompts, block_size=block_size, trials=options.trials)
         decode_ms = _time_decoding(client, prompts, trials=options.trials)

@@ -24,7 +24,8 @@ class Pass:
     first_token_ms: Estimate
     requests_per_second: Estimate
     first_token_change: Estimate | None
-    throughput_change: Estimate | None
+    throughput_change: Estimate | None  # Also None if the models wrote so unlike amounts that it would mislead.
+    predicted_by_trial: tuple[tuple[int, ...], ...] = ()  # With --chat, where trials may differ in order and replies.
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,33 @@ class Agreement:
     differing: int
     our_tokens: int
     engine_tokens: int
+
+
+@dataclass(frozen=True)
+class ChatFigures:
+    """What a model wrote in the first cold pass of `--chat`, and what became of it. The last two compare models."""
+
+    written_tokens: int
+    new_ids_written: int  # The most in any one pass.
+    cut_short: int  # Replies that reached the limit on tokens.
+    shortened: int  # Replies that the server could not parse, and was asked for again with a lower limit.
+    continued: int  # Requests that go on from a reply,
+    respelled: int  # those whose prompt has other ids up to that reply's end than the cache was left with,
+    with_logged_calls: int  # and those in which the reply was given the logged tool calls.
+    reply_tokens_recomputed: int  # By the server's count.
+    same_as_base: int | None  # Replies, id for id.
+    saving_on_same_replies: float | None  # Predicted, had the model written just what the base did.
+
+
+@dataclass(frozen=True)
+class TrafficSaving:
+    """The predicted saving on all available requests, on a server that keeps every prompt and every logged reply."""
+
+    base_tokens: int
+    tokens: int
+    share: float
+    interval: Interval | None  # Over conversations.
+    replies_known: bool
 
 
 @dataclass(frozen=True)
@@ -52,6 +80,8 @@ class ServedArm:
     tokenizer: Agreement | None  # None if the server does not tokenize for us.
     cold: Pass
     warm: Pass
+    chat: ChatFigures | None = None
+    traffic_saving: TrafficSaving | None = None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -69,6 +99,9 @@ class AbtestResult(Result):
     trials: int
     complete: bool
     arms: tuple[ServedArm, ...]
+    chat: bool = False
+    concurrency: int = 1  # The conversations that were in flight.
+    reply_tokens: int = 1  # The longest reply that was allowed.
 
 
 @dataclass(frozen=True)

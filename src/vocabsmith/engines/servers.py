@@ -11,7 +11,7 @@ from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.results import Fingerprint
 from vocabsmith.engines.client import Client
 from vocabsmith.engines.connection import Connection
-from vocabsmith.engines.engine import Engine, Launcher
+from vocabsmith.engines.engine import Engine, Launcher, ServerSetup
 from vocabsmith.model.checkpoint import Checkpoint
 
 Opener = Callable[[], AbstractContextManager[Client]]  # Gives a client of one model's server, for a `with` block.
@@ -31,7 +31,7 @@ class Servers(ABC):
         """Raise an error, before any work is done, if these models cannot be served."""
 
     @abstractmethod
-    def openers(self, models: Sequence[Checkpoint], *, longest_prompt: int) -> AbstractContextManager[list[Opener]]:
+    def openers(self, models: Sequence[Checkpoint], setup: ServerSetup) -> AbstractContextManager[list[Opener]]:
         """Get the models ready to be served, and give an opener for each, for a `with` block."""
 
     @abstractmethod
@@ -72,7 +72,7 @@ class _RunningServers(Servers):
             Connection(url, timeout=self._timeout).close()  # It refuses a bad URL or key, and sends nothing.
 
     @contextmanager
-    def openers(self, models: Sequence[Checkpoint], *, longest_prompt: int) -> Iterator[list[Opener]]:
+    def openers(self, models: Sequence[Checkpoint], setup: ServerSetup) -> Iterator[list[Opener]]:
         yield [partial(self._connect, url) for url in self._urls]
 
     def fingerprint(self, model: Checkpoint) -> Fingerprint:
@@ -104,14 +104,14 @@ class _LaunchedServers(Servers):
             self._launcher.check(model)
 
     @contextmanager
-    def openers(self, models: Sequence[Checkpoint], *, longest_prompt: int) -> Iterator[list[Opener]]:
+    def openers(self, models: Sequence[Checkpoint], setup: ServerSetup) -> Iterator[list[Opener]]:
         with tempfile.TemporaryDirectory(prefix="vocabsmith-") as folder:
             openers: list[Opener] = []
             for number, model in enumerate(models):
                 scratch = Path(folder, str(number))
                 scratch.mkdir()
                 path = self._launcher.convert(model, scratch)
-                openers.append(partial(self._start, path, context=longest_prompt + 1))
+                openers.append(partial(self._start, path, setup))
             yield openers
 
     def fingerprint(self, model: Checkpoint) -> Fingerprint:
@@ -121,6 +121,6 @@ class _LaunchedServers(Servers):
         return [context or DEFAULT_CONTEXT]
 
     @contextmanager
-    def _start(self, path: Path, *, context: int) -> Iterator[Client]:
-        with self._launcher.start(path, context=context, timeout=self._timeout) as connection:
+    def _start(self, path: Path, setup: ServerSetup) -> Iterator[Client]:
+        with self._launcher.start(path, setup, timeout=self._timeout) as connection:
             yield self.engine.client(connection, self.engine.name)

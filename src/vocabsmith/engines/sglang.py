@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from vocabsmith.engines.client import Client, Usage
+from vocabsmith.engines.chat_client import ChatAnswer, ChatCall, ChatClient
+from vocabsmith.engines.client import Usage
 from vocabsmith.engines.engine import Engine
 from vocabsmith.engines.model_checks import ModelLoading
 from vocabsmith.engines.model_config import ModelConfig
@@ -15,8 +16,8 @@ _OWN_RENDERERS = ("DeepseekV32", "DeepseekV4", "Ergo", "Ernie5_5", "Inkling", "K
 _SPARE_TOKENS = 5  # Of the context, which it lets no prompt use.
 
 
-class SglangClient(Client):
-    """Asks `/generate`, which reports the cached tokens whatever flags the server was started with."""
+class SglangClient(ChatClient):
+    """Sends token ids to `/generate`, which reports the cached tokens whatever flags the server was started with."""
 
     def complete(self, ids: list[int], salt: str) -> Usage:
         body = {"input_ids": ids, "sampling_params": {"max_new_tokens": 1, "temperature": 0}, "cache_salt": salt}
@@ -30,6 +31,17 @@ class SglangClient(Client):
 
     def ask_context(self) -> Any:
         return self.connection.call("/v1/models", optional=True)["data"][0]["max_model_len"] - _SPARE_TOKENS
+
+    def ask_chat(self, call: ChatCall) -> ChatAnswer:
+        return self.stream(call, {"return_input_ids_in_sglext": True, "return_output_ids_in_sglext": True}, _add_ids)
+
+
+def _add_ids(answer: ChatAnswer, event: dict[str, Any]) -> None:
+    """Read the ids, which all come in one event near the end."""
+    extension = event.get("sglext") or {}
+    answer.prompt_ids += extension.get("input_ids") or []
+    if extension.get("output_ids"):
+        answer.written_ids += extension["output_ids"][0]
 
 
 def own_renderer(model: ModelConfig) -> str | None:
@@ -47,4 +59,5 @@ ENGINE = Engine(
     versions=(VersionRange(first="1.0", last="1.0", cache_rule=RADIX_TREE, block_size=1),),
     preparation=SglangPreparation,
     client=SglangClient,
+    mismatch_cause="Its cache may be too small, its chat endpoint may lack --enable-cache-report",
 )

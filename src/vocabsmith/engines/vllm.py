@@ -4,7 +4,8 @@ import functools
 from dataclasses import replace
 from typing import Any
 
-from vocabsmith.engines.client import Client, Usage
+from vocabsmith.engines.chat_client import ChatAnswer, ChatCall, ChatClient, usage_of
+from vocabsmith.engines.client import Usage
 from vocabsmith.engines.engine import Engine
 from vocabsmith.engines.model_checks import ModelLoading
 from vocabsmith.engines.model_config import ModelConfig
@@ -21,8 +22,8 @@ _OWN_RENDERERS = ("DeepseekV32", "DeepseekV4", "HYV4VL", "Inkling", "KimiK3")
 _TYPES_WITH_WRONG_CLASS = ("internlm2", "step3_vl", "step3p7", "step5", "step5_vl", "unlimited-ocr", "unlimited_ocr")
 
 
-class VllmClient(Client):
-    """Asks `/v1/completions`, of the first model that the server lists."""
+class VllmClient(ChatClient):
+    """Sends token ids to `/v1/completions`. It asks for the first model that the server lists."""
 
     @functools.cached_property
     def _model_card(self) -> Any:
@@ -30,10 +31,7 @@ class VllmClient(Client):
 
     def complete(self, ids: list[int], salt: str) -> Usage:
         body = {"model": self._model_card["id"], "prompt": ids, "max_tokens": 1, "temperature": 0, "cache_salt": salt}
-        usage = self.connection.call("/v1/completions", body)["usage"]
-        # Some versions leave the details out when the hit is 0. `probe_block_size` shows first that a hit is reported.
-        details = usage.get("prompt_tokens_details") or {}
-        return Usage(prompt_tokens=usage["prompt_tokens"], cached_tokens=details.get("cached_tokens") or 0)
+        return usage_of(self.connection.call("/v1/completions", body)["usage"])
 
     def write(self, ids: list[int], salt: str, *, tokens: int) -> Any:
         body = {"model": self._model_card["id"], "prompt": ids, "temperature": 0, "cache_salt": salt}
@@ -42,6 +40,16 @@ class VllmClient(Client):
 
     def ask_context(self) -> Any:
         return self._model_card["max_model_len"]
+
+    def ask_chat(self, call: ChatCall) -> ChatAnswer:
+        return self.stream(call, {"model": self._model_card["id"], "return_token_ids": True}, _add_ids)
+
+
+def _add_ids(answer: ChatAnswer, event: dict[str, Any]) -> None:
+    """Read the prompt's ids from the first event, and from each the ids that were written since the last."""
+    answer.prompt_ids += event.get("prompt_token_ids") or []
+    for choice in event["choices"]:
+        answer.written_ids += choice.get("token_ids") or []
 
 
 def own_renderer(model: ModelConfig) -> str | None:
@@ -80,4 +88,5 @@ ENGINE = Engine(
     ),
     client=VllmClient,
     no_hit_advice="Start it with --enable-prompt-tokens-details and its prefix cache on",
+    mismatch_cause="Its cache may be too small, it may have been started without --no-async-scheduling",
 )

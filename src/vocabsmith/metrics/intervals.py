@@ -53,6 +53,19 @@ def mean_interval(values: Array) -> Interval | None:
     return float(values.mean() - margin), float(values.mean() + margin)
 
 
+def positive_mean_interval(values: Array) -> Interval | None:
+    """Return a 95% interval for the mean of positive values, such as times, that cannot reach zero.
+
+    It is Student's interval of their logarithms, which gives a factor to divide and multiply the mean by.
+    """
+    logarithms = np.log(values)
+    interval = mean_interval(logarithms)
+    if interval is None:
+        return None
+    low, high = values.mean() * np.exp(np.array(interval) - logarithms.mean())
+    return float(low), float(high)
+
+
 def _student_quantile(degrees_of_freedom: int) -> float:
     if degrees_of_freedom <= len(_STUDENT):
         return _STUDENT[degrees_of_freedom - 1]

@@ -22,7 +22,7 @@ __all__ = ["Fallback", "MakePreparation", "Preparation", "PreparedMessage", "Pre
 
 Value = TypeVar("Value")
 
-_REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")  # In the order in which transformers looks.
+REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")  # In the order in which transformers looks.
 _STOCK_TOOLS = [TOOL]
 
 
@@ -180,7 +180,7 @@ def texts_of(message: Message) -> list[str]:
 
 def reasoning_of(message: Message) -> str | None:
     """Return a message's reasoning, under whichever key it was logged."""
-    return next((message[key] for key in _REASONING_KEYS if message.get(key) is not None), None)
+    return next((message[key] for key in REASONING_KEYS if message.get(key) is not None), None)
 
 
 def parsed_arguments(call: Message) -> Mapping[str, Any]:
