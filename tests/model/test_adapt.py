@@ -8,7 +8,7 @@ import torch
 import transformers
 from browser import open_page
 from hypothesis import given
-from support import AGENT, awkward_text, cli, cut_off, files_of, load, prose, read_records, write_lines
+from support import AGENT, FEW_REPLIES, awkward_text, cli, cut_off, files_of, load, prose, read_records, write_lines
 from tiny import altered, make_model, network, tensors_of
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import AutoTokenizer
@@ -100,7 +100,9 @@ def test_training_mends_the_harm_of_the_start(tmp_path, model, patch, recipe):
     changes = []
     for steps in (0, 60):
         adapt(model, tmp_path / "out", patch, steps=steps, recipe=recipe)
-        changes.append(vocabsmith.gate(model, tmp_path / "out", on=AGENT, window=64, windows=30).checks[0].change)
+        changes.append(
+            vocabsmith.gate(model, tmp_path / "out", on=AGENT, window=64, windows=30, **FEW_REPLIES).checks[0].change
+        )
     assert changes[0] > 0.05 and changes[1] < changes[0] / 2
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from browser import open_page
 from matplotlib.figure import Figure
-from support import AGENT, cli, program, prose, write_lines
+from support import AGENT, FEW_REPLIES, cli, program, prose, write_lines
 from toy_studies import edit
 
 import vocabsmith
@@ -33,6 +33,8 @@ steps = 2
 [gate]
 windows = 5
 window = 32
+conversations = 1
+generations = 0
 
 [abtest]
 requests = 4
@@ -72,7 +74,13 @@ def test_a_study_resumes_and_redoes_only_what_a_change_touches(tmp_path, study, 
     entries = {arm.name: arm for arm in result.arms}
     assert entries["exact"].fresh_saving == vocabsmith.mine(AGENT, tokenizer=model, budget=10).arms[1].fresh_saving
     alone = vocabsmith.gate(
-        model, folder / "steps/models/exact", on=AGENT, external=tmp_path / "prose.txt", windows=5, window=32
+        model,
+        folder / "steps/models/exact",
+        on=AGENT,
+        external=tmp_path / "prose.txt",
+        windows=5,
+        window=32,
+        **FEW_REPLIES,
     )
     assert entries["exact"].checks == alone.checks and entries["frequency"].verdict is None
     served = json.loads((folder / "steps/abtest/result.json").read_text())["arms"]

@@ -15,7 +15,7 @@ from vocabsmith.model.gating.measures.measurement import GateTexts, Measurement,
 from vocabsmith.model.gating.measures.readback.measure import Readback
 from vocabsmith.model.gating.measures.readback.status import final_readings
 from vocabsmith.model.gating.measures.whole import WholeTexts, rank_harm
-from vocabsmith.model.gating.options import GateOptions
+from vocabsmith.model.gating.options import REPLY_OPTIONS, GateOptions
 from vocabsmith.model.gating.result import INCONCLUSIVE, GateResult, Suite, worst
 from vocabsmith.model.network import load_network
 from vocabsmith.model.passages import TARGET, PassageSet
@@ -23,8 +23,7 @@ from vocabsmith.model.placement import Placement
 from vocabsmith.model.seen import Seen, missing_record_warnings
 from vocabsmith.tokenizer.patch_record import Patch
 
-_SIGNED_OPTIONS = ("margin", "windows", "window", "code_tasks", "max_new_tokens", "seed")
-_SIGNED_REPLY_OPTIONS = ("conversations", "reply_context", "generations", "reply_tokens", "reply_format")
+_SIGNED_OPTIONS = ("margin", "windows", "window", "code_tasks", "max_new_tokens", "seed", *REPLY_OPTIONS)
 _HARMFUL_TOKENS_LISTED = 20
 
 
@@ -99,8 +98,7 @@ def _sign(
     placement: Placement,
 ) -> Signature:
     """Return the signature of a gate on these models, the base first."""
-    settings = {name: getattr(options, name) for name in (*_SIGNED_OPTIONS, *_SIGNED_REPLY_OPTIONS)}
-    settings |= placement.settings()
+    settings = {name: getattr(options, name) for name in _SIGNED_OPTIONS} | placement.settings()
     settings["texts"] = [passages.rendering for passages in data]
     settings["prompts"] = hashlib.sha256(repr(questions).encode()).hexdigest()[:16] if questions else None
     base, adapted = models

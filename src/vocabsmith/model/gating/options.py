@@ -10,6 +10,8 @@ from vocabsmith.common.options import Argument, Option, PathLike, Places, Report
 from vocabsmith.inputs.options import CorpusLike
 from vocabsmith.model.options import TARGET_OPTION, WINDOW_OPTION, ModelDataOptions
 
+REPLY_OPTIONS = ("conversations", "reply_context", "generations", "reply_tokens", "reply_format")
+
 
 @dataclass(frozen=True)
 class GateOptions(ModelDataOptions, ReportOptions):

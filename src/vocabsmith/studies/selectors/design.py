@@ -7,7 +7,7 @@ from typing import Generic
 from vocabsmith.common.errors import check_number, check_whole
 from vocabsmith.engines.options import AbtestOptions
 from vocabsmith.model.adapting.options import AdaptOptions
-from vocabsmith.model.gating.options import GateOptions
+from vocabsmith.model.gating.options import REPLY_OPTIONS, GateOptions
 from vocabsmith.studies.steps import CommandOptions
 from vocabsmith.studies.study_file import Keywords, OneOrMore, StudyTable, TableSchema, option_keys
 from vocabsmith.traffic.mining.options import MineOptions
@@ -59,7 +59,7 @@ class _AdaptSchema(TableSchema):
 
 
 class _GateSchema(TableSchema):
-    OPTIONS = option_keys(GateOptions, "margin", "windows", "window")
+    OPTIONS = option_keys(GateOptions, "margin", "windows", "window", *REPLY_OPTIONS)
 
 
 class _CodeSchema(TableSchema, kw_only=True):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from vocabsmith.common.results import Result
 from vocabsmith.engines.result import Estimate, ServedArm
-from vocabsmith.model.gating.result import INCONCLUSIVE, GateCheck, GateResult, Suite, worst
+from vocabsmith.model.gating.result import INCONCLUSIVE, READBACK, GateCheck, GateResult, Suite, worst
 from vocabsmith.traffic.mining.result import MineResult, Saving
 
 
@@ -60,7 +60,9 @@ def selector_arm(
     _, patched = mined.arms
     assert patched.prompt_saving is not None and patched.time_saving is not None  # Only the base has none.
     verdicts = [gate.verdict for gate in gates]
-    if missed_a_gate:
+    # A study's folder may keep a gate from before there was a read-back, whose pass says too little.
+    is_outdated = any(gate.checks and READBACK not in {check.measure for check in gate.checks} for gate in gates)
+    if missed_a_gate or is_outdated:
         verdicts.append(INCONCLUSIVE)
     return SelectorArm(
         name=name,

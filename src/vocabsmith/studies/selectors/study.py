@@ -15,7 +15,7 @@ from vocabsmith.model.adapting.options import AdaptOptions
 from vocabsmith.model.adapting.result import AdaptResult
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.gating.code.suites import read_suites
-from vocabsmith.model.gating.options import GateOptions
+from vocabsmith.model.gating.options import REPLY_OPTIONS, GateOptions
 from vocabsmith.model.gating.result import VERDICTS, GateResult
 from vocabsmith.studies.options import SelectorsOptions
 from vocabsmith.studies.runner import PlannedStep, Runner, StudyPlan
@@ -194,10 +194,15 @@ class SelectorsStudy:
         options = replace(self._design.gate.options, adapted=self._runner.folder_of(adapted))
         sets = 1 + len(self._design.external)
         scorings = 4  # Two models, in each of two measures.
+        # These are newer than the stored keys, and so are recorded only where the file gives them.
+        recorded = [*_GATE_KEY, *(name for name in REPLY_OPTIONS if name in self._design.gate.keywords)]
         return Step(
             name=f"gates/{arm}",
-            rests_on=self._basis([adapted.key, _recorded(options, _GATE_KEY)], also_reads="external"),
-            cost=f"score up to {scorings * sets * options.windows * options.window:,} tokens",
+            rests_on=self._basis([adapted.key, _recorded(options, recorded)], also_reads="external"),
+            cost=(
+                f"score up to {scorings * sets * options.windows * options.window:,} tokens, read each literal back, "
+                f"and read up to {sets * options.conversations:,} whole conversations"
+            ),
             run=self._job(self._commands.gate, options),
             result_type=GateResult,
             gpu=True,

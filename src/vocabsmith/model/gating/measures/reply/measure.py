@@ -15,6 +15,7 @@ from vocabsmith.model.gating.measures.measurement import GateTexts, Measurement,
 from vocabsmith.model.gating.measures.reply.generations import compare_written, generation_findings
 from vocabsmith.model.gating.measures.reply.quotes import ScoredReply, broken_quotes
 from vocabsmith.model.gating.measures.reply.reader import CachedReader
+from vocabsmith.model.gating.measures.reply.sameness import shared_digest
 from vocabsmith.model.gating.measures.reply.tool_calls import holds_a_call
 from vocabsmith.model.gating.measures.reply.turns import Dialogue, Turn, has_reply, read_dialogue
 from vocabsmith.model.gating.measures.scoring import Choices
@@ -66,6 +67,7 @@ class Replies(Measurement):
         limits = (options.reply_context, texts.base.context, texts.adapted.context)
         self._context = min((limit for limit in limits if limit is not None), default=sys.maxsize)
         self._end_ids: set[int] = set()
+        self._adapted_digest: str | None = None
         chance = random.Random(options.seed)
         self._dialogues = self._draw_dialogues(chance)
         self._trials: list[_Trial] = []
@@ -111,20 +113,35 @@ class Replies(Measurement):
         return any(np.isin(trial.turn.patched_prompt, self.texts.patch.ids).any() for trial in self._trials)
 
     def run(self, network: Any, *, adapted: bool) -> None:
-        if not adapted and self.texts.is_same_model:
-            for trial in self._trials:
-                trial.base = trial.adapted
-            return
-        self._end_ids = self._end_ids or self._find_end_ids(network)
         reader = CachedReader(network)
+        untouched = self._untouched_passages()
+        checkpoint = self.texts.adapted if adapted else self.texts.base
+        digest = shared_digest(network, checkpoint, self.texts.patch.ids) if untouched else None
+        if adapted:
+            self._end_ids = self._find_end_ids(network)
+            self._adapted_digest = digest
         with progress.task(self.label(adapted=adapted), len(self._trials), "replies") as advance:
             for trial in self._trials:
-                response = self._respond(reader, trial, adapted=adapted)
                 if adapted:
-                    trial.adapted = response
+                    trial.adapted = self._respond(reader, trial, adapted=True)
+                elif trial.passage in untouched and digest == self._adapted_digest:
+                    trial.base = trial.adapted
                 else:
-                    trial.base = response
+                    trial.base = self._respond(reader, trial, adapted=False)
                 advance(1)
+
+    def _untouched_passages(self) -> set[int]:
+        """Return the conversations in which no new token is read, nor so far written.
+
+        If the other weights are the base's, one model's response there is also the other's.
+        """
+        touched = set()
+        for trial in self._trials:
+            written = trial.adapted.written if trial.adapted else None
+            ids = [*trial.turn.patched_prompt, *(written or ())]
+            if trial.turn.base_prompt != trial.turn.patched_prompt or np.isin(ids, self.texts.patch.ids).any():
+                touched.add(trial.passage)
+        return {trial.passage for trial in self._trials} - touched
 
     def _find_end_ids(self, network: Any) -> set[int]:
         """Return the model's EOS ids, and the special tokens that end the logged replies. Others may open a call."""

@@ -1,5 +1,6 @@
 """Read prompts that go on from one another, computing each shared token once, as a serving engine does."""
 
+import inspect
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
@@ -7,8 +8,9 @@ import numpy as np
 from torch import Tensor
 
 from vocabsmith.common.threads import GLOBAL_STATE
-from vocabsmith.model.gating.measures.scoring import Choices, forward
+from vocabsmith.model.gating.measures.scoring import Choices, forward, last_logits
 
+_CACHE_NAMES = ("cache", "past_key_values")  # What transformers calls it, and what its earlier releases do.
 _TOKENS_A_PASS = 512  # This bounds the memory of the attention mask and of the logits.
 
 
@@ -31,15 +33,18 @@ class CachedReader:
             from transformers import cache_utils
 
         self._network = network
-        own_cache = getattr(forward(network, [[0]], count=1, use_cache=True), "past_key_values", None)
-        layers = getattr(own_cache, "layers", ())
-        attention_layers = (cache_utils.DynamicLayer, cache_utils.DynamicSlidingWindowLayer)
-        self._can_rewind = type(own_cache) is cache_utils.DynamicCache and all(
-            type(layer) in attention_layers for layer in layers
-        )
-        # With no config, it keeps all of a sliding layer's past, which the model's mask then hides.
-        self._cache: Any = cache_utils.DynamicCache() if self._can_rewind else None
+        parameters = inspect.signature(network.forward).parameters
+        self._cache_name = next((name for name in _CACHE_NAMES if name in parameters), None)
+        self._cache: Any = None
         self._cached_ids: list[int] = []
+
+        self._forward([0], count=1)  # To see which kind of cache the model makes.
+        attention_layers = (cache_utils.DynamicLayer, cache_utils.DynamicSlidingWindowLayer)
+        own_cache: Any = self._cache
+        is_plain = type(own_cache) is cache_utils.DynamicCache
+        self._can_rewind = is_plain and all(type(layer) in attention_layers for layer in own_cache.layers)
+        # With no config, a cache keeps all of a sliding layer's past, which the model's mask then hides.
+        self._cache = cache_utils.DynamicCache() if self._can_rewind else None
 
     def score(self, prompt: list[int], reply: list[int], unshared: Sequence[int]) -> Choices:
         """Return the model's choices at each token of a reply."""
@@ -66,12 +71,19 @@ class CachedReader:
         for start in range(len(self._cached_ids), len(ids), step):
             stop = min(start + step, len(ids))
             wanted = stop - max(start, first_wanted)
-            past = {} if self._cache is None else {"past_key_values": self._cache}
-            output = forward(self._network, [ids[start:stop]], count=max(wanted, 1), use_cache=True, **past)
-            self._cache = getattr(output, "past_key_values", None)
+            logits = self._forward(ids[start:stop], count=max(wanted, 1))
             self._cached_ids = [] if self._cache is None else ids[:stop]
             if wanted > 0:
-                yield output.logits[0, -wanted:]
+                yield logits
+
+    def _forward(self, ids: list[int], *, count: int) -> Tensor:
+        """Read ids after those in the cache, and return the logits of the last `count`."""
+        if self._cache_name is None:
+            return last_logits(self._network, [ids], count=count)[0]
+        output = forward(self._network, [ids], count=count, use_cache=True, **{self._cache_name: self._cache})
+        self._cache = output.get(self._cache_name)
+        logits: Tensor = output.logits[0, -count:]
+        return logits
 
     def _rewind(self, ids: list[int], first_wanted: int) -> None:
         """Keep only as much of the cache as `ids` can go on from."""
