@@ -9,6 +9,7 @@ from vocabsmith.common.options import listed
 from vocabsmith.common.output import write_file
 from vocabsmith.common.progress import showing
 from vocabsmith.engines.abtest import run_abtest
+from vocabsmith.engines.advice import gates_by_model
 from vocabsmith.engines.chat_client import ChatClient
 from vocabsmith.engines.client import ServerError
 from vocabsmith.engines.options import AbtestOptions, ProfileOptions
@@ -32,8 +33,9 @@ def abtest_command(options: AbtestOptions) -> AbtestResult:
     with job("abtest", options.output, options.progress):
         models = Checkpoint.open_all(options.model, listed(options.adapted))
         servers.check(models)
+        gates = gates_by_model(listed(options.gate), models)
         trace = read_trace(options.on, options, earlier=Seen.of(models).readings)
-        result, failure = run_abtest(trace, models, servers, options)
+        result, failure = run_abtest(trace, models, servers, options, gates=gates)
         save(result, options.output, report=options.report)
     if failure is not None:
         raise _unfinished_error(failure, result, options)

@@ -1,26 +1,32 @@
 """`abtest`: send the same requests to each model, and set the engine's own counts beside our prediction."""
 
+import hashlib
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from vocabsmith.common.printable import count_of
 from vocabsmith.common.results import Fingerprint, Signature, sign
+from vocabsmith.engines.advice import advise
 from vocabsmith.engines.chat_figures import ChatRecord
 from vocabsmith.engines.client import ServerError
+from vocabsmith.engines.deployment import Deployment
 from vocabsmith.engines.engine import Engine, ServerSetup
 from vocabsmith.engines.options import AbtestOptions
+from vocabsmith.engines.registry import serving_commands
 from vocabsmith.engines.requests import ModelPrompts, Requests, choose_requests
 from vocabsmith.engines.result import AbtestResult, Estimate, Pass, ServedArm, TrafficSaving
 from vocabsmith.engines.servers import Servers
 from vocabsmith.engines.trials import PassRun, TrialRun, run_trials
-from vocabsmith.metrics.intervals import positive_mean_interval, ratio_interval
+from vocabsmith.metrics.intervals import positive_mean_interval
 from vocabsmith.model.checkpoint import Checkpoint
+from vocabsmith.model.gating.result import GateResult
 from vocabsmith.native import Array
 from vocabsmith.tokenizer.patch_record import Patch
 from vocabsmith.traffic.logs.reader import Trace
+from vocabsmith.traffic.mining.savings import saving_of
 from vocabsmith.traffic.workload.caches import BLOCK_POOL, CacheSettings, PrefixCache
 
 _UNLIKE_AMOUNTS = 0.05  # If two models' written tokens differ by more, their throughputs are not compared.
@@ -28,9 +34,14 @@ _ATYPICAL = 0.05  # The requests that were sent are not typical if their saving 
 
 
 def run_abtest(
-    trace: Trace, models: Sequence[Checkpoint], servers: Servers, options: AbtestOptions
+    trace: Trace,
+    models: Sequence[Checkpoint],
+    servers: Servers,
+    options: AbtestOptions,
+    *,
+    gates: Sequence[Sequence[GateResult]],
 ) -> tuple[AbtestResult, ServerError | None]:
-    """Measure the models, of which the first is the base.
+    """Measure the models, of which the first is the base. `gates` has those of each.
 
     If a server fails after a whole trial, return the result of those that finished, and the error.
     """
@@ -56,6 +67,7 @@ def run_abtest(
         warnings.insert(0, f"Only {len(trials)} of {options.trials} trials finished: {failure}")
     inputs = [servers.fingerprint(model) for model in models]
     inputs.append(Fingerprint(trace.name, "traces", trace.sha256))
+    inputs += [Fingerprint(gate.adapted, "gate", _digest(gate)) for of_model in gates for gate in of_model]
     result = AbtestResult(
         kind="abtest",
         warnings=tuple(warnings),
@@ -75,7 +87,26 @@ def run_abtest(
         concurrency=setup.in_flight,
         reply_tokens=requests.reply_tokens,
     )
-    return result, failure
+    return _with_advice(result, models, gates, options), failure
+
+
+def _with_advice(
+    result: AbtestResult, models: Sequence[Checkpoint], gates: Sequence[Sequence[GateResult]], options: AbtestOptions
+) -> AbtestResult:
+    """Give each arm its gates, the commands that serve it, and unless it is the base, whether to ship it."""
+    arms = []
+    for measured, model, its_gates in zip(result.arms, models, gates, strict=True):
+        commands = serving_commands(Deployment.of(model, models[0], options.chat_template))
+        arm = replace(measured, gates=tuple(its_gates), commands=commands)
+        if model is not models[0]:
+            may_write = model.suppressed_ids <= models[0].suppressed_ids
+            arm = replace(arm, advice=advise(result, arm, may_write_new_ids=may_write))
+        arms.append(arm)
+    return replace(result, arms=tuple(arms))
+
+
+def _digest(gate: GateResult) -> str:
+    return hashlib.sha256(gate.to_json().encode()).hexdigest()
 
 
 def _sign(engine: Engine, requests: Requests, options: AbtestOptions, inputs: Sequence[Fingerprint]) -> Signature:
@@ -118,20 +149,19 @@ class _ServedModel:
         return int(cache.serve(self.prompts.available.without_outputs()).fresh.sum())
 
     def fresh_on_an_ordinary_server(self) -> Array:
-        """Return each available conversation's fresh tokens, where every prompt and every logged reply stays cached."""
-        tree = self.prompts.available
+        """Return each available request's fresh tokens, where every prompt and every logged reply stays cached."""
         cache = PrefixCache(BLOCK_POOL, CacheSettings(self.engine.name, self.runs[0].block_size))
-        return np.bincount(tree.conversations, cache.serve(tree).fresh)
+        return cache.serve(self.prompts.available).fresh
 
 
 def _arm(served: _ServedModel, *, base: _ServedModel | None) -> ServedArm:
     """Sum up one model's trials, and compare them with the base's, unless it is the base."""
     first = served.runs[0]
-    saving = saving_on_all = traffic_saving = None
+    saving = saving_on_all = traffic = None
     if base is not None:
         saving = 1 - served.computed_tokens() / base.computed_tokens()
-        traffic_saving = _traffic_saving(served, base)
-        saving_on_all = traffic_saving.share if served.chat else 1 - served.predicted_on_all() / base.predicted_on_all()
+        traffic = _traffic_saving(served, base)
+        saving_on_all = traffic.saving.share if served.chat else 1 - served.predicted_on_all() / base.predicted_on_all()
     return ServedArm(
         name=served.name,
         prompt_tokens=sum(reply.cached + reply.computed for reply in first.cold.replies),
@@ -145,7 +175,7 @@ def _arm(served: _ServedModel, *, base: _ServedModel | None) -> ServedArm:
         cold=_pass(served, base, warm=False),
         warm=_pass(served, base, warm=True),
         chat=served.chat.figures(base.chat if base else None, served.new_ids) if served.chat else None,
-        traffic_saving=traffic_saving,
+        traffic=traffic,
     )
 
 
@@ -155,8 +185,7 @@ def _traffic_saving(served: _ServedModel, base: _ServedModel) -> TrafficSaving:
     return TrafficSaving(
         base_tokens=int(before.sum()),
         tokens=int(after.sum()),
-        share=float(1 - after.sum() / before.sum()),
-        interval=ratio_interval(before - after, before),
+        saving=saving_of(before, after, conversations=tree.conversations, seed=0),
         replies_known=tree.stored != tree.prompts,
     )
 

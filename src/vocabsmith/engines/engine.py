@@ -5,6 +5,7 @@ use them.
 """
 
 import functools
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, Protocol
 from vocabsmith.common import progress
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.engines.client import Client
+from vocabsmith.engines.deployment import Deployment
 from vocabsmith.engines.model_checks import ModelChecks, ModelLoading
 from vocabsmith.engines.versions import VersionRange, nearest_range
 from vocabsmith.tokenizer.loading import read_json
@@ -71,6 +73,7 @@ class Engine:
     takes_salt: bool = True  # A request that bears a new salt finds nothing in the cache.
     has_slots: bool = False  # Each request in flight has a cache of its own.
     launcher: Launcher | None = None  # Without one, the user starts the server and gives its URL.
+    serve_command: Callable[[Deployment], str] | None = None  # For the page: how a user would serve a model.
 
     # Sentences, without their full stops, for a server that...
     no_hit_advice: str = "Turn its prefix cache on"  # reports no hit for a repeated prompt,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from vocabsmith.common import progress
 from vocabsmith.common.extras import TORCH, require
+from vocabsmith.engines.deployment import Deployment, command_line
 from vocabsmith.engines.engine import Engine, ServerSetup
 from vocabsmith.engines.llama_cpp_client import LlamaCppClient
 from vocabsmith.engines.llama_cpp_preparation import LlamaCppPreparation
@@ -43,11 +44,17 @@ class LlamaCppLauncher:
         return llama_server(path, setup, timeout=timeout)
 
 
+def serve_command(deployment: Deployment) -> str:
+    flags = {"-m": deployment.gguf, "--alias": deployment.served_name, "--chat-template-file": deployment.chat_template}
+    return command_line("llama-server", flags)
+
+
 ENGINE = Engine(
     name="llama.cpp",
     cache_rule=SINGLE_SLOT,
     preparation=LlamaCppPreparation,
     client=LlamaCppClient,
+    serve_command=serve_command,
     takes_salt=False,
     has_slots=True,
     launcher=LlamaCppLauncher(),

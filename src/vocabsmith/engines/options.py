@@ -57,6 +57,10 @@ class AbtestOptions(ServerOptions, TraceOptions, ReportOptions):
     reply_tokens: Annotated[
         int | None, Option(Whole(1), f"With --chat, the longest reply. Default: {REPLY_TOKENS}.")
     ] = None
+    gate: Annotated[
+        Places,
+        Option(Text("DIR"), "What `gate` wrote of these models. Shipping is never advised without it.", repeated=True),
+    ] = ()
 
     def check_together(self) -> None:
         super().check_together()

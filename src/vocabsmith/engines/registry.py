@@ -3,6 +3,7 @@
 import importlib
 
 from vocabsmith.common.errors import check_choice
+from vocabsmith.engines.deployment import Deployment
 from vocabsmith.engines.engine import Engine
 
 ENGINES = {
@@ -20,3 +21,9 @@ def find_engine(name: str) -> Engine:
     check_choice("--engine", name, ENGINES)
     engine: Engine = importlib.import_module(ENGINES[name]).ENGINE
     return engine if version is None else engine.at_version(version)
+
+
+def serving_commands(deployment: Deployment) -> dict[str, str]:
+    """Return, by engine, the shell command that serves a model."""
+    engines = map(find_engine, ENGINES)
+    return {engine.name: engine.serve_command(deployment) for engine in engines if engine.serve_command}

@@ -1,9 +1,14 @@
 """The results of `abtest` and `profile`. Unlike the others they hold times, so two runs do not compare equal."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from vocabsmith.common.results import Result
 from vocabsmith.metrics.intervals import Interval
+from vocabsmith.model.gating.result import GateResult
+from vocabsmith.traffic.mining.result import Saving
+
+SHIP, NOT_YET, DO_NOT_SHIP = "ship", "not yet", "do not ship"
 
 
 @dataclass(frozen=True)
@@ -60,9 +65,16 @@ class TrafficSaving:
 
     base_tokens: int
     tokens: int
-    share: float
-    interval: Interval | None  # Over conversations.
+    saving: Saving
     replies_known: bool
+
+
+@dataclass(frozen=True)
+class Advice:
+    """Whether to ship an adapted model."""
+
+    decision: str  # SHIP, NOT_YET or DO_NOT_SHIP.
+    reasons: tuple[str, ...]  # Against it, the gravest first. Each is a clause.
 
 
 @dataclass(frozen=True)
@@ -81,7 +93,10 @@ class ServedArm:
     cold: Pass
     warm: Pass
     chat: ChatFigures | None = None
-    traffic_saving: TrafficSaving | None = None
+    traffic: TrafficSaving | None = None
+    gates: tuple[GateResult, ...] = ()
+    advice: Advice | None = None
+    commands: Mapping[str, str] = field(default_factory=dict)  # By engine: the shell command that serves it.
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

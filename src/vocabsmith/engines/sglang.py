@@ -4,6 +4,7 @@ from typing import Any
 
 from vocabsmith.engines.chat_client import ChatAnswer, ChatCall, ChatClient
 from vocabsmith.engines.client import Usage
+from vocabsmith.engines.deployment import Deployment, command_line
 from vocabsmith.engines.engine import Engine
 from vocabsmith.engines.model_checks import ModelLoading
 from vocabsmith.engines.model_config import ModelConfig
@@ -51,6 +52,18 @@ def own_renderer(model: ModelConfig) -> str | None:
     return None
 
 
+def serve_command(deployment: Deployment) -> str:
+    """It has no flag that bans ids, so only the model's output rows keep it from writing a new one."""
+    flags = {
+        "--model-path": deployment.model,
+        "--revision": deployment.revision,
+        "--served-model-name": deployment.served_name,
+        "--tokenizer-path": deployment.tokenizer,
+        "--chat-template": deployment.chat_template,
+    }
+    return command_line("sglang serve", flags)
+
+
 ENGINE = Engine(
     name="sglang",
     cache_rule=RADIX_TREE,
@@ -59,5 +72,6 @@ ENGINE = Engine(
     versions=(VersionRange(first="1.0", last="1.0", cache_rule=RADIX_TREE, block_size=1),),
     preparation=SglangPreparation,
     client=SglangClient,
+    serve_command=serve_command,
     mismatch_cause="Its cache may be too small, its chat endpoint may lack --enable-cache-report",
 )

@@ -6,6 +6,7 @@ from typing import Any
 
 from vocabsmith.engines.chat_client import ChatAnswer, ChatCall, ChatClient, usage_of
 from vocabsmith.engines.client import Usage
+from vocabsmith.engines.deployment import Deployment, command_line
 from vocabsmith.engines.engine import Engine
 from vocabsmith.engines.model_checks import ModelLoading
 from vocabsmith.engines.model_config import ModelConfig
@@ -70,6 +71,17 @@ def default_context(model: ModelConfig) -> int | None:
     return model.context
 
 
+def serve_command(deployment: Deployment) -> str:
+    flags = {
+        "--revision": deployment.revision,
+        "--served-model-name": deployment.served_name,
+        "--tokenizer": deployment.tokenizer,
+        "--chat-template": deployment.chat_template,
+        "--masked-token-ids": deployment.suppressed_ids,
+    }
+    return command_line(f"vllm serve {deployment.model}", flags)
+
+
 ENGINE = Engine(
     name="vllm",
     cache_rule=BLOCK_POOL,
@@ -87,6 +99,7 @@ ENGINE = Engine(
         VersionRange(first="0.34", last="0.35", cache_rule=BLOCK_POOL, block_size=64),
     ),
     client=VllmClient,
+    serve_command=serve_command,
     no_hit_advice="Start it with --enable-prompt-tokens-details and its prefix cache on",
     mismatch_cause="Its cache may be too small, it may have been started without --no-async-scheduling",
 )

@@ -5,31 +5,58 @@ from typing import TYPE_CHECKING
 
 from vocabsmith.common.printable import count_of, printable
 from vocabsmith.engines.result import AbtestResult, Estimate, Pass, ServedArm
-from vocabsmith.report.blocks import Chart, Section, Table, View, figure, with_interval
+from vocabsmith.report import shipping
+from vocabsmith.report.blocks import Block, Chart, Section, Table, View, figure, with_interval
+from vocabsmith.traffic.mining.savings import share_in_words
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 def view(result: AbtestResult) -> View:
-    """Show what each adapted model saves, what was sent, and the counts and times behind that."""
-    findings = [_saving_finding(arm, result.engine) for arm in result.arms[1:]]
-    findings += [_requests_finding(result), _too_long_finding(result)]
+    """Say whether to ship. Then give the saving, the gate, the test behind them, and how to serve and roll back."""
+    findings = [
+        shipping.decision(result),
+        *shipping.other_advice(result),
+        *shipping.saving_findings(result),
+        *shipping.gate_findings(result),
+        *(_test_finding(arm, result) for arm in result.arms[1:]),
+        _requests_finding(result),
+        *shipping.next_step(result),
+    ]
+    summary: list[Block] = [_counts_table(result)]
+    if result.chat:
+        summary += [_replies_table(result), _replies_note(result)]
+    summary += [_times_table(result), _conditions(result)]
     chart = Chart("Computed tokens against the prediction, and time against computed tokens", partial(_draw, result))
     sections = [
-        Section("The cold pass", [chart]),
+        *shipping.gate_sections(result),
+        *shipping.serving_sections(result),
+        Section("The cold pass", [chart], folded=True),
         Section("Request by request", [_requests_table(result)], folded=True),
     ]
-    return View(f"A/B test on {result.engine}", findings, [_counts_table(result), _times_table(result)], sections)
+    return View(f"A/B test on {result.engine}", findings, summary, sections)
 
 
-def _saving_finding(arm: ServedArm, engine: str) -> str:
+def _test_finding(arm: ServedArm, result: AbtestResult) -> str:
+    """Say what the engine counted. One trial has no interval, so nothing is said of its times."""
     saving = arm.saving or 0
     direction = "more" if saving < 0 else "fewer"
-    return (
-        f"With {arm.name}, {engine} computes {abs(saving):.1%} {direction} tokens, and the time to the first token "
-        f"changes by {_estimate(arm.cold.first_token_change, '+.1%')}."
+    finding = (
+        f"On the requests that were sent, {result.engine} computes {abs(saving):.1%} {direction} tokens with {arm.name}"
     )
+    if result.trials > 1:
+        finding += f", and the time to the first token changes by {_estimate(arm.cold.first_token_change, '+.1%')}"
+    finding += "."
+    if arm.chat is None:
+        return finding
+    if arm.chat.same_as_base != result.requests:
+        finding += (
+            f" Its replies differ from the base's in {result.requests - (arm.chat.same_as_base or 0):,} of "
+            f"{result.requests:,}. On the base's replies it {share_in_words(arm.chat.saving_on_same_replies or 0)}."
+        )
+    new_ids = count_of(arm.chat.new_ids_written, "new id") if arm.chat.new_ids_written else "no new id"
+    return f"{finding} It wrote {new_ids}."
 
 
 def _requests_finding(result: AbtestResult) -> str:
@@ -46,11 +73,54 @@ def _requests_finding(result: AbtestResult) -> str:
     )
 
 
-def _too_long_finding(result: AbtestResult) -> str:
-    return (
-        f"Of the {result.available:,} available, {result.too_long:,} have over {result.longest_prompt:,} tokens. Such "
-        "requests are passed over for every model, and never cut."
+def _conditions(result: AbtestResult) -> str:
+    """Say what the test left out, and what it cannot show."""
+    sentences = []
+    if result.trials == 1:
+        sentences.append("The times of one trial may be noise. Give more --trials for intervals.")
+    if result.too_long:
+        limit = f"{result.longest_prompt:,} tokens{', with room for their replies' if result.chat else ''}"
+        sentences.append(
+            f"Of the {result.available:,} requests available, {result.too_long:,} do not fit in {limit}. Those are "
+            "passed over for every model, and never cut."
+        )
+    if not result.chat:
+        sentences.append("Token ids were sent, and no reply was cached. Give --chat to test what your clients send.")
+    elif any(arm.cold.throughput_change is None for arm in result.arms[1:]):
+        sentences.append("Where two models wrote unlike amounts, their requests a second are not compared.")
+    sentences.append("A cold pass starts from an empty cache, and a warm pass repeats it.")
+    return " ".join(sentences)
+
+
+def _replies_table(result: AbtestResult) -> Table:
+    """Return what each model wrote in the first cold pass, and what the next prompts made of it."""
+    head = ("model", "tokens written", "new ids", "cut short", "replies respelled", "reply tokens computed again")
+    rows = [
+        (
+            arm.name,
+            f"{arm.chat.written_tokens:,}",
+            f"{arm.chat.new_ids_written:,}",
+            f"{arm.chat.cut_short:,} of {result.requests:,}",
+            f"{arm.chat.respelled:,} of {arm.chat.continued:,}",
+            f"{arm.chat.reply_tokens_recomputed:,}",
+        )
+        for arm in result.arms
+        if arm.chat
+    ]
+    return Table(head, rows)
+
+
+def _replies_note(result: AbtestResult) -> str:
+    note = (
+        f"A reply is cut short at {count_of(result.reply_tokens, 'token')}. It is respelled if the next prompt has it "
+        "in other ids than were written, and the cache is then of no use from that point on."
     )
+    if with_calls := max(arm.chat.with_logged_calls for arm in result.arms if arm.chat):
+        note += (
+            f" In up to {count_of(with_calls, 'request')}, the reply did not have as many tool calls as the log has "
+            "results for, and was sent back with the logged calls."
+        )
+    return note
 
 
 def _counts_table(result: AbtestResult) -> Table:
