@@ -2,7 +2,7 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import AGENT, Running, chat_tokenizer, read_records
+from support import AGENT, SPARE_NOTHING, Running, chat_tokenizer, read_records
 
 import vocabsmith
 from vocabsmith.native import Kernel
@@ -66,7 +66,7 @@ def model(tmp_path_factory, chat):
 @pytest.fixture(scope="session")
 def patch(tmp_path_factory, chat):
     folder = tmp_path_factory.mktemp("patch") / "patch"
-    vocabsmith.mine(AGENT, folder, tokenizer=chat, budget=12, max_pieces=4, holdout=0.45, report=False)
+    vocabsmith.mine(AGENT, folder, tokenizer=chat, budget=12, max_pieces=4, holdout=0.45, report=False, **SPARE_NOTHING)
     return folder
 
 

@@ -17,6 +17,7 @@ from vocabsmith.inputs.corpus import Corpus
 from vocabsmith.inputs.options import ReadOptions
 
 ROOT = Path(__file__).parent.parent
+SPARE_NOTHING = {"spare_replies": False, "spare_instructions": False}  # Options of `mine`.
 AGENT = ROOT / "examples/agent.jsonl"
 CASES = ROOT / "tests/cases"
 FEW_REPLIES = {"conversations": 1, "generations": 0}  # Options of a gate whose `reply` check is beside the point.

@@ -53,7 +53,7 @@ def flags_of(command):
         yield f"{place}:{argument.name}"
     for option in command.params:
         if option not in arguments:
-            yield from (f"{flag}!" if option.required else flag for flag in option.opts)
+            yield from (f"{flag}!" if option.required else flag for flag in option.opts + option.secondary_opts)
 
 
 def facts():

@@ -61,7 +61,7 @@ def given_options(options_class: type[Options], typed: Given) -> Given:
         value = typed[name]
         if value is None or value == ():
             continue
-        if isinstance(field.declaration.kind, Switch):
+        if isinstance(field.declaration.kind, Switch) and not field.is_both_ways:
             value = not field.default
         if isinstance(field.declaration.kind, Data):
             places = value if field.declaration.repeated else (value,)
@@ -108,6 +108,9 @@ def _parameter(field: OptionField) -> click.Parameter:
         if declaration.repeated:
             return click.Argument([field.name], nargs=-1, required=required, type=text_type, metavar=f"{metavar}...")
         return click.Argument([field.name], required=required, type=text_type, metavar=metavar)
+    if field.is_both_ways:
+        (off,) = field.flags
+        return click.Option([f"{off.replace('--no-', '--')}/{off}", field.name], default=None, help=declaration.help)
     if isinstance(kind, Switch):
         return click.Option([*field.flags, field.name], is_flag=True, default=None, help=declaration.help)
     return click.Option(

@@ -40,6 +40,7 @@ class Option(NamedTuple):
     flags: str = ""  # Such as "-t --tokenizer". If empty, the field's name with hyphens.
     repeated: bool = False
     required_in_shell: bool | None = None  # If None, it is required where the field has no default.
+    both_ways: bool = False  # A switch that is on by default takes `--NAME` too, as one does that used to be off.
 
 
 class Argument(NamedTuple):
@@ -65,6 +66,10 @@ class OptionField(NamedTuple):
             return self.declaration.flags.split()
         prefix = "--no-" if self.default is True else "--"
         return [prefix + self.name.replace("_", "-")]
+
+    @property
+    def is_both_ways(self) -> bool:
+        return isinstance(self.declaration, Option) and self.declaration.both_ways
 
     def check(self, value: Any) -> Any:
         """Return the value in its plain form. A repeated option becomes a tuple, even if it was given once."""

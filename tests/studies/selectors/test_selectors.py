@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from browser import open_page
 from matplotlib.figure import Figure
-from support import AGENT, FEW_REPLIES, cli, program, prose, write_lines
+from support import AGENT, FEW_REPLIES, SPARE_NOTHING, cli, program, prose, write_lines
 from toy_studies import edit
 
 import vocabsmith
@@ -72,7 +72,10 @@ def test_a_study_resumes_and_redoes_only_what_a_change_touches(tmp_path, study, 
     assert (folder / "steps/models/agentvocab/model.safetensors").stat().st_mtime_ns == written
 
     entries = {arm.name: arm for arm in result.arms}
-    assert entries["exact"].fresh_saving == vocabsmith.mine(AGENT, tokenizer=model, budget=10).arms[1].fresh_saving
+    assert (
+        entries["exact"].fresh_saving
+        == vocabsmith.mine(AGENT, tokenizer=model, budget=10, **SPARE_NOTHING).arms[1].fresh_saving
+    )
     alone = vocabsmith.gate(
         model,
         folder / "steps/models/exact",
@@ -120,7 +123,7 @@ def test_a_study_resumes_and_redoes_only_what_a_change_touches(tmp_path, study, 
         ("budget = 10", "holdout = 0", r"\[mine\]: holdout cannot be 0"),
         ("budget = 10", 'engine = "vlm"', r"\[mine\]: engine cannot be 'vlm'"),
         ("budget = 10", "cache_outputs = 1", "`cache_outputs` cannot be 1. Give true or false"),
-        ('selector = "exact"', 'selector = "uniform"', r"\[variants.spared\]: .*Drop spare_replies=true"),
+        ("spare_replies = true", "max_pieces = 1", r"\[variants.spared\]: max_pieces cannot be 1"),
         ("[mine]", "code = 3\n[mine]", "`code` cannot be 3. Give a table"),
         ("[mine]", "[mine", r"not valid TOML.*line 8"),
         ("[abtest]", '[code]\nsuites = "mbpp"\n[abtest]', "Pass run_code=True"),

@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 import pytest
-from support import AWKWARD
+from support import AWKWARD, SPARE_NOTHING
 
 import vocabsmith
 from vocabsmith.tokenizer.loaded import JsonTokenizer
@@ -21,7 +21,7 @@ def index_of(records, tokenizer, **options):
         caught.append(traffic)
         return []
 
-    result = vocabsmith.mine(records, tokenizer=tokenizer, selector=catch, holdout=0, **options)
+    result = vocabsmith.mine(records, tokenizer=tokenizer, selector=catch, holdout=0, **SPARE_NOTHING, **options)
     return caught[0], result
 
 

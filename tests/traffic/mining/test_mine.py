@@ -4,7 +4,19 @@ from collections import Counter
 
 import pytest
 from browser import open_page
-from support import AGENT, ROOT, chat_tokenizer, cli, files_of, hub_model, load, read_records, shared, write_lines
+from support import (
+    AGENT,
+    ROOT,
+    SPARE_NOTHING,
+    chat_tokenizer,
+    cli,
+    files_of,
+    hub_model,
+    load,
+    read_records,
+    shared,
+    write_lines,
+)
 
 import vocabsmith
 from vocabsmith import VocabsmithError
@@ -26,11 +38,12 @@ def traffic_of(records, tokenizer, **options):
         caught.append(traffic)
         return []
 
-    vocabsmith.mine(records, tokenizer=tokenizer, selector=catch, holdout=0, **options)
+    vocabsmith.mine(records, tokenizer=tokenizer, selector=catch, holdout=0, **SPARE_NOTHING, **options)
     return caught[0]
 
 
 def literals_of(records, tokenizer, **options):
+    options = {**SPARE_NOTHING, **options}
     return [entry.literal for entry in vocabsmith.mine(records, tokenizer=tokenizer, **options).literals]
 
 
@@ -148,7 +161,8 @@ def test_the_mining_kernels_stay_in_bounds(bytes_only, chat, checked_kernels):
 @pytest.mark.slow
 def test_exact_spares_the_replies_where_outputs_are_cached(chat):
     blind, aware = (
-        vocabsmith.mine(AGENT, tokenizer=chat, budget=32, cache_outputs=flag).arms[1] for flag in (False, True)
+        vocabsmith.mine(AGENT, tokenizer=chat, budget=32, cache_outputs=flag, **SPARE_NOTHING).arms[1]
+        for flag in (False, True)
     )
     assert aware.fresh_saving.share > blind.saving_with_cached_outputs.share + 0.1
 
@@ -159,7 +173,7 @@ def test_the_real_traffic(tmp_path):
     records = read_records(shared("traces/mini-swe-agent-swebench.jsonl.xz"))[-60:]
     base = hub_model("HuggingFaceTB/SmolLM2-135M-Instruct")
     exact, uniform = (
-        vocabsmith.mine(records, tmp_path / name, tokenizer=base, selector=name, report=False)
+        vocabsmith.mine(records, tmp_path / name, tokenizer=base, selector=name, report=False, **SPARE_NOTHING)
         for name in ("exact", "uniform")
     )
     mined = vocabsmith.replay(records[:48], tokenizer=base, patches=tmp_path / "exact")
@@ -280,10 +294,11 @@ def test_the_pages_list_every_literal_as_text(chat, tmp_path, capsys):
 @pytest.mark.slow
 def test_sparing_replies_picks_as_under_cached_outputs_and_counts_as_asked(chat):
     spared, cached = (
-        vocabsmith.mine(AGENT, tokenizer=chat, budget=8, **{flag: True}) for flag in ("spare_replies", "cache_outputs")
+        vocabsmith.mine(AGENT, tokenizer=chat, budget=8, **{**SPARE_NOTHING, flag: True})
+        for flag in ("spare_replies", "cache_outputs")
     )
-    assert spared.literals == cached.literals != vocabsmith.mine(AGENT, tokenizer=chat, budget=8).literals
+    assert (
+        spared.literals == cached.literals != vocabsmith.mine(AGENT, tokenizer=chat, budget=8, **SPARE_NOTHING).literals
+    )
     assert spared.arms[1].saving_with_cached_outputs == cached.arms[1].fresh_saving != spared.arms[1].fresh_saving
     assert spared.training.forecast is None
-    with pytest.raises(vocabsmith.VocabsmithError, match="only the exact selector"):
-        vocabsmith.mine(AGENT, tokenizer=chat, selector="uniform", spare_replies=True)

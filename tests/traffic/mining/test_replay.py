@@ -4,7 +4,7 @@ import json
 
 import pytest
 from slow_caches import SLOW
-from support import AGENT, chat_tokenizer, cli, hub_model, load, read_records, shared
+from support import AGENT, SPARE_NOTHING, chat_tokenizer, cli, hub_model, load, read_records, shared
 from tokenizers import AddedToken, pre_tokenizers
 from transformers import AutoTokenizer
 
@@ -45,7 +45,7 @@ def counted(arm):
 @pytest.fixture(scope="module")
 def patch(chat, tmp_path_factory):
     folder = tmp_path_factory.mktemp("patch") / "patch"
-    vocabsmith.mine(AGENT, folder, tokenizer=chat, budget=20, report=False)
+    vocabsmith.mine(AGENT, folder, tokenizer=chat, budget=20, report=False, **SPARE_NOTHING)
     return folder
 
 
@@ -108,7 +108,7 @@ def test_cached_outputs_are_in_the_bases_tokens(chat, patch):
         )
     plain = vocabsmith.replay(RECORDS, tokenizer=chat, patches=patch, engine="sglang")
     assert plain.arms[1].saving_with_cached_outputs == result.arms[1].fresh_saving
-    assert "--cache-outputs" in plain.warnings[-1]
+    assert "respells each reply" in plain.warnings[-1]
 
 
 def test_roles_literals_and_estimates_on_a_worked_example(tmp_path):

@@ -1,7 +1,7 @@
-"""`--spare-replies` goes by role, whatever the template or the log."""
+"""Replies are spared by role, whatever the template or the log."""
 
 import pytest
-from support import AGENT, CASES, read_records
+from support import AGENT, CASES, SPARE_NOTHING, read_records
 
 import vocabsmith
 
@@ -31,7 +31,7 @@ TEMPLATES = {
 
 
 def literals_of(records, tokenizer, **options):
-    options = {"budget": 4, "min_conversations": 1, "holdout": 0, **options}
+    options = {"budget": 4, "min_conversations": 1, "holdout": 0, **SPARE_NOTHING, **options}
     return [entry.literal for entry in vocabsmith.mine(records, tokenizer=tokenizer, **options).literals]
 
 

@@ -48,7 +48,7 @@ class _MineSchema(TableSchema):
 
 
 class _VariantSchema(TableSchema, kw_only=True):
-    OPTIONS = option_keys(MineOptions, "max_pieces", "spare_replies")
+    OPTIONS = option_keys(MineOptions, "max_pieces", "spare_replies", "spare_instructions")
     selector: str
 
 
@@ -123,6 +123,7 @@ def read_selectors_design(study: StudyTable, check_mine: CheckMine) -> Selectors
     mine_keywords = mine_table.read(_MineSchema).options
     profile = _optional_path(study, mine_keywords.pop("profile", None))  # Its content is recorded, and not its path.
     mine = MineOptions(traces, tokenizer=model, chat_template=template, profile=profile, seed=seed)
+    mine = replace(mine, spare_replies=False, spare_instructions=False)  # As in VocabPerf. A variant may ask for them.
     with mine_table.checking():
         mine = replace(mine, **mine_keywords)
         check_mine(mine)

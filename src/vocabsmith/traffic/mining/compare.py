@@ -163,5 +163,5 @@ def arm_warnings(arms: Sequence[Arm], cache: CacheSettings) -> Iterator[str]:
             yield (
                 f"{arm.name} {share_in_words(with_outputs.share)} on an ordinary server, which caches replies, and "
                 f"{share_in_words(saving.share)} where only prompts are cached: the next prompt respells each reply, "
-                "which then misses. See --cache-outputs and --spare-replies."
+                "which then misses. By default, `mine` keeps clear of replies."
             )

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from vocabsmith.native import Array, grown, inline
+from vocabsmith.native import Array, Kernel, grown, inline
 
 Item = TypeVar("Item")
 
@@ -85,6 +85,10 @@ class LazyGreedy(Iterator[int]):
     def gains_changed(self) -> None:
         self._counters["version"] += 1
 
+    def put_back(self, item: int) -> None:
+        """Return the last pick to the queue, to be weighed anew."""
+        _put_back(self._queue, item)
+
     def _add_items(self) -> None:
         more = next(self._upper_bounds, None)
         if more is None:
@@ -130,6 +134,14 @@ def enter_gain(queue: Queue, item: int, gain: float) -> None:
         heap[at] = heap[(at - 1) >> 1]
         at = (at - 1) >> 1
     heap[at].gain, heap[at].number, heap[at].version = gain, item, counters.version
+
+
+@Kernel
+def _put_back(queue: Queue, item: int) -> int:
+    """Put an item on top of the heap, as one whose gain is out of date."""
+    enter_gain(queue, item, math.inf)
+    queue.heap[0].version = -1
+    return 0
 
 
 @inline

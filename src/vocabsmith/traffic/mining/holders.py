@@ -37,15 +37,16 @@ class Holders(NamedTuple):
             secret_bytes=secret_bytes,
         )
 
-    def count_at(self, places: Array, length: int) -> int:
-        """Count the groups that hold a literal of so many bytes, given its places."""
+    def groups_at(self, places: Array, length: int) -> Array:
+        """Return, by group, whether it holds a literal of so many bytes, given its places."""
         secrets_before_start = np.searchsorted(self.secret_bytes, places)
         secrets_before_stop = np.searchsorted(self.secret_bytes, places + length)
         is_holding = np.zeros(len(self.first_bytes) - 1, bool)  # By segment.
         is_holding[
             np.searchsorted(self.first_bytes, places[secrets_before_start == secrets_before_stop], "right") - 1
         ] = True
-        return int(np.count_nonzero(np.bincount(self.groups[np.repeat(is_holding, np.diff(self.borders))])))
+        holding = self.groups[np.repeat(is_holding, np.diff(self.borders))]
+        return np.bincount(holding, minlength=self.groups.max(initial=0) + 1) > 0
 
     def have_enough(self, index: TextIndex, starts: Array, stops: Array, enough: int) -> Array:
         """Return, for each of many parts of the text, whether `enough` groups hold it. Each has two bytes or more."""

@@ -1,7 +1,7 @@
 """Where a patch's literals come from, a selector or the user's own list, and which of them are taken."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,9 +18,18 @@ from vocabsmith.traffic.mining.options import (
     MineOptions,
 )
 from vocabsmith.traffic.mining.selectors import Selector, find_selector
+from vocabsmith.traffic.mining.sparing import IN_INSTRUCTIONS, IN_PROTECTED_TEXT, IN_REPLIES, QUOTED
 from vocabsmith.traffic.mining.traffic import TrafficIndex
 
 _REASONS_SHOWN = 3
+_LITERALS_SHOWN = 5
+_UNREADABLE = "An adapted model may not be able to read that text. Drop them from the list"
+_RISKS = {
+    IN_PROTECTED_TEXT: f"{_UNREADABLE}.",
+    IN_INSTRUCTIONS: f"{_UNREADABLE}, or accept that with --no-spare-instructions.",
+    QUOTED: f"{_UNREADABLE}, or accept that with --no-spare-instructions.",
+    IN_REPLIES: "Those replies will miss the cache. Drop them from the list, or accept that with --no-spare-replies.",
+}
 
 
 class ChosenLiterals(NamedTuple):
@@ -58,6 +67,11 @@ class LiteralSource:
         name, selector = find_selector(options.selector or DEFAULT_SELECTOR, options.max_pieces)
         least = DEFAULT_MIN_CONVERSATIONS if options.min_conversations is None else options.min_conversations
         return cls(name=name, selector=selector, budget=options.budget or DEFAULT_BUDGET, min_conversations=least)
+
+    @property
+    def charges_for_replies(self) -> bool:
+        """Whether the selector itself weighs the cache hits that a literal would break in replies."""
+        return self.name == "exact"
 
     def choose(self, traffic: TrafficIndex) -> ChosenLiterals:
         """Take the selector's literals, each once and if the traffic allows it, until the budget is met."""
@@ -97,3 +111,13 @@ class LiteralSource:
                 f"that {self.name} finds saves work in {count_of(self.min_conversations, 'conversation')} or more."
                 f"{reasons}"
             )
+
+
+def risk_warnings(risks: Mapping[str, str]) -> Iterator[str]:
+    """Warn of the user's own literals that the rules would have left out. Each comes with the objection to it."""
+    for reason in dict.fromkeys(risks.values()):
+        literals = [literal for literal in risks if risks[literal] == reason]
+        shown = ", ".join(map(repr, literals[:_LITERALS_SHOWN]))
+        if len(literals) > _LITERALS_SHOWN:
+            shown += f" and {len(literals) - _LITERALS_SHOWN:,} more"
+        yield f"The patch takes {count_of(len(literals), 'literal')} although each {reason}: {shown}. {_RISKS[reason]}"

@@ -1,5 +1,6 @@
 """`mine`: choose a patch on part of the traffic, and count its saving on the rest."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,15 +15,18 @@ from vocabsmith.traffic.diagnosis.find import find_recomputed
 from vocabsmith.traffic.logs.model import Conversation
 from vocabsmith.traffic.logs.reader import Trace
 from vocabsmith.traffic.mining.compare import Comparison
-from vocabsmith.traffic.mining.literal_source import ChosenLiterals, LiteralSource
+from vocabsmith.traffic.mining.literal_source import ChosenLiterals, LiteralSource, risk_warnings
 from vocabsmith.traffic.mining.options import DEFAULT_SAMPLE_BYTES, MineOptions
 from vocabsmith.traffic.mining.replay import replay_fields
 from vocabsmith.traffic.mining.replies import find_replies
 from vocabsmith.traffic.mining.result import Arm, BudgetPoint, Literal, MinedTraffic, MineResult
 from vocabsmith.traffic.mining.sample import draw_sample, prompts_of
 from vocabsmith.traffic.mining.screen import Screen, prompt_endings
+from vocabsmith.traffic.mining.sparing import CAUTION, Sparing
 from vocabsmith.traffic.mining.token_bytes import check_round_trip
 from vocabsmith.traffic.mining.traffic import TrafficIndex
+from vocabsmith.traffic.needs.literals import needs_in
+from vocabsmith.traffic.needs.marks import MarkedTraffic
 from vocabsmith.traffic.workload.baseline import Baseline
 from vocabsmith.traffic.workload.chat import ChatTokenizer
 from vocabsmith.traffic.workload.encoded import Encoded
@@ -52,6 +56,7 @@ class _MinedPatch:
     tokenizer: JsonTokenizer
     chosen: ChosenLiterals
     described: tuple[Literal, ...]
+    risks: dict[str, str]  # The user's own literals that the rules object to, each with the reason.
     forecast_tokens: int | None  # The fresh tokens that the selector expects it to remove, if it can say.
     lacks_replies: bool  # Replies were to be spared, but plain prompts showed none.
 
@@ -67,6 +72,7 @@ class _Miner:
         self._source = source
         self._simulator = simulator
         self._options = options
+        self._protect = tuple(dict.fromkeys(options.protect))
         self._chat = ChatTokenizer(base, options.chat_template, trace, preparation=simulator.preparation)
 
     def run(self) -> tuple[MineResult, dict[str, bytes]]:
@@ -105,7 +111,8 @@ class _Miner:
             curve=self._budget_curve(patch.chosen.literals, comparison, whole_patch=replayed.arms[1]),
             split=sides.record,
         )
-        origin = PatchOrigin(split=sides.record, readings={file.sha256: file.reading for file in trace.files})
+        readings = {file.sha256: file.reading for file in trace.files}
+        origin = PatchOrigin(split=sides.record, readings=readings, protected=self._protect)
         return result, patch_folder_files(self._base, patch.tokenizer, self._chat.config, origin)
 
     def _render(self, conversations: Sequence[Conversation]) -> Prompts:
@@ -131,6 +138,13 @@ class _Miner:
         if self._options.spare_replies:  # Choose as if they were cached, whichever cache the saving is counted on.
             chosen_for = counted_on.with_settings(cache_outputs=True)
             replies = find_replies(mined.prompts, base, self._chat)
+        marked = MarkedTraffic(sides.mined, self._chat, protect=self._protect, caution=CAUTION)
+        sparing = Sparing(
+            marked,
+            instructions=self._options.spare_instructions,
+            replies=self._options.spare_replies and not self._source.charges_for_replies,
+            protect=self._protect,
+        )
         traffic = TrafficIndex(
             mined,
             groups=sides.groups,
@@ -139,18 +153,27 @@ class _Miner:
             profile=self._simulator.profile,
             min_conversations=self._source.min_conversations,
             spared=replies,
+            sparing=None if self._source.listed else sparing,
         )
         chosen = self._source.choose(traffic)
         tokenizer = patched(base, chosen.literals, _PATCH_NAME)
+        needs = needs_in(chosen.literals, marked)
         described = tuple(
             Literal(
                 id=tokenizer.backend.token_to_id(literal),
                 literal=literal,
                 pieces=tuple(pieces),
                 conversations=traffic.conversations_with(literal),
+                origin=needs[literal].origin,
+                quoted=needs[literal].quoted,
+                example=needs[literal].example,
+                needed=needs[literal].reason,
             )
             for literal, pieces in zip(chosen.literals, base.ids(chosen.literals), strict=True)
         )
+        objections = {
+            entry.literal: sparing.objection(entry.literal, holders=entry.conversations) for entry in described
+        }
         forecast_tokens = None
         if traffic.forecasts and chosen_for == counted_on and traffic.follows_the_cache:
             forecast_tokens = sum(traffic.forecasts.values())
@@ -159,6 +182,7 @@ class _Miner:
             tokenizer=tokenizer,
             chosen=chosen,
             described=described,
+            risks={literal: reason for literal, reason in objections.items() if reason},
             forecast_tokens=forecast_tokens,
             lacks_replies=replies == {} and has_plain_prompts,
         )
@@ -183,12 +207,15 @@ class _Miner:
             "holdout": options.holdout,
             "split_by": options.split_by,
             "spare_replies": options.spare_replies,
+            "spare_instructions": options.spare_instructions,
             "selector": source.name,
             "chat_template": self._chat.digest,
             **self._simulator.signature_settings(options),
         }
         if options.sample_bytes != DEFAULT_SAMPLE_BYTES:
             settings["sample_bytes"] = options.sample_bytes
+        if self._protect:  # The texts may be private.
+            settings["protect"] = hashlib.sha256(repr(sorted(self._protect)).encode()).hexdigest()[:16]
         inputs = [
             Fingerprint(self._trace.name, "traces", self._trace.sha256),
             Fingerprint(self._base.name, "tokenizer", self._base.sha256),
@@ -204,6 +231,7 @@ class _Miner:
         source = self._source
         yield from self._trace.warnings()
         yield from source.shortfall_warnings(patch.chosen)
+        yield from risk_warnings(patch.risks)
         if training.sampled_from:
             size = byte_size(self._options.sample_bytes)
             yield (
@@ -213,14 +241,14 @@ class _Miner:
             )
         if patch.lacks_replies:
             yield (
-                "--spare-replies found no reply in the plain prompts. If they hold some, give the --chat-template that "
+                "We found no reply to spare in the plain prompts. If they hold some, give the --chat-template that "
                 "wrote them, or a log that has the outputs."
             )
         if _lacks_outputs(measured):
             yield (
                 "The plain prompts go on from one another, but what the model wrote is not known, so only prompts were "
-                "cached. An ordinary server caches replies too, and there a patch can add work unless it is mined with "
-                "--spare-replies. Give a log that has the outputs to count that."
+                "cached. An ordinary server caches replies too, and there a patch can add work if it respells them. "
+                "Give a log that has the outputs to count that."
             )
         if not sides.held_out:
             yield "These figures are not held out: the patch was mined on the same traffic, and will save less on new."

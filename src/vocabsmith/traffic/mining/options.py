@@ -48,8 +48,17 @@ class MineOptions(WorkloadOptions, ReportOptions):
     ] = None
     model: Annotated[PathLike | None, Option(Text("MODEL"), "The model whose gradients agentvocab ranks by.")] = None
     spare_replies: Annotated[
-        bool, Option(Switch(), "Keep clear of what the model writes. Such a patch is far easier to adapt to.")
-    ] = False
+        bool, Option(Switch(), "Whether to keep clear of what the model writes. Default: do.", both_ways=True)
+    ] = True
+    spare_instructions: Annotated[
+        bool,
+        Option(
+            Switch(), "Also take instructions, tool definitions and text that replies quote. A model may miss them."
+        ),
+    ] = True
+    protect: Annotated[
+        str | Iterable[str], Option(Text("TEXT"), "A text that no literal may overlap.", repeated=True)
+    ] = ()
     max_pieces: Annotated[
         int | None, Option(Whole(2, 255), "The most base tokens in a literal. Default: 3 for adaptivocab, else 32.")
     ] = None
@@ -77,13 +86,8 @@ class MineOptions(WorkloadOptions, ReportOptions):
             raise VocabsmithError("only --selector agentvocab uses a model. Drop --model.")
         if self.literals is not None and (self.selector is not None or self.max_pieces is not None):
             raise VocabsmithError("--literals leaves nothing for --selector or --max-pieces to do. Drop them.")
-        if self.spare_replies and not self._selects_with_exact():
-            raise VocabsmithError("only the exact selector can spare replies. Drop --spare-replies.")
-
-    def _selects_with_exact(self) -> bool:
-        """Whether the literals come from the `exact` selector. One that is given as a function goes by its name."""
-        selector = self.selector or DEFAULT_SELECTOR
-        return self.literals is None and getattr(selector, "__name__", selector) == "exact"
+        if not all(isinstance(text, str) and text for text in self.protect):
+            raise VocabsmithError("--protect takes a text that is not empty, such as a command. Give one, or drop it.")
 
 
 @dataclass(frozen=True)

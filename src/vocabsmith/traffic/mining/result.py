@@ -147,6 +147,10 @@ class Literal:
     literal: str
     pieces: tuple[int, ...]  # Its ids under the base tokenizer.
     conversations: int  # Of those mined.
+    origin: str | None = None  # Where it mostly stands there. This and the rest are as in `LiteralNeed`.
+    quoted: int = 0
+    example: str | None = None
+    needed: str | None = None  # Why the model needs its text, if it does.
 
 
 @dataclass(frozen=True)

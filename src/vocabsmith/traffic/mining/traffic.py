@@ -27,6 +27,7 @@ from vocabsmith.traffic.mining.holders import Holders
 from vocabsmith.traffic.mining.own_selector import Segment
 from vocabsmith.traffic.mining.screen import Screen
 from vocabsmith.traffic.mining.search import PADDING, Finder
+from vocabsmith.traffic.mining.sparing import Sparing
 from vocabsmith.traffic.mining.token_bytes import token_starts
 from vocabsmith.traffic.mining.weights import FreshRuns
 from vocabsmith.traffic.workload.baseline import Baseline
@@ -54,12 +55,15 @@ class TrafficIndex:
         profile: Profile,
         min_conversations: int,
         spared: Spans | None = None,
+        sparing: Sparing | None = None,
     ) -> None:
         """`groups` numbers each conversation. Those that share a number count as one.
 
         `spared` has the replies, in characters, if they are to count as cached whatever the cache would do.
+        `sparing` has more rules for a literal.
         """
         self._screen = screen
+        self._sparing = sparing
         self._profile = profile
         self.base = screen.base
         self.encoded = baseline.encoded
@@ -118,9 +122,14 @@ class TrafficIndex:
         """Return why a patch may not hold a literal, or None."""
         if reason := self._screen.objection(literal):
             return reason
-        if self.min_conversations and self.conversations_with(literal) < self.min_conversations:
+        holders = self.conversations_with(literal)
+        if holders < self.min_conversations:
             return f"is in fewer than {self.min_conversations} conversations, secrets and addresses aside"
-        return None
+        return self._sparing.objection(literal, holders=holders) if self._sparing else None
+
+    def discount(self, literal: str) -> float:
+        """Return the share of its gain that a literal is worth, once it is charged for its risks."""
+        return self._sparing.discount(literal, holders=self._groups_with(literal)) if self._sparing else 1
 
     def might_allow(self, starts: Array, stops: Array) -> Array:
         """Return, for many runs of `tokens` at once, whether each passes the rules that most candidates break.
@@ -131,12 +140,13 @@ class TrafficIndex:
         if self.min_conversations > 1:  # Each stands in one.
             index = self.finder.index
             allowed[allowed] = self._holders.have_enough(index, starts[allowed], stops[allowed], self.min_conversations)
+        if self._sparing:
+            allowed[allowed] = self._sparing.might_allow(self.finder.index.text, starts[allowed], stops[allowed])
         return allowed
 
     def conversations_with(self, literal: str) -> int:
         """Count the conversations that hold a literal outside of any secret."""
-        data = literal.encode()
-        return self._holders.count_at(self.finder.find(data), len(data))
+        return int(self._groups_with(literal).sum())
 
     @functools.cached_property
     def tokens(self) -> Array:
@@ -167,6 +177,10 @@ class TrafficIndex:
     def literal_at(self, slot: int, pieces: int) -> str:
         """Return the text of so many tokens from a slot on."""
         return self.data[self.starts[slot] : self.starts[slot + pieces]].decode(errors="replace")
+
+    def _groups_with(self, literal: str) -> Array:
+        data = literal.encode()
+        return self._holders.groups_at(self.finder.find(data), len(data))
 
     def _lay_out_slots(self) -> None:
         """Set `first_slots` and `first_bytes`, which are by segment, and `ids` and `starts`, which are by slot."""

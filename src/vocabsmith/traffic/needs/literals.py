@@ -7,16 +7,15 @@ import itertools
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from vocabsmith.common.printable import count_of
-from vocabsmith.native import Array
 from vocabsmith.traffic.diagnosis.excerpts import shared_length
 from vocabsmith.traffic.logs.model import Conversation
-from vocabsmith.traffic.needs.marks import NO_CONVERSATION, MarkedText, marked_texts
+from vocabsmith.traffic.needs.marks import NO_CONVERSATION, MarkedText, MarkedTraffic, any_within
 from vocabsmith.traffic.needs.transcripts import INSTRUCTIONS, MARKUP, OTHER, REPLIES, TOOL_RESULTS, TOOLS, USER
 from vocabsmith.traffic.workload.chat import ChatTokenizer
 
@@ -85,7 +84,7 @@ def find_needs(
     writes them, and prompts that were logged as token ids are decoded. Without it a message stands behind its role and
     a line end, the tools are JSON, and token ids are passed over.
     """
-    return needs_in(list(literals), marked_texts(conversations, chat, protect=protect), searched=len(conversations))
+    return needs_in(literals, MarkedTraffic(conversations, chat, protect=protect))
 
 
 @dataclass
@@ -99,12 +98,12 @@ class _Tally:
     example: str | None = None
 
 
-def needs_in(literals: Sequence[str], texts: Iterable[MarkedText], *, searched: int) -> dict[str, LiteralNeed]:
-    """Do the work of `find_needs`, on texts that are marked already."""
+def needs_in(literals: Sequence[str], traffic: MarkedTraffic) -> dict[str, LiteralNeed]:
+    """Do the work of `find_needs`, on traffic that is marked already."""
     tallies = {literal: _Tally() for literal in literals}
     if any(literals):
         pattern = re.compile(_longest_of(sorted(set(literals) - {""})))
-        for marked in texts:
+        for marked in traffic:
             _tally_matches(pattern, marked, tallies)
     return {
         literal: LiteralNeed(
@@ -113,14 +112,14 @@ def needs_in(literals: Sequence[str], texts: Iterable[MarkedText], *, searched: 
             in_instructions=tally.in_instructions,
             quoted=len(tally.quoters),
             example=tally.example,
-            searched=searched,
+            searched=traffic.conversations,
         )
         for literal, tally in tallies.items()
     }
 
 
 def _tally_matches(pattern: re.Pattern[str], marked: MarkedText, tallies: dict[str, _Tally]) -> None:
-    conversation, parts = marked.transcript
+    conversation, parts = marked.conversation, marked.parts
     spans = [match.span() for match in pattern.finditer(marked.text)]
     found = [marked.text[start:stop] for start, stop in spans]
     starts, stops = np.array(spans, np.int64).reshape(-1, 2).T
@@ -128,18 +127,12 @@ def _tally_matches(pattern: re.Pattern[str], marked: MarkedText, tallies: dict[s
     for (literal, part), count in Counter(zip(found, middles.tolist(), strict=True)).items():
         tallies[literal].origins[parts[part].origin] += count
         tallies[literal].holders.add(conversation)
-    for match in _touching(marked.instructs, starts, stops):
+    for match in np.flatnonzero(marked.covers_instructions(starts, stops)):
         tallies[found[match]].in_instructions = True
-    for match in _touching(marked.quoted, starts, stops):
+    for match in np.flatnonzero(any_within(marked.quoted, starts, stops)):
         tally = tallies[found[match]]
         tally.quoters.add(conversation)
         tally.example = tally.example or _quote_at(marked, *spans[match])
-
-
-def _touching(flags: Array, starts: Array, stops: Array) -> list[int]:
-    """Return the numbers of the spans that hold a flagged character."""
-    flagged = np.flatnonzero(flags)
-    return list(np.flatnonzero(np.searchsorted(flagged, stops) > np.searchsorted(flagged, starts)).tolist())
 
 
 def _quote_at(marked: MarkedText, start: int, stop: int) -> str:

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from vocabsmith.native import Array
 from vocabsmith.traffic.logs.model import Conversation
 from vocabsmith.traffic.needs.quotes import code_points, find_quotes
 from vocabsmith.traffic.needs.standing import mark_standing_text
-from vocabsmith.traffic.needs.transcripts import INSTRUCTIONS, TOOLS, Part, Transcript, read_transcripts
+from vocabsmith.traffic.needs.transcripts import INSTRUCTIONS, OTHER, TOOLS, Part, Transcript, read_transcripts
 from vocabsmith.traffic.workload.chat import ChatTokenizer
 
 NO_CONVERSATION = -1  # In place of a number, for a protected text by itself.
@@ -18,43 +17,105 @@ NO_CONVERSATION = -1  # In place of a number, for a protected text by itself.
 _BASIC_PLANE = 1 << 16
 
 
-class MarkedText(NamedTuple):
-    """A transcript, and what the model needs of it. The arrays are by character."""
+class MarkedText:
+    """A transcript, and what the model needs of it. Each array has a flag for each character of `text`."""
 
-    transcript: Transcript
-    text: str
-    instructs: Array  # It is part of a protected text, or part of the instructions and no white space.
-    in_quote: Array  # It is part of a text that a reply quotes.
-    quoted: Array  # It is that, and a letter or a digit.
+    def __init__(self, transcript: Transcript, quotes: tuple[Array, Array], protect: Sequence[str]) -> None:
+        self.conversation, self.parts = transcript
+        self.text = transcript.text
+        self._quotes = quotes
+        self._protect = protect
 
+    def from_origins(self, *origins: str, with_space: bool) -> Array:
+        """Flag the text of these origins, with its white space or without."""
+        is_space, _ = _character_classes()
+        flags = np.repeat([part.origin in origins for part in self.parts], [len(part.text) for part in self.parts])
+        if not with_space:
+            flags[flags] = ~is_space[self._codes[flags]]
+        return flags
 
-def marked_texts(
-    conversations: Sequence[Conversation], chat: ChatTokenizer | None, *, protect: Sequence[str], caution: float = 1
-) -> Iterator[MarkedText]:
-    """Yield each transcript of the conversations, in order, and then each protected text by itself.
-
-    `caution` is that of `mark_standing_text`.
-    """
-    transcripts = mark_standing_text(read_transcripts(conversations, chat), caution=caution)
-    transcripts += [Transcript(NO_CONVERSATION, [Part(INSTRUCTIONS, text)]) for text in protect]
-    is_space, is_alphanumeric = _character_classes()
-    for transcript in transcripts:
-        text = transcript.text
-        if not text:
-            continue
-        codes = np.minimum(code_points(text), _BASIC_PLANE)
-        is_instruction = [part.origin in (INSTRUCTIONS, TOOLS) for part in transcript.parts]
-        instructs = np.repeat(is_instruction, [len(part.text) for part in transcript.parts]) & ~is_space[codes]
-        for protected in filter(None, protect):
-            start = text.find(protected)
+    @functools.cached_property
+    def protected(self) -> Array:
+        flags = np.zeros(len(self.text), bool)
+        for text in self._protect:
+            start = self.text.find(text)
             while start >= 0:
-                instructs[start : start + len(protected)] = True
-                start = text.find(protected, start + len(protected))
-        in_quote = np.zeros(len(text), bool)
-        starts, stops = find_quotes(transcript)
+                flags[start : start + len(text)] = True
+                start = self.text.find(text, start + len(text))
+        return flags
+
+    @functools.cached_property
+    def instructs(self) -> Array:
+        """Flags the protected texts, and the instructions and tool definitions but for their white space."""
+        flags: Array = self.protected | self.from_origins(INSTRUCTIONS, TOOLS, with_space=False)
+        return flags
+
+    def covers_instructions(self, starts: Array, stops: Array) -> Array:
+        """Return whether each span has some of a protected text, or of the instructions.
+
+        White space does not count. Nor does the punctuation at their edge: a task that happens to start with "__"
+        puts ":\\n__" across the end of "Your task:".
+        """
+        is_within = self.from_origins(INSTRUCTIONS, TOOLS, with_space=True)
+        covers: Array = any_within(self.instructs, starts, stops) & is_within[starts] & is_within[stops - 1]
+        covers |= any_within(self.protected | self._alphanumeric(is_within), starts, stops)
+        return covers
+
+    @functools.cached_property
+    def in_quote(self) -> Array:
+        """Flags the texts that replies quote."""
+        flags = np.zeros(len(self.text), bool)
+        starts, stops = self._quotes
         for start, stop in zip(starts.tolist(), stops.tolist(), strict=True):
-            in_quote[start:stop] = True
-        yield MarkedText(transcript, text, instructs, in_quote, quoted=in_quote & is_alphanumeric[codes])
+            flags[start:stop] = True
+        return flags
+
+    @functools.cached_property
+    def quoted(self) -> Array:
+        """Flags the letters and digits of those."""
+        return self._alphanumeric(self.in_quote)
+
+    def _alphanumeric(self, flags: Array) -> Array:
+        _, is_alphanumeric = _character_classes()
+        kept = flags.copy()
+        kept[flags] = is_alphanumeric[self._codes[flags]]
+        return kept
+
+    @functools.cached_property
+    def _codes(self) -> Array:
+        codes: Array = np.minimum(code_points(self.text), _BASIC_PLANE)
+        return codes
+
+
+class MarkedTraffic:
+    """Yields each transcript of some conversations, in order, and then each protected text by itself."""
+
+    def __init__(
+        self,
+        conversations: Sequence[Conversation],
+        chat: ChatTokenizer | None,
+        *,
+        protect: Sequence[str],
+        caution: float = 1,
+    ) -> None:
+        """`caution` is that of `mark_standing_text`."""
+        self.conversations = len(conversations)
+        self._protect = [text for text in protect if text]
+        transcripts = mark_standing_text(read_transcripts(conversations, chat), caution=caution)
+        self._transcripts = [transcript for transcript in transcripts if transcript.parts]
+        self._transcripts += [Transcript(NO_CONVERSATION, [Part(OTHER, text)]) for text in self._protect]
+        self._quotes = list(map(find_quotes, self._transcripts))
+
+    def __iter__(self) -> Iterator[MarkedText]:
+        for transcript, quotes in zip(self._transcripts, self._quotes, strict=True):
+            yield MarkedText(transcript, quotes, self._protect)
+
+
+def any_within(flags: Array, starts: Array, stops: Array) -> Array:
+    """Return whether each span holds a flagged character."""
+    flagged = np.flatnonzero(flags)
+    holds: Array = np.searchsorted(flagged, stops) > np.searchsorted(flagged, starts)
+    return holds
 
 
 @functools.cache

@@ -1,9 +1,9 @@
 """Find the text that replies copy from earlier in the conversation.
 
-A *term* is a piece of text that two writers would not hit on by chance: a word such as `HAT069` or `swap_dims`, two
-words joined as in `db/models` or `05-20`, or any four words in a row with what stands between them. A reply *quotes* a
-term if a user or a tool wrote it earlier, and neither the instructions nor an earlier reply had it. It is taken to come
-from the last such place.
+A *term* is a piece of text that two writers would not hit on by chance: a word such as `HAT069` or `swap_dims`, a name
+that stands in quotation marks as in `"Amelia"`, two words joined as in `db/models` or `05-20`, or any four words in a
+row with what stands between them. A reply *quotes* a term if a user or a tool wrote it earlier, and neither the
+instructions nor an earlier reply had it. It is taken to come from the last such place.
 """
 
 import functools
@@ -23,6 +23,7 @@ _JOINERS = np.array([ord(character) for character in "./:@-\\"])
 _PHRASE_WORDS = 4
 _LEAST_CHARACTERS = 3  # Of a term of one word,
 _LEAST_PAIR_CHARACTERS = 5  # and of one of two.
+_COMMON, _CAPITALIZED, _DISTINCTIVE = range(3)  # The kinds of word.
 _MULTIPLIER = 0x2D358DCCAA6C78A5
 
 
@@ -32,6 +33,7 @@ class _Terms(NamedTuple):
     hashes: Array
     starts: Array
     stops: Array
+    is_plain: Array  # It is a capitalized word outside quotation marks, which a reply may quote but is no source.
 
 
 def find_quotes(transcript: Transcript) -> tuple[Array, Array]:
@@ -44,7 +46,7 @@ def find_quotes(transcript: Transcript) -> tuple[Array, Array]:
 
     # Line up each term's places, in the order of the text. A quote is a first place outside the sources that is in a
     # reply, and that is not the first place of all.
-    places = np.flatnonzero(terms.stops <= part_stops[parts])
+    places = np.flatnonzero((terms.stops <= part_stops[parts]) & ~(is_source & terms.is_plain))
     places = places[np.argsort(terms.hashes[places], kind="stable")]
     hashes = terms.hashes[places]
     outside = np.flatnonzero(~is_source[places])
@@ -67,8 +69,11 @@ def _terms(text: str) -> _Terms:
     starts, stops, words = borders[:-1:2], borders[1::2], pieces[1::2]
     hashes = np.fromiter(map(hash, pieces), np.int64, len(pieces))
 
-    singles = np.flatnonzero(np.fromiter(map(_is_distinctive, words), bool, len(words)))
-    is_joined = (starts[1:] == stops[:-1] + 1) & np.isin(code_points(text)[stops[:-1]], _JOINERS)
+    codes = code_points(f"{text} ")  # The space stands both after the last word and before the first.
+    kinds = np.fromiter(map(_kind_of, words), np.int8, len(words))
+    is_plain = (kinds == _CAPITALIZED) & ((codes[starts - 1] != ord('"')) | (codes[stops] != ord('"')))
+    singles = np.flatnonzero(kinds)
+    is_joined = (starts[1:] == stops[:-1] + 1) & np.isin(codes[stops[:-1]], _JOINERS)
     pairs = np.flatnonzero(is_joined & (stops[1:] - starts[:-1] >= _LEAST_PAIR_CHARACTERS))
     phrases = np.arange(len(words) - _PHRASE_WORDS + 1)
     found = []
@@ -76,11 +81,15 @@ def _terms(text: str) -> _Terms:
         term_hashes = np.zeros(len(firsts), np.int64)
         for piece in range(1, 2 * length):
             term_hashes = term_hashes * _MULTIPLIER + hashes[2 * firsts + piece]
-        found.append((term_hashes, starts[firsts], stops[firsts + length - 1]))
+        found.append((term_hashes, starts[firsts], stops[firsts + length - 1], is_plain[firsts] & (length == 1)))
     return _Terms(*map(np.concatenate, zip(*found, strict=True)))
 
 
 @functools.lru_cache(1 << 16)
-def _is_distinctive(word: str) -> bool:
-    """Whether a word is no plain one: it has a digit, an underscore, or a capital after its first letter."""
-    return len(word) >= _LEAST_CHARACTERS and (not word.isalpha() or word[1:] != word[1:].lower())
+def _kind_of(word: str) -> int:
+    """A distinctive word has a digit, an underscore, or a capital after its first letter."""
+    if len(word) < _LEAST_CHARACTERS:
+        return _COMMON
+    if not word.isalpha() or word[1:] != word[1:].lower():
+        return _DISTINCTIVE
+    return _CAPITALIZED if word[0].isupper() else _COMMON

@@ -20,6 +20,7 @@ _LEAST_CONVERSATIONS = 3
 _REPEATED_SHARE = 0.04  # Of the conversations, for a line to repeat,
 _COMMON_SHARE = 0.25  # to be common,
 _OPENING_SHARE = 0.5  # and to be part of the opening whatever it says.
+_FAMILY_SHARE = 0.1  # Of the openings, for a block at a fixed place. Fewer may be a form that people filled in.
 _LEAST_SENTENCE_WORDS = 4
 _LEAST_LONG_LETTERS = 80
 _LEAST_PLAIN_SHARE = 0.75  # Of a sentence's words.
@@ -70,7 +71,12 @@ class _StandingText:
         self._sentences = set(filter(_is_a_sentence, self._repeated))
         self._common = {line for line in self._sentences if self._repeated[line] >= least(_COMMON_SHARE)}
         self._opening_lines = _lines_held_by(openings, least(_OPENING_SHARE))
-        self._blocks = fixed_blocks(_some_of([text for _, texts in openings for text in texts]) or [""])
+        sample = _some_of([text for _, texts in openings for text in texts])
+        self._blocks = [
+            block
+            for block in fixed_blocks(sample or [""])
+            if sum(block in text for text in sample) >= _FAMILY_SHARE * len(sample) / caution
+        ]
         self._openings = {text for _, texts in openings for text in texts}
 
     def spans(self, text: str) -> list[Span]:

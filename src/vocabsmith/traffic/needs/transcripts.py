@@ -95,8 +95,10 @@ class _Writer:
     def _prompt_parts(self, request: Request) -> list[Part]:
         messages = [loaded(message) for message in request.messages]
         if self._renderer is not None:
+            # A fallback may give a message another role, but that does not change who wrote it.
+            prepared = [{**self._renderer.prepared(message), "role": message["role"]} for message in messages]
             try:
-                return _cut_prompt(self._renderer.render(request), messages, has_tools=bool(request.tools))
+                return _cut_prompt(self._renderer.render(request), prepared, has_tools=bool(request.tools))
             except TemplateFailure:
                 pass  # Its messages still show what the model needs.
         parts = [Part(TOOLS, json_text(request.tools) + "\n")] if request.tools else []

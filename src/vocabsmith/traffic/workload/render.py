@@ -98,6 +98,10 @@ class Renderer:
             raise change
         return change.added
 
+    def prepared(self, message: Message) -> Message:
+        """Return a message as the template gets it."""
+        return self._preparation.message(message).message
+
     def reply(self, request: Request) -> str:
         """Return what the model wrote: the text by which its reply lengthens a prompt. Empty if that is not known."""
         if request.reply is None:

@@ -33,9 +33,13 @@ def select(traffic: TrafficIndex, settings: SelectorSettings) -> Iterator[str]:
     picks = LazyGreedy(texts.upper_bounds(settings.max_pieces), texts.weigh)
     gains: dict[str, int] = {}  # The fresh tokens that each pick removed when it was added.
     for round_number in range(1, _ROUNDS + 1):
-        for literal in map(texts.literal, picks):
+        for number in picks:
+            literal = texts.literal(number)
             if not traffic.allows(literal):
                 yield literal  # To be counted among the refused.
+                continue
+            if texts.lower_to_its_discount(number):
+                picks.put_back(number)
                 continue
             gains[literal] = matches.add(literal)
             picks.gains_changed()
@@ -58,6 +62,7 @@ class _CandidateTexts:
         self._traffic = traffic
         self._matches = matches
         self._starts = self._stops = np.empty(0, np.int32)  # In `traffic.data`.
+        self._discounts = np.empty(0)  # Each is 1 until its text has been picked, since it takes long to find.
 
     def upper_bounds(self, max_pieces: int) -> Iterator[Array]:
         """Add one band of texts at a time, and yield the fresh tokens that each removes at best."""
@@ -70,10 +75,18 @@ class _CandidateTexts:
             new = np.sort(firsts[firsts >= known]) - known
             self._starts = np.concatenate([self._starts, band.starts[new]])
             self._stops = np.concatenate([self._stops, band.stops[new]])
+            self._discounts = np.concatenate([self._discounts, np.ones(len(new))])
             yield band.scores[new]
 
     def weigh(self, queue: Queue) -> int:
-        return self._matches.weigh(queue, self._starts, self._stops)
+        return self._matches.weigh(queue, self._starts, self._stops, self._discounts)
+
+    def lower_to_its_discount(self, number: int) -> bool:
+        """Enter a text's discount, and return whether it was weighed at more than that."""
+        if self._discounts[number] < 1:
+            return False
+        self._discounts[number] = self._traffic.discount(self.literal(number))
+        return bool(self._discounts[number] < 1)
 
     def literal(self, number: int) -> str:
         return self._traffic.data[self._starts[number] : self._stops[number]].decode()
@@ -99,7 +112,10 @@ def _idle_picks(gains: dict[str, int], matches: Matches) -> set[str]:
 def _best_first(literals: Sequence[str], traffic: TrafficIndex, matches: Matches) -> Iterator[str]:
     """Pick among these literals once more from the start, so that every first part of the patch is a good patch too."""
     matches.clear()
-    gainful = lazy_greedy(((math.inf, literal) for literal in literals), matches.worth)
+    discounts = {literal: traffic.discount(literal) for literal in literals}
+    gainful = lazy_greedy(
+        ((math.inf, literal) for literal in literals), lambda literal: matches.worth(literal) * discounts[literal]
+    )
     for literal in itertools.chain(gainful, literals):  # Any that gain nothing any more come last.
         if literal not in traffic.forecasts:
             traffic.forecasts[literal] = matches.add(literal)

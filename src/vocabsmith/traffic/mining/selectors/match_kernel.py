@@ -223,7 +223,9 @@ def try_literal(state: MatchState, places: Array, length: int, keep: int) -> int
 
 
 @Kernel
-def pick_literal(queue: Queue, state: MatchState, index: TextIndex, starts: Array, stops: Array) -> int:
+def pick_literal(
+    queue: Queue, state: MatchState, index: TextIndex, starts: Array, stops: Array, discounts: Array
+) -> int:
     """Weigh the queue's items, which are the texts from `starts` to `stops`, until it has an answer. Return that."""
     while True:
         item = next_to_weigh(queue)
@@ -232,4 +234,4 @@ def pick_literal(queue: Queue, state: MatchState, index: TextIndex, starts: Arra
         length = stops[item] - starts[item]
         count = find_places(index, index.text[starts[item] :], length)
         _try(state, index.found[:count], length, False)
-        enter_gain(queue, item, state.trial[0].worth)
+        enter_gain(queue, item, state.trial[0].worth * discounts[item])

@@ -38,9 +38,9 @@ class Matches:
         self._try(literal, keep=False)
         return float(self._state.trial["worth"][0])
 
-    def weigh(self, queue: Queue, starts: Array, stops: Array) -> int:
+    def weigh(self, queue: Queue, starts: Array, stops: Array, discounts: Array) -> int:
         """Give a `LazyGreedy` the worth of its items, which are the texts from `starts` to `stops` in the traffic."""
-        return pick_literal(queue, self._state, self._traffic.finder.index, starts, stops)
+        return pick_literal(queue, self._state, self._traffic.finder.index, starts, stops, discounts)
 
     def add(self, literal: str) -> int:
         """Choose a literal, and return the fresh tokens that it removes. Below 0, it does harm."""
