@@ -30,6 +30,9 @@ def mine_command(options: MineOptions) -> MineResult:
 
     `traces` is paths, or an iterable of records. `selector` is a name (`exact` by default) or your own function of a
     `Traffic` and the budget. `literals`, a list or a file, makes the patch from those instead.
+
+    By default no literal overlaps the text that the model needs: instructions, the `protect` texts, and what replies
+    quote. With `add_to`, the literals of that patch keep their ids, and `budget` more come after them.
     """
     from vocabsmith.traffic.mining.mine import run_mine
 
@@ -38,9 +41,10 @@ def mine_command(options: MineOptions) -> MineResult:
         base = load_tokenizer(options.tokenizer)
         if options.model is not None:
             source = _with_gradients(source, options.model, base, max_pieces=options.max_pieces)
+        add_to = None if options.add_to is None else load_tokenizer(options.add_to)
         group_field = None if options.split_by == TIME else options.split_by
         trace = read_trace(options.traces, options, group_field=group_field)
-        result, files = run_mine(trace, base, source, simulator=simulator, options=options)
+        result, files = run_mine(trace, base, source, add_to=add_to, simulator=simulator, options=options)
         return save(result, options.output, files, report=options.report)
 
 

@@ -8,7 +8,7 @@ import json
 from collections.abc import Mapping
 
 from vocabsmith.common.printable import count_of
-from vocabsmith.report import bill, fleet, recomputed
+from vocabsmith.report import bill, days, fleet, recomputed
 from vocabsmith.report.blocks import Block, Section, Table, View, figure
 from vocabsmith.traffic.mining.result import Arm, ReplayResult
 from vocabsmith.traffic.mining.savings import saving_from, saving_in_words, share_in_words
@@ -70,15 +70,16 @@ def summary(result: ReplayResult) -> list[Block]:
     blocks: list[Block] = [_totals_table(result)]
     if len(result.arms) > 1:
         blocks.append(_savings_table(result))
+    blocks += days.summary(result)
     blocks += bill.summary(result)
     blocks += fleet.summary(result, both_caches=_two_caches(result))
     return [*blocks, _conditions(result)]
 
 
 def sections(result: ReplayResult) -> list[Section]:
-    """Return the fresh tokens by the size of the cache, and by role, where the result has them."""
+    """Return the saving by day, and the fresh tokens by the cache's size and by role, where the result has them."""
     cache = ", with only prompts cached" if _two_caches(result) else ""
-    shown = []
+    shown = days.sections(result)
     if len(result.sweep) > 1:
         shown.append(Section(f"By the size of the cache{cache}", [_sweep_table(result)]))
     if result.arms[0].fresh_by_role:

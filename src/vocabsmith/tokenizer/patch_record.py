@@ -129,7 +129,7 @@ def patch_folder_files(
         base_sha256=base.sha256,
         tokenizer_sha256=hashlib.sha256(files["tokenizer.json"]).hexdigest(),
         tokens=_changed_tokens(base, patched),
-        origin=origin.on_top_of(_origin_of_base(base)),
+        origin=origin.on_top_of(origin_of_base(base)),
     )
     content = orjson.loads(orjson.dumps({"kind": _KIND, "format_version": _FORMAT_VERSION, **vars(record)}))
     content["checksum"] = _checksum(content)
@@ -146,7 +146,7 @@ def read_origin(patched: LoadedTokenizer) -> PatchOrigin:
     return _origin_in_result(_read_result(patched.folder))
 
 
-def _origin_of_base(base: JsonTokenizer) -> PatchOrigin:
+def origin_of_base(base: JsonTokenizer) -> PatchOrigin:
     """Return the origin of a base that is itself a patch. Whatever else its folder holds is no reason to stop."""
     with contextlib.suppress(VocabsmithError):
         if _read_record(base.folder) or _read_result(base.folder).get("kind") in ("mine", "extend"):

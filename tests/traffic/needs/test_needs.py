@@ -119,3 +119,20 @@ def test_literals_stand_where_the_leftmost_and_longest_match_puts_them():
             position += len(longest) or 1
         found = needs_of(literals, [{"messages": [{"role": "user", "content": text}]}])
         assert {literal for literal in literals if found[literal].conversations} == matched - {""}
+
+
+def test_a_name_is_quoted_only_from_within_quotation_marks():
+    result = '{"name": "Amelia"} Running fine'
+    found = needs_of(["Amel", "Runn"], [session(0, result=result, reply="Running, says Amelia.")])
+    assert [need.example for need in found.values()] == ["Amelia", None]
+
+
+def test_the_punctuation_at_the_edge_of_instructions_is_no_part_of_them():
+    tasks = ["__init__ fails", "it hangs", "why so slow"]
+    records = [{"messages": [{"role": "user", "content": f"Your task:\n{task}"}]} for task in tasks]
+    assert [need.is_needed for need in needs_of([":\n__", "k:\nit"], records).values()] == [False, True]
+
+
+def test_a_secret_in_a_quote_is_masked():
+    records = [session(0, result="mail jo77@harbour.example now", reply="To jo77@harbour.example.")]
+    assert needs_of(["harbour"], records)["harbour"].example == "[masked]"

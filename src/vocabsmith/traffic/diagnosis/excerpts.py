@@ -15,12 +15,19 @@ _ERRORS = "surrogatepass"
 
 
 def excerpt(text: str, start: int, stop: int | None = None, *, hidden: Iterable[tuple[int, int]] = ()) -> str:
-    """Quote a part of a text. The characters in the `hidden` spans are masked too.
+    """Quote a part of a text, `masked`, with an ellipsis where the text goes on."""
+    start = max(start, 0)
+    stop = min(start + LENGTH if stop is None else stop, len(text))
+    before = "…" if start > 0 else ""
+    after = "…" if stop < len(text) else ""
+    return f"“{before}{masked(text, start, stop, hidden=hidden)}{after}”"
+
+
+def masked(text: str, start: int, stop: int, *, hidden: Iterable[tuple[int, int]] = ()) -> str:
+    """Return a part of a text without its secrets. The characters in the `hidden` spans are masked too.
 
     Secrets are found in the whole text, since a part of a key does not look like one.
     """
-    start = max(start, 0)
-    stop = min(start + LENGTH if stop is None else stop, len(text))
     data = text.encode(errors=_ERRORS)
 
     def in_bytes(position: int) -> int:
@@ -37,11 +44,7 @@ def excerpt(text: str, start: int, stop: int | None = None, *, hidden: Iterable[
             pieces += [data[position:secret_start].decode(errors="replace"), MASK]
         position = secret_stop
     pieces.append(data[position:end].decode(errors="replace"))
-    if start > 0:
-        pieces.insert(0, "…")
-    if stop < len(text):
-        pieces.append("…")
-    return f"“{''.join(pieces)}”"
+    return "".join(pieces)
 
 
 def shared_length(first: str, second: str) -> int:

@@ -68,11 +68,11 @@ class Comparison:
         self._simulator = simulator
         self.base_outcome = simulator.cache.serve(baseline.tree(keep_outputs=simulator.cache.settings.cache_outputs))
 
-    def fresh_saving(self, patch: LoadedTokenizer) -> Saving:
-        """Return the share of the base's fresh tokens that a patch removes, in the cache that the user named."""
-        cache = self._simulator.cache
-        tree = Encoded.of(self.prompts, patch).tree(self.baseline.replies if cache.settings.cache_outputs else None)
-        return self._saving(self.base_outcome.fresh, cache.serve(tree).fresh)
+    def fresh_savings(self, patch: LoadedTokenizer) -> tuple[Saving, Saving | None]:
+        """Return the share of the base's fresh tokens that a patch removes: in the named cache, and with replies."""
+        tree = Encoded.of(self.prompts, patch).tree(self.baseline.replies)
+        named, ordinary = serve_both_ways(tree, self._simulator.cache)
+        return self._saving(self.base_outcome.fresh, named.fresh), self._ordinary_saving(ordinary)
 
     def outcomes(self, patches: Sequence[LoadedTokenizer]) -> list[ArmOutcome]:
         """Return every figure of the base and of each patch."""
@@ -94,6 +94,9 @@ class Comparison:
     def _saving(self, before: Array, after: Array) -> Saving:
         return saving_of(before, after, conversations=self.base_outcome.tree.conversations, seed=self.seed)
 
+    def _ordinary_saving(self, ordinary: CacheOutcome) -> Saving | None:
+        return self._saving(self._base_ordinary.fresh, ordinary.fresh) if self.prompts.replies else None
+
     def _patch_outcome(self, patch: LoadedTokenizer) -> ArmOutcome:
         """Return a patch's totals, and how they compare with the base's."""
         base, profile = self.base_outcome, self._simulator.profile
@@ -104,7 +107,6 @@ class Comparison:
         base_lengths, lengths = base.tree.lengths(), named.tree.lengths()
         base_times = profile.milliseconds(base.cached, base.fresh)
         times = profile.milliseconds(named.cached, named.fresh)
-        with_outputs = self._saving(self._base_ordinary.fresh, ordinary.fresh) if self.prompts.replies else None
         fresh_parts = FreshParts(encoded, named.fresh)
         literals = self._literal_uses(patch, fresh_parts)
         arm = replace(
@@ -113,7 +115,7 @@ class Comparison:
             fresh_saving=self._saving(base.fresh, named.fresh),
             prompt_saving=self._saving(base_lengths, lengths),
             time_saving=self._saving(base_times, times),
-            saving_with_cached_outputs=with_outputs,
+            saving_with_cached_outputs=self._ordinary_saving(ordinary),
             longer_requests=int((lengths > base_lengths).sum()),
             costlier_requests=int((named.fresh > base.fresh).sum()),
             separate_estimates=sum(literal.separate_estimate for literal in literals) if literals else None,
@@ -157,7 +159,11 @@ def arm_warnings(arms: Sequence[Arm], cache: CacheSettings) -> Iterator[str]:
         if saving is None:
             continue
         if saving.share < 0:
-            hint = " Only the `exact` selector allows for cached outputs." if cache.cache_outputs else ""
+            hint = (
+                " By default, `mine` keeps clear of replies, whose cache hits a literal breaks."
+                if cache.cache_outputs
+                else ""
+            )
             yield f"{arm.name} adds {-saving.share:.1%} to the work.{hint}"
         if with_outputs and not cache.cache_outputs and with_outputs.share < saving.share - _NOTABLE_LOSS:
             yield (

@@ -46,6 +46,9 @@ class MineOptions(WorkloadOptions, ReportOptions):
         PathLike | Iterable[str] | None,
         Option(Data("FILE"), "Make the patch from this list: JSON strings, or one literal a line."),
     ] = None
+    add_to: Annotated[
+        PathLike | None, Option(Text("DIR"), "An earlier patch of this tokenizer. Its literals keep their ids.")
+    ] = None
     model: Annotated[PathLike | None, Option(Text("MODEL"), "The model whose gradients agentvocab ranks by.")] = None
     spare_replies: Annotated[
         bool, Option(Switch(), "Whether to keep clear of what the model writes. Default: do.", both_ways=True)

@@ -15,6 +15,7 @@ from vocabsmith.traffic.logs.model import Request
 from vocabsmith.traffic.logs.reader import Trace
 from vocabsmith.traffic.mining.bill import bill_warnings, count_outputs, make_bills
 from vocabsmith.traffic.mining.compare import ArmOutcome, Comparison, arm_warnings, serve_both_ways
+from vocabsmith.traffic.mining.days import Days
 from vocabsmith.traffic.mining.fleet import load_warnings, model_count_warnings, server_counts, traffic_by_model
 from vocabsmith.traffic.mining.options import ReplayOptions
 from vocabsmith.traffic.mining.result import Arm, ReplayResult
@@ -86,6 +87,7 @@ def _summed_up(trace: Trace, served: _Served, simulator: Simulator, *, seed: int
     models = traffic_by_model(served.requests, base)
     outputs, decoding = count_outputs(served.requests, served.reply_lengths)
     bills = make_bills(served.outcomes, outputs, served.recomputed, simulator, seed=seed)
+    days = Days(served.requests, served.outcomes, seed=seed)
     fields = {
         "requests": len(served.requests),
         "conversations": served.conversations,
@@ -103,12 +105,14 @@ def _summed_up(trace: Trace, served: _Served, simulator: Simulator, *, seed: int
         "decoding": decoding,
         "prices": simulator.prices,
         "bills": bills,
+        "days": days.listed(),
     }
     all_warnings = (
         *warnings,
         *model_count_warnings(models, tokenizer=served.tokenizer),
         *load_warnings(base, simulator, served.in_flight),
         *bill_warnings(bills, decoding),
+        *days.drift_warnings(),
         *arm_warnings(arms, simulator.cache.settings),
     )
     return Replayed(fields, all_warnings)

@@ -117,6 +117,17 @@ class Bill:
     recomputed_shares: tuple[float, ...]  # One for each of the result's `recomputed`.
 
 
+@dataclass(frozen=True, kw_only=True)
+class Day:
+    """The requests of one day, on an ordinary server."""
+
+    date: str  # In UTC, such as "2026-03-02".
+    requests: int
+    conversations: int  # That sent a request on it.
+    fresh_tokens: int  # Under the base tokenizer.
+    patch_savings: tuple[Saving, ...]  # One for each arm after the base.
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ReplayResult(Result):
     """Traffic under a tokenizer and its patches. `docs/replay.md` describes the fields."""
@@ -137,6 +148,7 @@ class ReplayResult(Result):
     decoding: Decoding | None = None
     prices: Prices | None = None
     bills: tuple[Bill, ...] = ()  # An ordinary server's come first.
+    days: tuple[Day, ...] = ()  # Empty unless there is a patch, and the log has dates on two days or more.
 
 
 @dataclass(frozen=True)
@@ -153,6 +165,16 @@ class Literal:
     needed: str | None = None  # Why the model needs its text, if it does.
 
 
+@dataclass(frozen=True, kw_only=True)
+class OriginGroup:
+    """The literals that mostly stand in one kind of text, such as tool results."""
+
+    origin: str
+    literals: int
+    needed: int  # How many of them have text that the model needs.
+    replaced: int  # The sum of their `replaced` in the replayed traffic.
+
+
 @dataclass(frozen=True)
 class MinedTraffic:
     """The patch on the traffic that it was mined from."""
@@ -163,6 +185,7 @@ class MinedTraffic:
     saving: float
     forecast: float | None  # The selector's own estimate of that saving, if it has one.
     sampled_from: int | None = None  # How many conversations the mined ones were drawn from, if they are a sample.
+    saving_with_cached_outputs: float | None = None  # On an ordinary server, if the log has replies.
 
 
 @dataclass(frozen=True)
@@ -171,6 +194,7 @@ class BudgetPoint:
 
     budget: int
     fresh_saving: Saving
+    saving_with_cached_outputs: Saving | None = None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -185,3 +209,5 @@ class MineResult(ReplayResult):
     training: MinedTraffic
     curve: tuple[BudgetPoint, ...]
     split: Split
+    origins: tuple[OriginGroup, ...] = ()  # The one that replaces most comes first.
+    kept: int = 0  # How many of the first `literals` are those of an earlier patch.

@@ -56,11 +56,12 @@ class TrafficIndex:
         min_conversations: int,
         spared: Spans | None = None,
         sparing: Sparing | None = None,
+        kept: Sequence[str] = (),
     ) -> None:
         """`groups` numbers each conversation. Those that share a number count as one.
 
         `spared` has the replies, in characters, if they are to count as cached whatever the cache would do.
-        `sparing` has more rules for a literal.
+        `sparing` has more rules for a literal. `kept` are the literals of an earlier patch, which this one adds to.
         """
         self._screen = screen
         self._sparing = sparing
@@ -68,6 +69,7 @@ class TrafficIndex:
         self.base = screen.base
         self.encoded = baseline.encoded
         self.min_conversations = min_conversations
+        self.kept = dict.fromkeys(kept)  # A set that keeps its order.
         self.forecasts: dict[str, int] = {}  # The fresh tokens that each literal removes, where a selector can say.
 
         prompts = baseline.prompts
@@ -120,6 +122,8 @@ class TrafficIndex:
 
     def objection(self, literal: str) -> str | None:
         """Return why a patch may not hold a literal, or None."""
+        if literal in self.kept:
+            return "is in the earlier patch"
         if reason := self._screen.objection(literal):
             return reason
         holders = self.conversations_with(literal)

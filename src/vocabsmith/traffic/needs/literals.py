@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vocabsmith.common.printable import count_of
-from vocabsmith.traffic.diagnosis.excerpts import shared_length
+from vocabsmith.traffic.diagnosis.excerpts import masked, shared_length
 from vocabsmith.traffic.logs.model import Conversation
 from vocabsmith.traffic.needs.marks import NO_CONVERSATION, MarkedText, MarkedTraffic, any_within
 from vocabsmith.traffic.needs.transcripts import INSTRUCTIONS, MARKUP, OTHER, REPLIES, TOOL_RESULTS, TOOLS, USER
@@ -37,6 +37,7 @@ _LEAST_QUOTES = 3  # Fewer may be chance,
 _SHARE_OF_HOLDERS = 0.02  # and so may a smaller share of the conversations that hold the literal.
 _SHARE_OF_ALL = 0.1  # But in a small log, this share of all conversations is enough.
 _EXAMPLE_MARGIN = 40  # The most characters of a quote that are shown on each side of the literal.
+_SECRET_MARGIN = 2048  # So many on each side are searched for a secret that reaches into it.
 
 
 @dataclass(frozen=True)
@@ -136,13 +137,14 @@ def _tally_matches(pattern: re.Pattern[str], marked: MarkedText, tallies: dict[s
 
 
 def _quote_at(marked: MarkedText, start: int, stop: int) -> str:
-    """Return the first quote that a span touches."""
+    """Return the first quote that a span touches, with any secret in it masked."""
     first = last = start + int(marked.quoted[start:stop].argmax())
     while first > max(start - _EXAMPLE_MARGIN, 0) and marked.in_quote[first - 1]:
         first -= 1
     while last < min(stop + _EXAMPLE_MARGIN, len(marked.text)) and marked.in_quote[last]:
         last += 1
-    return marked.text[first:last]
+    offset = max(first - _SECRET_MARGIN, 0)
+    return masked(marked.text[offset : last + _SECRET_MARGIN], first - offset, last - offset)
 
 
 def _longest_of(texts: Sequence[str]) -> str:

@@ -1,5 +1,6 @@
 """Part the conversations into those that are mined and those that are held out."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -30,25 +31,36 @@ class Sides:
         return replace(self, mined=mined, groups=[self.groups[number] for number in drawn], record=record)
 
 
-def split(conversations: Sequence[Conversation], holdout: float, by: str | None) -> Sides:
+def split(
+    conversations: Sequence[Conversation], holdout: float, by: str | None, *, earlier: Split | None = None
+) -> Sides:
     """Hold out about the share `holdout` of the conversations, keeping those with one value of the field `by` together.
 
-    The groups that start last are held out, since traffic drifts and a patch is used after it is made.
+    The groups that start last are held out, since traffic drifts and a patch is used after it is made. A
+    conversation that an `earlier` split knows stays on its side, and `holdout` is then a share of the others.
     """
     by = by or _default_grouping(conversations)
     times = [start_time(conversation) for conversation in conversations]
     groups = _groups_by_start(conversations, times, by)
-    held_indices: list[int] = []
+    known_mined, held_indices, new = _known_sides(groups, conversations, earlier)
+    if holdout and not held_indices and len(groups) < 2:
+        unit = "conversation" if by == TIME else by
+        raise VocabsmithError(f"there is only one {unit} to split. Give more, or pass --holdout 0.")
     if holdout:
-        if len(groups) < 2:
-            unit = "conversation" if by == TIME else by
-            raise VocabsmithError(f"there is only one {unit} to split. Give more, or pass --holdout 0.")
-        held_indices += groups.pop()
+        wanted = holdout * sum(map(len, new))
+        latest: list[int] = []
+        if new and not held_indices:
+            latest += new.pop()
         # Take one more group if that brings the share nearer to what was asked for.
-        while len(groups) > 1 and len(held_indices) + len(groups[-1]) / 2 <= holdout * len(conversations):
-            held_indices += groups.pop()
+        while len(new) > 1 and len(latest) + len(new[-1]) / 2 <= wanted:
+            latest += new.pop()
+        held_indices += latest
+    to_mine = {*known_mined, *itertools.chain.from_iterable(new)}
+    if not to_mine:
+        raise VocabsmithError("the earlier patch holds out all of this traffic. Give some more to mine.")
 
-    group_of = {index: number for number, group in enumerate(groups) for index in group}
+    mined_groups = filter(None, ([index for index in group if index in to_mine] for group in groups))
+    group_of = {index: number for number, group in enumerate(mined_groups) for index in group}
     mined = [conversations[index] for index in sorted(group_of)]
     held_out = [conversations[index] for index in sorted(held_indices)]
     has_times = any(time is not None for time in times)
@@ -59,6 +71,28 @@ def split(conversations: Sequence[Conversation], holdout: float, by: str | None)
         held_out=tuple(conversation.digest for conversation in held_out),
     )
     return Sides(mined=mined, groups=[group_of[index] for index in sorted(group_of)], held_out=held_out, record=record)
+
+
+def _known_sides(
+    groups: list[list[int]], conversations: Sequence[Conversation], earlier: Split | None
+) -> tuple[list[int], list[int], list[list[int]]]:
+    """Return the indices that an earlier split settles as mined, those as held out, and the groups that it does not.
+
+    A new conversation goes with the rest of its group. If that is on both sides, it is not held out.
+    """
+    was_mined = set(earlier.mined) if earlier else set()
+    was_held_out = set(earlier.held_out) if earlier else set()
+    mined, held_out, new = [], [], []
+    for group in groups:
+        digests = {conversations[index].digest for index in group}
+        if digests & was_mined:
+            mined += [index for index in group if conversations[index].digest not in was_held_out]
+            held_out += [index for index in group if conversations[index].digest in was_held_out]
+        elif digests & was_held_out:
+            held_out += group
+        else:
+            new.append(group)
+    return mined, held_out, new
 
 
 def _default_grouping(conversations: Sequence[Conversation]) -> str:

@@ -32,6 +32,7 @@ class Matches:
             trial=np.zeros(1, TRIAL),
         )
         self._all_hits_until = self._state.replies.hits_until.copy()
+        self._add_kept()
 
     def worth(self, literal: str) -> float:
         """Return the fresh tokens that a literal would remove, discounted if they come from few conversations."""
@@ -55,11 +56,16 @@ class Matches:
         return int(cells["weight"][is_used].sum()) * (len(pieces) - 1)
 
     def clear(self) -> None:
-        """Forget every literal that was chosen."""
+        """Forget every literal that was chosen, but for those of an earlier patch."""
         self._state.cells["longest"] = 0
         self._state.cells["inside"] = 0
         self._state.trial["chosen"] = 0
         self._state.replies.hits_until[:] = self._all_hits_until
+        self._add_kept()
+
+    def _add_kept(self) -> None:
+        for literal in self._traffic.kept:
+            self.add(literal)
 
     def _try(self, literal: str, *, keep: bool) -> int:
         """Return the fresh tokens that a literal removes, less the cache hits that it loses. With `keep`, choose it."""
