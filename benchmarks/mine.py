@@ -14,13 +14,16 @@ from pathlib import Path
 from harness import VOCABSMITH, hardware, head, race, row, run_once, unpacked
 
 from vocabsmith.tokenizer.hub import fetch
+from vocabsmith.traffic.mining.result import Saving
+from vocabsmith.traffic.mining.savings import saving_in_words
 
 Message = dict[str, str]
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 AGENT = "traces/mini-swe-agent-swebench.jsonl.xz"
 AIRLINE = "traces/tau-bench-airline.jsonl.xz"
-SELECTORS = ("exact", "uniform", "prefill-value", "adaptivocab", "agentvocab", "frequency", "continued-bpe")
+SPARE_NOTHING = ["--no-spare-replies", "--no-spare-instructions"]
+OTHER_SELECTORS = ("uniform", "prefill-value", "adaptivocab", "agentvocab", "frequency", "continued-bpe")
 
 # The model's template is spelled out here, which spares this side the cost of Jinja.
 IN_FULL = """
@@ -48,8 +51,8 @@ def speed(data: Path, folder: Path) -> None:
     """Time `replay` and `mine` against tokenizing every request in full, and print both counts of the tokens."""
     trace = unpacked(data / AGENT, folder)
     ours = commands(trace)
-    ours["mine --spare-replies"] = [*ours["mine"], "--spare-replies"]
-    run_once(ours["mine --spare-replies"])  # This fills the cache of kernels.
+    ours["mine, sparing nothing"] = [*ours["mine"], *SPARE_NOTHING]
+    run_once(ours["mine"])  # This fills the cache of kernels.
     run_once(ours["replay"])
     in_full = [sys.executable, "-c", IN_FULL, fetch(MODEL) / "tokenizer.json", trace, folder / "tokens"]
     costs = race({**ours, "Every request in full": in_full}, 3, 40)
@@ -105,21 +108,24 @@ def _as_rendered_prompt(messages: list[Message]) -> dict[str, object]:
 
 def selectors(data: Path, folder: Path) -> None:
     """Print what each selector's patch saves on each trace."""
-    option_sets = [[name] for name in SELECTORS]
-    option_sets.append(["exact", "--cache-outputs"])
+    arms = [("exact", []), ("uniform", []), ("exact", SPARE_NOTHING[1:]), ("exact", SPARE_NOTHING[:1])]
+    arms += [(name, SPARE_NOTHING) for name in ("exact", *OTHER_SELECTORS)]
     for trace in (AGENT, AIRLINE):
-        head(trace, "Fresh tokens saved", "Prompt tokens saved", "With outputs cached", "Mined traffic", "Forecast")
-        for options in option_sets:
+        head(trace, "Spares", "An ordinary server", "Only prompts cached", "Prompts shorter by", "Needed literals")
+        for name, flags in arms:
             command = "mine", data / trace, "-t", MODEL, "-o", folder / "out", "--json", "--no-report", "--selector"
-            done = subprocess.run([*VOCABSMITH, *command, *options], capture_output=True, check=True)
+            done = subprocess.run([*VOCABSMITH, *command, name, *flags], capture_output=True, check=True)
             result = json.loads(done.stdout)
-            arm, training = result["arms"][1], result["training"]
-            low, high = arm["fresh_saving"]["interval"]
-            fresh = f"{arm['fresh_saving']['share']:.1%} ({low:.1%} to {high:.1%})"
-            prompt = f"{arm['prompt_saving']['share']:.1%}"
-            with_outputs = f"{arm['saving_with_cached_outputs']['share']:.1%}"
-            forecast = "" if training["forecast"] is None else f"{training['forecast']:.2%}"
-            row(f"`{' '.join(options)}`", fresh, prompt, with_outputs, f"{training['saving']:.2%}", forecast)
+            arm = result["arms"][1]
+            spared = [kind for kind in ("replies", "instructions") if f"--no-spare-{kind}" not in flags]
+            row(
+                f"`{name}`",
+                ", ".join(spared) or "nothing",
+                saving_in_words(Saving(**arm["saving_with_cached_outputs"])),
+                saving_in_words(Saving(**arm["fresh_saving"])),
+                f"{arm['prompt_saving']['share']:.1%}",
+                sum(group["needed"] for group in result["origins"]),
+            )
 
 
 PARTS = {"speed": speed, "size": size, "selectors": selectors}

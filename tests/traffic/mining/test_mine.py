@@ -183,6 +183,21 @@ def test_the_real_traffic(tmp_path):
 
 
 @pytest.mark.slow
+def test_the_default_patch_on_the_real_traffic(tmp_path):
+    """It saves 12% of an ordinary server's work, and 19% together with the remedy that `replay` advises."""
+    records = read_records(shared("traces/mini-swe-agent-swebench.jsonl.xz"))
+    base = hub_model("HuggingFaceTB/SmolLM2-135M-Instruct")
+    result = vocabsmith.mine(records, tmp_path / "patch", tokenizer=base, report=False)
+    assert result.arms[1].saving_with_cached_outputs.share >= 0.12
+    assert not any(entry.needed or "COMPLETE_" in entry.literal for entry in result.literals)
+    for record in records[200:]:
+        task, opening, instructions = record["messages"][1]["content"].rpartition("<instructions>")
+        record["messages"][1]["content"] = f"{opening}{instructions}\n\n{task.rstrip()}"
+    _, both = vocabsmith.replay(records[200:], tokenizer=base, patches=tmp_path / "patch", cache_outputs=True).arms
+    assert both.fresh_tokens <= 0.81 * result.arms[0].fresh_tokens_with_cached_outputs
+
+
+@pytest.mark.slow
 def test_the_split(chat):
     def held_out(records, **options):
         digests = vocabsmith.mine(records, tokenizer=chat, budget=1, holdout=0).split.mined

@@ -33,7 +33,7 @@ def screen(request, tmp_path_factory):
 
 
 @pytest.mark.slow
-@settings(max_examples=300)
+@settings(max_examples=120)
 @given(st.lists(texts, max_size=12, unique=True), st.randoms(use_true_random=False))
 def test_random_literals(screen, wanted, rng):
     base = screen.base

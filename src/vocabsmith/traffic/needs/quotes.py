@@ -14,8 +14,9 @@ import numpy as np
 
 from vocabsmith.native import Array
 from vocabsmith.traffic.needs.standing import SOURCES
-from vocabsmith.traffic.needs.transcripts import REPLIES, Transcript
+from vocabsmith.traffic.needs.transcripts import INSTRUCTIONS, REPLIES, TOOLS, Transcript
 
+_STANDING = (INSTRUCTIONS, TOOLS)
 _WIDE = r"\u3040-\u9fff"  # In Chinese and Japanese, each character counts as a word.
 _WORD = re.compile(rf"([^\W{_WIDE}]+|[{_WIDE}])")
 _ESCAPES = ("\\n", "\\t", "\\r")  # In JSON, their letters would join the next word.
@@ -38,7 +39,8 @@ class _Terms(NamedTuple):
 
 def find_quotes(transcript: Transcript) -> tuple[Array, Array]:
     """Return the starts and the stops, in a transcript's text, of the places that its replies quote from."""
-    terms = _terms(transcript.text)
+    # Many conversations have the same long instructions. Those are left blank here, and their terms are looked up.
+    terms = _terms("".join("\0" * len(text) if origin in _STANDING else text for origin, text in transcript.parts))
     part_stops = np.cumsum([len(part.text) for part in transcript.parts])
     parts = np.searchsorted(part_stops, terms.starts, "right")
     is_reply = np.array([part.origin == REPLIES for part in transcript.parts], bool)[parts]
@@ -52,12 +54,20 @@ def find_quotes(transcript: Transcript) -> tuple[Array, Array]:
     outside = np.flatnonzero(~is_source[places])
     firsts = outside[np.unique(hashes[outside], return_index=True)[1]]
     quotes = firsts[is_reply[places[firsts]] & (firsts > 0) & (hashes[firsts - 1] == hashes[firsts])]
+    for number, (origin, text) in enumerate(transcript.parts):
+        if origin in _STANDING and len(quotes):
+            quotes = quotes[(parts[places[quotes]] < number) | ~np.isin(hashes[quotes], _hashes_in(text))]
     sources = places[quotes - 1]
     return terms.starts[sources], terms.stops[sources]
 
 
 def code_points(text: str) -> Array:
     return np.frombuffer(text.encode("utf-32-le", errors="surrogatepass"), np.uint32)
+
+
+@functools.lru_cache(256)
+def _hashes_in(text: str) -> Array:
+    return _terms(text).hashes
 
 
 def _terms(text: str) -> _Terms:

@@ -30,6 +30,7 @@ _ORIGINS = {"system": INSTRUCTIONS, "developer": INSTRUCTIONS, "assistant": REPL
 _TAG = re.compile(r"<[^<>\s]*>|\[[/A-Z_]+\]")
 _WORD = re.compile(r"\w+")
 _MOST_MARKUP_WORDS = 4
+_LONGEST_MARKUP = 1024  # In characters.
 
 
 class Part(NamedTuple):
@@ -190,6 +191,8 @@ def _searched_texts(message: Message) -> list[str]:
 
 def _gap(text: str, origin: str) -> Part:
     """Return the text between two messages as a part: of this origin, or markup if it has only a role and some tags."""
+    if len(text) > _LONGEST_MARKUP:
+        return Part(origin, text)
     untagged = _TAG.sub(" ", text)
     is_markup = len(_WORD.findall(untagged)) <= _MOST_MARKUP_WORDS and not (origin == REPLIES and "{" in untagged)
     return Part(MARKUP if is_markup else origin, text)
