@@ -168,6 +168,23 @@ def test_replies_that_lose_their_format_fail(gate, model):
     assert "No reply of the base matches" in check(gate(swaps=swaps, reply_format="zzz", **options), "reply").reason
 
 
+def test_calls_are_compared_where_requests_have_tools(gate):
+    call = {"type": "function", "function": {"name": "ls", "arguments": "{}"}}
+    called = {"role": "assistant", "content": "", "tool_calls": [call]}
+    messages = [{"role": "user", "content": "Look."}, called, {"role": "tool", "content": "Again."}, called]
+    record = {"messages": messages, "tools": [{"type": "function", "function": {"name": "ls"}}]}
+    # After the second prompt a copier repeats its first call, and after the first it has none to repeat.
+    results = [gate(on=[record], reply_tokens=60, windows=1, seed=seed) for seed in range(4)]
+    written = {check(result, "reply").replies.generations[0].calls_validly for result in results}
+    assert written == {(True, True), (False, False)}
+
+
+def test_a_log_without_replies_does_not_show_that_a_literal_may_be_hidden(gate):
+    prompts = [{"messages": [record["messages"][3]]} for record in RECORDS[:2]]
+    result = gate(on=prompts, reads=blind_to(BANNER))
+    assert statuses(result)[BANNER] == "untested" and any("holds no replies" in line for line in result.warnings)
+
+
 def test_few_texts_and_texts_that_are_not_held_out_do_not_pass(gate):
     few = gate(reads=blind_to(BANNER), windows=9, conversations=9)
     assert few.verdict == "inconclusive" and "too few" in check(few, "whole").reason

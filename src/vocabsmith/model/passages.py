@@ -50,6 +50,16 @@ class Passage:
     documents: Sequence[PassageDocument]  # A conversation is one document.
     conversation: Conversation | None = None
 
+    @property
+    def has_replies(self) -> bool:
+        """Whether it is a conversation, and the log holds some of what the model wrote."""
+        return self.conversation is not None and any(map(has_reply, self.conversation.requests))
+
+
+def has_reply(request: Request) -> bool:
+    """Whether the log holds what the model wrote in answer to a request."""
+    return request.reply is not None or request.output is not None
+
 
 @dataclass(frozen=True)
 class Excerpt:

@@ -42,7 +42,7 @@ def view(result: GateResult) -> View:
         summary += top_choices_blocks(result.checks)
     if result.suites:
         summary.append(suites_table(result.suites))
-    if result.harm and any(check.measure == "whole" and check.verdict != PASS for check in result.checks):
+    if result.harm and any(check.measure == "whole" and check.change > result.margin for check in result.checks):
         summary.append(_harm_table(result.harm[:_HARM_IN_SUMMARY]))
     summary += reading_lines(result.files)
     return View(
@@ -140,9 +140,9 @@ def checks_table(checks: Sequence[GateCheck]) -> Table:
             check.measure,
             f"{check.texts:,}",
             f"{check.bytes:,}",
-            f"{check.base_bits_per_byte:.3f}",
-            f"{check.adapted_bits_per_byte:.3f}",
-            _change(check) if check.is_in_bits else "-",
+            f"{check.base_bits_per_byte:.3f}" if check.bytes else "-",
+            f"{check.adapted_bits_per_byte:.3f}" if check.bytes else "-",
+            _change(check) if check.is_in_bits and check.bytes else "-",
             check.verdict,
         )
         for check in checks

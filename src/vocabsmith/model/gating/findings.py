@@ -8,7 +8,7 @@ from vocabsmith.common.printable import count_of
 from vocabsmith.metrics.intervals import Interval
 from vocabsmith.model.gating.result import FAIL, INCONCLUSIVE, PASS, VERDICTS, GateCheck, worst
 
-FEWEST_TEXTS = 10  # For an interval that can be trusted.
+_FEWEST_TEXTS = 10  # For an interval that can be trusted.
 
 
 class Finding(NamedTuple):
@@ -25,7 +25,7 @@ def with_findings(check: GateCheck, findings: Iterable[Finding]) -> GateCheck:
     return replace(
         check,
         verdict=worst([check.verdict, *(finding.verdict for finding in worst_first)]),
-        reason=" ".join(filter(None, reasons)) or None,
+        reason=" ".join(dict.fromkeys(filter(None, reasons))) or None,
     )
 
 
@@ -41,20 +41,21 @@ def verdict(interval: Interval | None, margin: float) -> str:
     return INCONCLUSIVE
 
 
-def against_margin(what: str, interval: Interval | None, margin: float, *, flag: str) -> Iterator[Finding]:
-    """Yield a finding unless the interval of `what`, such as "The rise in bits per byte", is within the margin."""
+def against_margin(
+    what: str, interval: Interval | None, *, margin: float, count: int, flag: str, noun: str = "text"
+) -> Iterator[Finding]:
+    """Yield a finding unless a change, such as "The rise in bits per byte", is shown to be within the margin.
+
+    Its interval is over `count` texts, or other things, and `flag` is the option that limits them.
+    """
     outcome = verdict(interval, margin)
     if outcome == FAIL:
         yield Finding(FAIL, f"{what} is beyond the margin.")
-    elif outcome == INCONCLUSIVE:
-        yield Finding(INCONCLUSIVE, f"{what} may be beyond the margin. More texts or {flag} would narrow the interval.")
-
-
-def too_few(count: int, noun: str, *, flag: str) -> Iterator[Finding]:
-    """Yield a finding if an interval rests on too few texts or tokens. `flag` is the option that limits them."""
-    if count < FEWEST_TEXTS:
+    elif count < _FEWEST_TEXTS:
         reason = (
             f"Only {count_of(count, noun)} judged, which is too few for an interval to be trusted. It takes "
-            f"{FEWEST_TEXTS}, in the held-out data and in {flag}."
+            f"{_FEWEST_TEXTS}, in the held-out data and in {flag}."
         )
         yield Finding(INCONCLUSIVE, reason)
+    elif outcome == INCONCLUSIVE:
+        yield Finding(INCONCLUSIVE, f"{what} may be beyond the margin. More texts or {flag} would narrow the interval.")

@@ -146,6 +146,8 @@ def _set_warnings(measurements: Sequence[Measurement], seen: Seen) -> Iterator[s
     judged = [passage for passage in passages.items if id(passage) in judged_ids]
 
     yield from passages.warnings
+    if passages.chat is not None and not any(passage.has_replies for passage in passages.items):
+        yield f"{passages.name}: the log holds no replies, so it has no reply check. Log what the model wrote too."
     for measurement in measurements:
         yield from measurement.warnings
     yield from seen.known_leaks(passages, judged)

@@ -47,6 +47,7 @@ class BrokenQuotes:
     quotes: int  # The replies in which the base copies from it,
     broken: int  # those in which the adapted model goes wrong,
     conversations: int  # and how many conversations these are in.
+    broken_tokens: int = 0
     fails: bool
     before: str  # The worst case: the reply up to there,
     expected: str  # the token that follows,
@@ -119,8 +120,9 @@ class LiteralReading:
     base: float | None  # The share of its pieces that each model predicts in the probes.
     adapted: float | None
     control: float | None
-    needed: bool | None  # None if the target has no conversations to tell that from.
+    needed: bool | None  # None if the target has no replies to tell that from.
     origin: str | None  # Where in the traffic it stands.
+    quoted: int = 0  # The target's conversations in which a reply quotes from it.
     reason: str | None  # Why it is needed or untested, in words that go on from "it".
     example: str | None  # From a reply that quotes it.
 

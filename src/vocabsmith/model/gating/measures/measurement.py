@@ -10,7 +10,7 @@ import numpy as np
 
 from vocabsmith.metrics.intervals import ratio, ratio_interval
 from vocabsmith.model.checkpoint import Checkpoint
-from vocabsmith.model.gating.findings import Finding, against_margin, too_few
+from vocabsmith.model.gating.findings import Finding, against_margin
 from vocabsmith.model.gating.options import GateOptions
 from vocabsmith.model.gating.result import PASS, GateCheck, TopChoices
 from vocabsmith.model.passages import Passage, PassageSet
@@ -158,13 +158,10 @@ class Measurement(ABC):
 
     def findings_in_bits(self, check: GateCheck, bits: PairedBits, *, flag: str) -> Iterator[Finding]:
         """Judge a check's change in bits per byte. `flag` is the option that would bring in more texts."""
-        if bits.are_alike():
-            return
-        yield from too_few(check.texts, "text", flag=flag)
-        if check.texts > 1:
-            yield from against_margin(
-                "The rise in bits per byte", check.change_interval, self.options.margin, flag=flag
-            )
+        if not bits.are_alike():
+            what = "The rise in bits per byte"
+            margin = self.options.margin
+            yield from against_margin(what, check.change_interval, margin=margin, count=check.texts, flag=flag)
 
 
 class NotFinite(Exception):

@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from vocabsmith.model.gating.measures.measurement import NotFinite
 from vocabsmith.native import Array
 
 _POSITIONS_AT_ONCE = 256  # Logits are widened to float32 this many at a time.
+_TOKENS_A_BATCH = 1024
 
 
 class Bits(NamedTuple):
@@ -97,6 +98,32 @@ class Choices:
     def probability(self) -> Array:
         probability: Array = np.exp2(-self.bits)
         return probability
+
+
+def logits_in_batches(network: Any, pairs: Sequence[tuple[list[int], list[int]]]) -> Iterator[tuple[int, Tensor]]:
+    """For many short pairs of a context and some ids: yield each pair's number, and the logits that predict its ids."""
+    sequences = [context + ids[:-1] for context, ids in pairs]
+    for numbers in _batches(sequences):
+        # Padding goes at the end, where a causal model's earlier positions do not see it.
+        width = max(len(sequences[number]) for number in numbers)
+        batch = [sequences[number] + [0] * (width - len(sequences[number])) for number in numbers]
+        first_kept = min(len(pairs[number][0]) for number in numbers) - 1
+        for number, logits in zip(numbers, last_logits(network, batch, count=width - first_kept), strict=True):
+            context, ids = pairs[number]
+            start = len(context) - 1 - first_kept
+            yield number, logits[start : start + len(ids)]
+
+
+def _batches(sequences: Sequence[Sequence[int]]) -> Iterator[list[int]]:
+    """Yield the numbers of the sequences in batches, each of about one length."""
+    batch: list[int] = []
+    for number in sorted(range(len(sequences)), key=lambda number: len(sequences[number])):
+        if batch and (len(batch) + 1) * len(sequences[number]) > _TOKENS_A_BATCH:
+            yield batch
+            batch = []
+        batch.append(number)
+    if batch:
+        yield batch
 
 
 def last_logits(network: Any, batch: Sequence[Sequence[int]], *, count: int) -> Tensor:

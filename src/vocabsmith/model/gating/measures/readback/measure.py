@@ -1,27 +1,32 @@
 """Run the read-back probes, and give each new token its status."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from vocabsmith.common import progress
 from vocabsmith.common.printable import count_of
-from vocabsmith.model.gating.findings import FEWEST_TEXTS, Finding, against_margin, too_few, with_findings
+from vocabsmith.model.gating.findings import Finding, against_margin, with_findings
 from vocabsmith.model.gating.measures.measurement import GateTexts, Measurement, PairedBits, top_choices
 from vocabsmith.model.gating.measures.readback.probes import ProbeMaker, ReadbackProbe
-from vocabsmith.model.gating.measures.readback.rule import Outcome, counted_pieces, is_readable, share_right
+from vocabsmith.model.gating.measures.readback.rule import (
+    Outcome,
+    counted_pieces,
+    is_hopeless,
+    is_readable,
+    share_right,
+)
 from vocabsmith.model.gating.measures.readback.status import judge_literal, status_findings
-from vocabsmith.model.gating.measures.scoring import Choices, last_logits
+from vocabsmith.model.gating.measures.scoring import Choices, logits_in_batches
 from vocabsmith.model.gating.options import GateOptions
 from vocabsmith.model.gating.result import INCONCLUSIVE, READBACK, SAMPLED, GateCheck, LiteralReading, TopChoices
 from vocabsmith.model.passages import TARGET, Passage
 from vocabsmith.tokenizer.patch_record import read_origin
 from vocabsmith.traffic.needs.literals import LiteralNeed, find_needs
-
-_TOKENS_A_BATCH = 1024
 
 
 class Readback(Measurement):
@@ -54,9 +59,8 @@ class Readback(Measurement):
         self._probes: list[ReadbackProbe] = []
         for token_id, probes in maker.where_they_stand([*self._literals, *self._sample]).items():
             if not probes and token_id in self._literals and self._is_in_target(token_id):
-                self._probes += maker.planted(token_id)
-            else:
-                self._probes += probes
+                probes += maker.planted(token_id)
+            self._probes += [replace(probe, is_first=probe is probes[0]) for probe in probes]
         self._base: list[Choices] = []  # For each probe, once that model has been run.
         self._control: list[Choices] = []
         self._adapted: list[Choices] = []
@@ -84,31 +88,42 @@ class Readback(Measurement):
         return bool(self._probes) or not (self._literals or self._merged)
 
     def run(self, network: Any, *, adapted: bool) -> None:
+        label = self.label(adapted=adapted)
         if adapted:
-            contexts = [probe.adapted_context for probe in self._probes]
-            self._adapted = self._predict(network, contexts, self.label(adapted=True))
-            return
-        self._base = self._predict(network, [probe.base_context for probe in self._probes], self.label(adapted=False))
-        contexts = [probe.control_context for probe in self._probes]
-        self._control = self._predict(network, contexts, f"{self.label(adapted=False)} control")
+            self._run_adapted(network, label)
+        else:
+            self._base = self._predict(network, self._probes, attrgetter("base_context"), label)
+            self._control = self._predict(network, self._probes, attrgetter("control_context"), f"{label} control")
 
-    def _predict(self, network: Any, contexts: Sequence[list[int]], label: str) -> list[Choices]:
-        """Return a model's choices at the pieces of each probe, after these contexts."""
-        sequences = [context + probe.pieces[:-1] for context, probe in zip(contexts, self._probes, strict=True)]
+    def _run_adapted(self, network: Any, label: str) -> None:
+        """Run each token's first probe, and its others unless that has settled it. Those are then left out for all."""
+        context_of = attrgetter("adapted_context")
+        firsts = [probe for probe in self._probes if probe.is_first]
+        self._adapted = self._predict(network, firsts, context_of, label)
+        settled = {
+            probe.token_id
+            for probe, choices in zip(firsts, self._adapted, strict=True)
+            if probe.token_id in self._literals and is_hopeless(choices)
+        }
+        others = [probe for probe in self._probes if not probe.is_first and probe.token_id not in settled]
+        self._adapted += self._predict(network, others, context_of, label)
+        self._probes = firsts + others
+
+    def _predict(
+        self,
+        network: Any,
+        probes: Sequence[ReadbackProbe],
+        context_of: Callable[[ReadbackProbe], list[int]],
+        label: str,
+    ) -> list[Choices]:
+        """Return a model's choices at the pieces of each probe, after one of the probe's contexts."""
         choices = {}
-        with progress.task(label, len(sequences), "probes") as advance:
-            for numbers in _batches(sequences):
-                # Padding goes at the end, where a causal model's earlier positions do not see it.
-                width = max(len(sequences[number]) for number in numbers)
-                batch = [sequences[number] + [0] * (width - len(sequences[number])) for number in numbers]
-                first_kept = min(len(contexts[number]) for number in numbers) - 1
-                logits = last_logits(network, batch, count=width - first_kept)
-                for row, number in zip(logits, numbers, strict=True):
-                    probe = self._probes[number]
-                    start = len(contexts[number]) - 1 - first_kept
-                    choices[number] = self._choices(probe, row[start : start + len(probe.pieces)])
-                advance(len(numbers))
-        return [choices[number] for number in range(len(sequences))]
+        pairs = [(context_of(probe), probe.pieces) for probe in probes]
+        with progress.task(label, len(probes), "probes") as advance:
+            for number, logits in logits_in_batches(network, pairs):
+                choices[number] = self._choices(probes[number], logits)
+                advance(1)
+        return [choices[number] for number in range(len(probes))]
 
     def _choices(self, probe: ReadbackProbe, logits: Any) -> Choices:
         """Return the choices at the pieces that count, given the logits of all of them."""
@@ -133,7 +148,7 @@ class Readback(Measurement):
         by_token = defaultdict(list)
         for outcome in self._outcomes():
             by_token[outcome.probe.token_id].append(outcome)
-        has_conversations = any(passage.conversation for passage in self.texts.all_passages)
+        has_replies = any(passage.has_replies for passage in self.texts.all_passages)
         readings = []
         for token_id in (*self._literals, *self._sample):
             outcomes = by_token[token_id]
@@ -157,7 +172,7 @@ class Readback(Measurement):
                     reading,
                     self._needs[reading.text],
                     is_in_target=self._is_in_target(token_id),
-                    has_conversations=has_conversations,
+                    has_replies=has_replies,
                 )
             readings.append(reading)
         return readings
@@ -165,14 +180,16 @@ class Readback(Measurement):
     def check(self) -> GateCheck:
         outcomes = self._outcomes()
         base = self.texts.patch.base
+        # A literal that is read well gets more probes, so a figure over all of them would flatter the model.
+        firsts = [outcome for outcome in outcomes if outcome.probe.is_first]
         bits = PairedBits(
-            texts=[outcome.probe.passage for outcome in outcomes],
-            base=[outcome.base.bits.sum() for outcome in outcomes],
-            adapted=[outcome.adapted.bits.sum() for outcome in outcomes],
-            size=sum(len(base.text_of(outcome.base.targets.tolist()).encode()) for outcome in outcomes),
+            texts=[outcome.probe.passage for outcome in firsts],
+            base=[outcome.base.bits.sum() for outcome in firsts],
+            adapted=[outcome.adapted.bits.sum() for outcome in firsts],
+            size=sum(len(base.text_of(outcome.base.targets.tolist()).encode()) for outcome in firsts),
         )
         readings = self.readings()
-        check = replace(self.check_of(bits), top_choices=self._top_choices(outcomes), note=self._note(readings))
+        check = replace(self.check_of(bits), top_choices=self._top_choices(firsts), note=self._note(readings))
         return with_findings(check, [*status_findings(readings), *self._sample_findings(outcomes)])
 
     def _top_choices(self, outcomes: Sequence[Outcome]) -> TopChoices | None:
@@ -194,13 +211,18 @@ class Readback(Measurement):
         if 2 * len(telling) < len(sampled):
             yield Finding(INCONCLUSIVE, "The base itself does not read most of the sampled tokens back.")
             return
-        token_count = len({outcome.probe.token_id for outcome in telling})
-        if token_count < min(len(self._merged), FEWEST_TEXTS):
-            yield from too_few(token_count, "new token", flag="--windows")
+        count = len({outcome.probe.token_id for outcome in telling})
+        if count == len(self._merged) and not any(outcome.lost.any() for outcome in telling):
+            return  # That is no sample, and needs no interval.
         summary = self._top_choices(telling)
-        if summary is not None and any(outcome.lost.any() for outcome in telling):
-            what = f"The share of the sampled tokens' pieces that is lost, {summary.loss:.1%},"
-            yield from against_margin(what, summary.loss_interval, self.options.margin, flag="--windows")
+        yield from against_margin(
+            "The share of the sampled tokens' pieces that is lost",
+            summary.loss_interval if summary else None,
+            margin=self.options.margin,
+            count=count,
+            noun="new token",
+            flag="--windows",
+        )
 
     def _note(self, readings: Sequence[LiteralReading]) -> str | None:
         notes = []
@@ -211,15 +233,3 @@ class Readback(Measurement):
         if planted := sum(reading.planted for reading in readings):
             notes.append(f"{count_of(planted, 'literal')} stood in no held-out text, and had to be planted in some.")
         return " ".join(notes) or None
-
-
-def _batches(sequences: Sequence[Sequence[int]]) -> Iterator[list[int]]:
-    """Yield the numbers of the sequences in batches, each of about one length."""
-    batch: list[int] = []
-    for number in sorted(range(len(sequences)), key=lambda number: len(sequences[number])):
-        if batch and (len(batch) + 1) * len(sequences[number]) > _TOKENS_A_BATCH:
-            yield batch
-            batch = []
-        batch.append(number)
-    if batch:
-        yield batch

@@ -44,6 +44,7 @@ class ReadbackProbe:
     base_context: list[int]
     control_context: list[int]
     pieces: list[int]
+    is_first: bool = False  # Of its token's probes.
 
 
 class ProbeMaker:

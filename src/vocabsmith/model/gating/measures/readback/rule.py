@@ -54,6 +54,11 @@ def counted_pieces(probe: ReadbackProbe, base: JsonTokenizer) -> int:
     return len(probe.pieces) - 1
 
 
+def is_hopeless(adapted: Choices) -> bool:
+    """Whether the adapted model predicts so little of a probe that it loses pieces if the probe tells at all."""
+    return bool(adapted.right.mean() < _BASE_COPIES)
+
+
 def is_readable(outcomes: Sequence[Outcome]) -> bool | None:
     """Return whether the adapted model recovers a token's text as the base does, or None if no probe tells."""
     telling = [outcome for outcome in outcomes if outcome.tells]

@@ -21,24 +21,32 @@ from vocabsmith.traffic.needs.literals import LiteralNeed
 
 
 def judge_literal(
-    reading: LiteralReading, need: LiteralNeed, *, is_in_target: bool, has_conversations: bool
+    reading: LiteralReading, need: LiteralNeed, *, is_in_target: bool, has_replies: bool
 ) -> LiteralReading:
     """Return a literal's reading with its need and its status."""
-    needed = need.is_needed if need.is_needed or has_conversations else None
+    needed = need.is_needed if need.is_needed or has_replies else None
     reason = need.reason
     if not reading.probes:
         status, reason = UNTESTED, "has no probe in old ids" if is_in_target else "stands nowhere in the target"
     elif reading.readable:
         status = READABLE
     elif needed is None:
-        status, reason = UNTESTED, "is not read back, and plain text does not show whether it is needed"
+        status, reason = UNTESTED, "is not read back, and a target without replies does not show whether it is needed"
     elif not needed:
         status = HIDDEN
     elif reading.readable is None:
         status, reason = UNTESTED, f"{reason}, and the base itself does not read it back"
     else:
         status = FAILS
-    return replace(reading, status=status, needed=needed, origin=need.origin, reason=reason, example=need.example)
+    return replace(
+        reading,
+        status=status,
+        needed=needed,
+        origin=need.origin,
+        quoted=need.quoted,
+        reason=reason,
+        example=need.example,
+    )
 
 
 def status_findings(readings: Sequence[LiteralReading]) -> Iterator[Finding]:
@@ -57,8 +65,12 @@ def final_readings(readings: Iterable[LiteralReading], checks: Iterable[GateChec
             broken |= {quotes.id: quotes for quotes in check.replies.broken_quotes if quotes.fails}
 
     final = [_with_broken_quotes(reading, broken.get(reading.id)) for reading in readings]
-    final.sort(key=lambda reading: (STATUSES.index(reading.status), reading.id not in broken, -_loss(reading)))
-    return final
+
+    def rank(reading: LiteralReading) -> tuple[int, int, float]:
+        broken_tokens = broken[reading.id].broken_tokens if reading.id in broken else 0
+        return STATUSES.index(reading.status), -broken_tokens, -(1 + reading.quoted) * _loss(reading)
+
+    return sorted(final, key=rank)
 
 
 def _with_broken_quotes(reading: LiteralReading, quotes: BrokenQuotes | None) -> LiteralReading:

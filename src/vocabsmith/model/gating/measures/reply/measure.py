@@ -17,7 +17,7 @@ from vocabsmith.model.gating.measures.reply.quotes import ScoredReply, broken_qu
 from vocabsmith.model.gating.measures.reply.reader import CachedReader
 from vocabsmith.model.gating.measures.reply.sameness import shared_digest
 from vocabsmith.model.gating.measures.reply.tool_calls import holds_a_call
-from vocabsmith.model.gating.measures.reply.turns import Dialogue, Turn, has_reply, read_dialogue
+from vocabsmith.model.gating.measures.reply.turns import Dialogue, Turn, read_dialogue
 from vocabsmith.model.gating.measures.scoring import Choices
 from vocabsmith.model.gating.options import GateOptions
 from vocabsmith.model.gating.result import FAIL, INCONCLUSIVE, REPLY, GateCheck, Generation, ReplyDetails, TopChoices
@@ -60,7 +60,7 @@ class Replies(Measurement):
 
     @classmethod
     def applies_to(cls, texts: GateTexts) -> bool:
-        return any(_has_replies(passage) for passage in texts.passages.items)
+        return any(passage.has_replies for passage in texts.passages.items)
 
     def __init__(self, texts: GateTexts, options: GateOptions) -> None:
         super().__init__(texts, options)
@@ -77,7 +77,7 @@ class Replies(Measurement):
         self._warn()
 
     def _draw_dialogues(self, chance: random.Random) -> list[Dialogue]:
-        numbers = [number for number, passage in enumerate(self.texts.passages.items) if _has_replies(passage)]
+        numbers = [number for number, passage in enumerate(self.texts.passages.items) if passage.has_replies]
         chance.shuffle(numbers)
         dialogues = []
         for number in numbers[: _TEXTS_TRIED * self.options.conversations]:
@@ -248,10 +248,13 @@ class Replies(Measurement):
             yield Finding(FAIL, reason)
 
     def _choice_findings(self, choices: TopChoices | None, of_what: str) -> Iterator[Finding]:
-        """Judge the loss in right top predictions. A base that is hardly ever right gives it no interval."""
-        if choices is not None and choices.loss_interval is not None:
-            what = f"The loss in right predictions {of_what}, {choices.loss:.1%},"
-            yield from against_margin(what, choices.loss_interval, self.options.margin, flag="--conversations")
+        """Judge the loss in right top predictions. It has no interval if the base is right in only a few texts."""
+        margin = self.options.margin
+        if choices is None or choices.loss is None or (choices.loss_interval is None and choices.loss <= margin):
+            return
+        what = f"The loss in right predictions {of_what}, {choices.loss:.1%},"
+        count = len(self.judged())
+        yield from against_margin(what, choices.loss_interval, margin=margin, count=count, flag="--conversations")
 
     def _note(self) -> str | None:
         beyond = sum(dialogue.beyond_context for dialogue in self._dialogues)
@@ -261,10 +264,6 @@ class Replies(Measurement):
         if moved := sum(trial.turn.is_moved for trial in self._trials):
             note += f" Of those, {moved:,} that close a conversation were tried for quotes after an earlier prompt."
         return note
-
-
-def _has_replies(passage: Passage) -> bool:
-    return passage.conversation is not None and any(map(has_reply, passage.conversation.requests))
 
 
 def _calls_a_tool(turn: Turn) -> bool:

@@ -80,6 +80,7 @@ class _Tally:
     """The replies that quote one literal."""
 
     quotes: int = 0
+    broken_tokens: int = 0
     breaks: list[_Break] = field(default_factory=list)
 
 
@@ -97,11 +98,12 @@ def broken_quotes(replies: Iterable[ScoredReply], patch: Patch, margin: float) -
         for token_id in set(reply.quotes.literal[is_sure].tolist()) - {_NO_LITERAL}:
             tallies[token_id].quotes += 1
             positions = np.flatnonzero(is_broken & (reply.quotes.literal == token_id))
+            tallies[token_id].broken_tokens += len(positions)
             if len(positions):
                 position = int(positions[gaps[positions].argmax()])
                 tallies[token_id].breaks.append(_Break(float(gaps[position]), reply, position))
     found = [_sum_up(token_id, tally, patch, margin) for token_id, tally in tallies.items() if tally.breaks]
-    return sorted(found, key=lambda quotes: (not quotes.fails, -quotes.conversations, -quotes.broken, quotes.id))
+    return sorted(found, key=lambda quotes: (not quotes.fails, -quotes.broken_tokens, quotes.id))
 
 
 def _sum_up(token_id: int, tally: _Tally, patch: Patch, margin: float) -> BrokenQuotes:
@@ -114,6 +116,7 @@ def _sum_up(token_id: int, tally: _Tally, patch: Patch, margin: float) -> Broken
         quotes=tally.quotes,
         broken=len(tally.breaks),
         conversations=conversations,
+        broken_tokens=tally.broken_tokens,
         fails=len(tally.breaks) > margin * tally.quotes and (conversations > 1 or gap >= _CLEAR_GAP),
         before=patch.base.text_of(ids[max(position - _TOKENS_SHOWN, 0) : position]),
         expected=patch.base.text_of([ids[position]]),

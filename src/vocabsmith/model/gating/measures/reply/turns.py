@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from vocabsmith.model.gating.measures.measurement import GateTexts
 from vocabsmith.model.gating.measures.reply.quotes import Quotes, find_quotes
-from vocabsmith.model.passages import Exchange
+from vocabsmith.model.passages import Exchange, has_reply
 from vocabsmith.model.windows import Aligned
 from vocabsmith.tokenizer.patch_record import Patch
 from vocabsmith.traffic.logs.model import Request
@@ -78,11 +78,6 @@ def read_dialogue(texts: GateTexts, number: int, context: int) -> Dialogue:
         beyond_context=len(beyond),
         unknown=max(sum(map(has_reply, requests)) - len(exchanges), 0),
     )
-
-
-def has_reply(request: Request) -> bool:
-    """Whether the log holds what the model wrote."""
-    return request.reply is not None or request.output is not None
 
 
 def _turn(exchange: Exchange, texts: GateTexts, context: int) -> Turn | None:
