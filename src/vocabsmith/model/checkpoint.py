@@ -18,6 +18,8 @@ from vocabsmith.tokenizer.config import chat_templates, special_tokens
 from vocabsmith.tokenizer.loaded import JsonTokenizer
 from vocabsmith.tokenizer.loading import load_tokenizer, read_config, read_json
 
+GENERATION_CONFIG = "generation_config.json"
+
 _WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 _CONTEXT_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len")
 _SHORTEST_WINDOW = 4
@@ -100,7 +102,7 @@ class Checkpoint:
     @functools.cached_property
     def suppressed_ids(self) -> frozenset[int]:
         """The ids that the model is not meant to write, which its `generation_config.json` lists."""
-        path = self.find("generation_config.json")
+        path = self.find(GENERATION_CONFIG)
         return frozenset(read_json(path).get("suppress_tokens") or ()) if path else frozenset()
 
     @functools.cached_property
@@ -128,7 +130,7 @@ class Checkpoint:
     @functools.cached_property
     def weight_files(self) -> list[Path]:
         """The one file of weights, or each shard. They are fetched if the model is on the hub."""
-        self.find("generation_config.json")  # transformers looks for it beside the weights.
+        self.find(GENERATION_CONFIG)  # transformers looks for it beside the weights.
         for name in _WEIGHT_FILES:
             if single_file := self.find(name):
                 return [single_file]
@@ -159,7 +161,7 @@ class Checkpoint:
     @functools.cached_property
     def _sha256(self) -> str:
         parts = [self.tokenizer.sha256, repr(read_config(self.tokenizer))]
-        for path in (*self.weight_files, self.find("config.json"), self.find("generation_config.json")):
+        for path in (*self.weight_files, self.find("config.json"), self.find(GENERATION_CONFIG)):
             if path is not None:
                 with open(path, "rb") as file:
                     parts.append(hashlib.file_digest(file, "sha256").hexdigest())

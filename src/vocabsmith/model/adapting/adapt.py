@@ -11,9 +11,11 @@ from vocabsmith.common.results import Fingerprint, Signature, sign
 from vocabsmith.model.adapting import writing
 from vocabsmith.model.adapting.options import AdaptOptions
 from vocabsmith.model.adapting.plan import make_plan
+from vocabsmith.model.adapting.reader import ModelReader, checkpoint_layers
 from vocabsmith.model.adapting.recipes import RECIPES
 from vocabsmith.model.adapting.result import AdaptResult, NewRow, TrainingData
 from vocabsmith.model.adapting.rows import NewRows
+from vocabsmith.model.adapting.tables import TokenTables
 from vocabsmith.model.adapting.training import ResumeFile, train_rows
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.network import load_network, quiet
@@ -21,7 +23,7 @@ from vocabsmith.model.passages import Passage, PassageSet
 from vocabsmith.model.placement import Placement, accelerator
 from vocabsmith.model.seen import SEEN_FILE, Seen
 from vocabsmith.tokenizer.auto import disagreements, load_auto
-from vocabsmith.tokenizer.patch_record import Patch
+from vocabsmith.tokenizer.patch_record import Patch, read_origin
 
 _SIGNED_OPTIONS = (
     "recipe",
@@ -29,11 +31,16 @@ _SIGNED_OPTIONS = (
     "steps",
     "batch_size",
     "window",
+    "prompt_window",
+    "readback_share",
+    "write_new_tokens",
     "learning_rate",
     "target_share",
     "holdout",
     "seed",
 )
+_MEMORY_REMEDIES = ("--gradient-checkpointing", "a smaller --prompt-window or --window")
+_ALWAYS_TIED = ("gemma", "cohere")  # vLLM or llama.cpp's converter pass over the stored head of some such models.
 _SAMPLE_PASSAGES, _SAMPLE_CHARACTERS = 20, 4000  # What `AutoTokenizer` is tried on, in each set.
 
 
@@ -51,24 +58,41 @@ def run_adapt(
     for passages in data:
         warnings += seen.reading_warnings(passages.files, passages.items)
     training_sets = [seen.split_for_training(passages, options.holdout) for passages in data]
-    signature = _sign(base, patch, data, seen, options)
+    placement = Placement.of(base, device=options.device, dtype=options.dtype)
+    signature = _sign(base, patch, data, seen, options, placement)
 
     processes = accelerator()
-    network = load_network(base, Placement.of(base, device=options.device, dtype=options.dtype))
-    row_tensors = writing.find_row_tensors(base, network)
-    rows = NewRows(network, patch, options.start)
+    unwritten = _unwritten_ids(patch, options)
+    with placement.explaining_memory():
+        network = load_network(base, placement)
+        tables = TokenTables.of(base, network)
+        rows = NewRows(network, patch, options.start, unwritten=unwritten)
+    if options.gradient_checkpointing:
+        checkpoint_layers(network)
     plan = make_plan(training_sets, patch, base, options)
-    recipe = RECIPES[options.recipe](network, rows, base.bos_prefix)
+    recipe = RECIPES[options.recipe](ModelReader(network, base.bos_prefix), rows)
     resume = ResumeFile(resume_file(options.output), signature.id)
-    losses = train_rows(recipe, plan.windows, options, processes, resume)
+    with placement.explaining_memory(*_MEMORY_REMEDIES):
+        losses = train_rows(recipe, plan.windows, options, processes, resume)
     for passages, excerpts in zip(data, plan.excerpts, strict=True):
         seen.record_training(passages, excerpts)
 
     new_rows = tuple(
-        NewRow(id=token_id, text=patch.text(token_id), pieces=tuple(pieces), trained=int(plan.times_trained[token_id]))
+        NewRow(
+            id=token_id,
+            text=patch.text(token_id),
+            pieces=tuple(pieces),
+            trained=int(plan.times_trained[token_id]),
+            read_back=int(plan.times_read_back[token_id]),
+            written=token_id not in unwritten,
+        )
         for token_id, pieces in patch.pieces.items()
     )
-    small_files = writing.tokenizer_and_config_files(base, patch, rows.vocab_size)
+    suppressed = base.suppressed_ids | unwritten
+    small_files = writing.config_files(base, vocab_size=rows.vocab_size, unties=rows.unties, suppressed=suppressed)
+    small_files |= writing.tokenizer_files(patch, read_origin(patch.patched))
+    if rows.unties:
+        warnings += _untying_warnings(base)
     warnings += _training_warnings(new_rows, options, has_external=len(data) > 1)
     warnings += _auto_tokenizer_warnings(small_files, base, patch, _sample_texts(new_rows, training_sets))
     result = AdaptResult(
@@ -82,12 +106,13 @@ def run_adapt(
         steps=options.steps,
         tokens=int(plan.times_trained.sum()),
         tied=rows.tied,
+        untied=rows.unties,
         trained_parameters=sum(parameter.numel() for parameter in rows.parameters()),
         base_size=rows.base_size,
         vocab_size=rows.vocab_size,
         data=tuple(
-            _describe_set(passages, kept, windows=len(excerpts))
-            for passages, kept, excerpts in zip(data, training_sets, plan.excerpts, strict=True)
+            _describe_set(passages, kept, windows=count)
+            for passages, kept, count in zip(data, training_sets, plan.window_counts, strict=True)
         ),
         files=tuple(file for passages in data for file in passages.files),
         rows=new_rows,
@@ -95,12 +120,22 @@ def run_adapt(
     )
     if not processes.is_main_process:
         return result, None
-    return result, {**small_files, **writing.weight_files(base, patch, rows, row_tensors), SEEN_FILE: seen.to_json()}
+    weight_files = writing.weight_files(base, lambda tensors: tables.with_rows(tensors, rows))
+    return result, {**small_files, **weight_files, SEEN_FILE: seen.to_json()}
 
 
-def _sign(base: Checkpoint, patch: Patch, data: Sequence[PassageSet], seen: Seen, options: AdaptOptions) -> Signature:
+def _unwritten_ids(patch: Patch, options: AdaptOptions) -> set[int]:
+    """Return the ids that the model is to read and never write. A mined token saves prefill, so reading is its job."""
+    if options.write_new_tokens or options.recipe == "next-token":
+        return set()
+    return set(patch.literal_ids)
+
+
+def _sign(
+    base: Checkpoint, patch: Patch, data: Sequence[PassageSet], seen: Seen, options: AdaptOptions, placement: Placement
+) -> Signature:
     """Return the signature of a run whose data has been split."""
-    settings = {name: getattr(options, name) for name in _SIGNED_OPTIONS}
+    settings = {name: getattr(options, name) for name in _SIGNED_OPTIONS} | placement.settings()
     settings["texts"] = [passages.rendering for passages in data]
     settings["held_out"] = len(seen.held_out)
     inputs = [base.fingerprint("model"), Fingerprint(patch.patched.name, "patch", patch.patched.sha256)]
@@ -123,6 +158,17 @@ def _training_warnings(rows: Sequence[NewRow], options: AdaptOptions, *, has_ext
         yield (
             f"{count_of(len(untrained), 'new token')} of {len(rows):,}, such as {untrained[0].text[:40]!r}, stood in "
             f"no training window. Give {remedy}, or data that holds them."
+        )
+
+
+def _untying_warnings(base: Checkpoint) -> Iterator[str]:
+    """Warn if an engine may tie the two tables again, which would let the model write the new tokens."""
+    model_type = str(base.config.get("model_type"))
+    if model_type.startswith(_ALWAYS_TIED):
+        yield (
+            f"Some engines tie a {model_type} model's output rows to its input rows, whatever its files say. There it "
+            "could write a new token, unless the server bans the suppress_tokens of generation_config.json, as vLLM's "
+            "--masked-token-ids does."
         )
 
 

@@ -23,6 +23,12 @@ class AdaptOptions(ModelDataOptions, ReportOptions):
     start: Annotated[str, Option(OneOf(("exponential", "mean")), "How a row starts from its pieces.")] = "exponential"
     batch_size: Annotated[int, Option(Whole(1, 1 << 16), "Windows in a step.")] = 6
     window: Annotated[int, WINDOW_OPTION] = 64
+    prompt_window: Annotated[
+        int, Option(Whole(0), "Tokens in the few long windows, which take in whole prompts or turns. 0 for none.")
+    ] = 1024
+    readback_share: Annotated[
+        float, Option(Number(0, 1, example="0.33"), "The share of the windows that ask for a token's text.")
+    ] = 0.33
     learning_rate: Annotated[
         float | None,
         Option(
@@ -37,4 +43,14 @@ class AdaptOptions(ModelDataOptions, ReportOptions):
         float,
         Option(Number(0, 0.9, example="0.2"), "The share kept for `gate`, of data that the patch has not split."),
     ] = 0.2
+    write_new_tokens: Annotated[
+        bool, Option(Switch(), "Teach the model to write mined tokens too. By default it only reads them.")
+    ] = False
+    gradient_checkpointing: Annotated[
+        bool, Option(Switch(), "Compute each layer again in the backward pass: slower, in far less memory.")
+    ] = False
+    drop: Annotated[
+        PathLike | None,
+        Option(Text("GATE"), "Train nothing, but take what this gate failed out of --patch, an adapted model."),
+    ] = None
     gguf: Annotated[bool, Option(Switch(), "Also write model.gguf, for llama.cpp.")] = False

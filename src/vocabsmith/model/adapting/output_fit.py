@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from vocabsmith.model.adapting.reader import ModelReader
 from vocabsmith.model.adapting.rows import NewRows
 from vocabsmith.native import Array
 
@@ -39,43 +40,28 @@ class FitExamples(NamedTuple):
 class OutputFit:
     """The regression, with its examples and its own optimiser."""
 
-    def __init__(self, network: Any, rows: NewRows) -> None:
+    def __init__(self, reader: ModelReader, rows: NewRows) -> None:
+        self._reader = reader
         self._rows = rows
         self._batches: list[FitExamples] = []
         parameters = [rows.outputs] if rows.bias is None else [rows.outputs, rows.bias]
         self._optimiser = torch.optim.Adam(parameters, eps=_EPSILON)
-        # Some models scale their logits after the head, and some cap them.
-        self._cap = getattr(network.config.get_text_config(), "final_logit_softcapping", None)
-        self._scale = self._measure_scale(network)
 
     @torch.no_grad()
-    def _measure_scale(self, network: Any) -> float:
-        """Return the ratio of the model's logits to its head's. It is taken on the small ones, which no cap blurs."""
-        output = network(input_ids=torch.tensor([[1, 2]], device=network.device), use_cache=False)
-        final = output.logits[0, -1, : self._rows.base_size].float()
-        if self._cap:
-            final = torch.atanh(final / self._cap) * self._cap
-        head = network.get_output_embeddings()
-        raw = functional.linear(self._rows.head_states, head.weight, head.bias)[0, -1].float()
-        is_small = raw.abs() <= raw.abs().median()
-        return float(final[is_small].norm() / raw[is_small].norm().clamp(min=1e-12)) or 1.0
-
-    def examples(self, states: Tensor, base_logits: Tensor, next_columns: Array) -> FitExamples:
+    def examples(self, states: Tensor, next_columns: Array) -> FitExamples:
         """Return an example for each position that has a label, in a form that is small to keep."""
         columns = torch.tensor(next_columns)
         has_label = columns != NO_LABEL
+        labels = (columns[has_label] - self._rows.base_size + 1).clamp(min=0)
+        labels[labels > len(self._rows.written_ids)] = 0  # The model spells these in old tokens.
         return FitExamples(
             states=states[has_label].bfloat16().cpu(),
-            base_logit=self._rows.mask_reused(base_logits[has_label]).float().logsumexp(-1).cpu(),
-            labels=(columns[has_label] - self._rows.base_size + 1).clamp(min=0),
+            base_logit=self._reader.in_chunks(self._logit_of_all_old_tokens, states[has_label]).cpu(),
+            labels=labels,
         )
 
-    def logits(self, states: Tensor) -> Tensor:
-        """Return the logits that the model would give the new tokens after these states."""
-        logits = functional.linear(states.float(), self._rows.outputs, self._rows.bias) * self._scale
-        if self._cap:
-            logits = torch.tanh(logits / self._cap) * self._cap
-        return logits
+    def _logit_of_all_old_tokens(self, states: Tensor) -> Tensor:
+        return self._rows.mask_reused(self._reader.base_logits(states)).logsumexp(-1)
 
     def learn(self, batches: Sequence[FitExamples], step: int, pace: float) -> None:
         """Keep a step's examples, and fit the rows for a few rounds to samples of all that are kept."""
@@ -88,10 +74,11 @@ class OutputFit:
         size = min(_LARGEST_SAMPLE, max(_MOST_LOGITS // len(self._rows.outputs), _SMALLEST_SAMPLE))
         for _ in range(_ROUNDS):
             sample = self._sample(size, generator)
-            logits = torch.cat([sample.base_logit[:, None], self.logits(sample.states)], 1)
+            new_logits = self._reader.scaled(self._rows.raw_logits(sample.states))
+            logits = torch.cat([sample.base_logit[:, None], new_logits], 1)
             self._optimiser.zero_grad()
             functional.cross_entropy(logits, sample.labels).backward()  # type: ignore[no-untyped-call]
-            state_length = float(sample.states.float().norm(dim=1).mean()) * self._scale
+            state_length = float(sample.states.float().norm(dim=1).mean()) * self._reader.logit_scale
             self._optimiser.param_groups[0]["lr"] = _LOGIT_STEP / max(state_length, 1.0) * max(pace, _SLOWEST_PACE)
             self._optimiser.step()
 

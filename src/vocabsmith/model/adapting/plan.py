@@ -1,74 +1,146 @@
 """Which windows `adapt` trains on. The plan follows from the seed alone, so a run that resumes goes on the same."""
 
-import functools
-import heapq
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from vocabsmith.common import progress
 from vocabsmith.model.adapting.options import AdaptOptions
+from vocabsmith.model.adapting.positions import PositionPicker, TokenPosition
+from vocabsmith.model.adapting.windows import (
+    COPY_CUES,
+    ReadBack,
+    Snippet,
+    Window,
+    length_of,
+    read_back,
+    snippet_around,
+    span_of,
+    window_around,
+)
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.passages import Excerpt, Passage
 from vocabsmith.model.windows import Aligned
 from vocabsmith.native import Array
 from vocabsmith.tokenizer.patch_record import Patch
-from vocabsmith.traffic.workload.encoded import encode_all
 
-_COMMONNESS_POWER = 0.75  # A token is trained about as often as this power of its count in the data.
-_SHARE_BEFORE = 0.4  # The share of a window that comes before the token that it was chosen for.
-_CACHED_PASSAGES = 512
+_NEAR, _READ_BACK, _PROMPT = range(3)  # The kinds of window.
+_PROMPT_TOKEN_SHARE = 0.25  # Of the tokens that are distilled, this share stands in windows of --prompt-window.
+_TOKENS_A_SNIPPET = 20  # About so many, with its copy.
 
 
 @dataclass(frozen=True)
 class WindowPlan:
     """The windows of a whole run."""
 
-    windows: list[Aligned]  # In the order of training.
-    excerpts: list[list[Excerpt]]  # For each set, where the windows that came from it lie.
-    times_trained: Array  # By id: how often a token stands in the windows.
+    windows: list[Window]  # In the order of training.
+    window_counts: list[int]  # For each set: how many came from it,
+    excerpts: list[list[Excerpt]]  # and where their text lies.
+    times_trained: Array  # By id: how often a token stands in the windows,
+    times_read_back: Array  # and how often its text is asked for.
 
 
 def make_plan(sets: Sequence[Sequence[Passage]], patch: Patch, base: Checkpoint, options: AdaptOptions) -> WindowPlan:
-    """Choose every step's windows from the sets, of which the first is the target.
-
-    For distillation, a window is laid over the new token that has been trained least. Otherwise it falls anywhere.
-    """
-    window_tokens = base.fit_window(options.window)
-    longest_window = base.fit_window(sys.maxsize)
+    """Choose every step's windows from the sets, of which the first is the target."""
+    planner = _Planner(sets, patch, base, options)
     window_count = options.steps * options.batch_size
-    random = np.random.default_rng(options.seed)
-    pickers = [_PositionPicker(passages, patch, random) for passages in sets]
-    id_count = max(patch.patched.backend.get_vocab().values()) + 1
-    plan = WindowPlan(windows=[], excerpts=[[] for _ in sets], times_trained=np.zeros(id_count, np.int64))
-
+    kinds = [_take_turns(_kind_shares(options)) for _ in sets]
+    set_numbers = _take_turns(_set_shares(len(sets), options.target_share))
     with progress.task("Choosing windows", window_count, "windows") as advance:
-        for set_number in _take_turns(_shares(len(sets), options.target_share), window_count):
-            picker = pickers[set_number]
-            if options.recipe == "distill":
-                position = picker.at_least_trained_token(plan.times_trained)
-                text = picker.aligned(position.passage)
-            else:
-                position = picker.anywhere()
-                text = picker.aligned(position.passage)
-                # Only distillation reads the base's spelling, so only there does that limit a window.
-                text = replace(text, base_ids=text.patched_ids, base_borders=text.patched_borders)
-            window = _window_around(text, position.token, tokens=window_tokens, longest=longest_window)
-
-            plan.windows.append(window)
-            passage = sets[set_number][position.passage]
-            plan.excerpts[set_number].append(
-                Excerpt(passage, window.character_borders[0], window.character_borders[-1])
-            )
-            np.add.at(plan.times_trained, window.patched_ids, 1)
+        for _ in range(window_count):
+            set_number = next(set_numbers)
+            planner.add_window(set_number, next(kinds[set_number]))
             advance(1)
-    return plan
+    return planner.plan
 
 
-def _shares(set_count: int, target_share: float) -> list[float]:
+class _Planner:
+    """Adds windows to a plan, and keeps count of what they hold."""
+
+    def __init__(
+        self, sets: Sequence[Sequence[Passage]], patch: Patch, base: Checkpoint, options: AdaptOptions
+    ) -> None:
+        self._sets = sets
+        self._options = options
+        self._longest = base.fit_window(sys.maxsize)
+        self._random = np.random.default_rng(options.seed)
+        self._pickers = [PositionPicker(passages, patch, self._random) for passages in sets]
+        self._cues = [np.array(ids, np.int64) for ids in patch.base.ids(COPY_CUES)]
+        id_count = max(patch.patched.backend.get_vocab().values()) + 1
+        self._times_distilled = np.zeros(id_count, np.int64)
+        self.plan = WindowPlan(
+            windows=[],
+            window_counts=[0] * len(sets),
+            excerpts=[[] for _ in sets],
+            times_trained=np.zeros(id_count, np.int64),
+            times_read_back=np.zeros(id_count, np.int64),
+        )
+
+    def add_window(self, set_number: int, kind: int) -> None:
+        """Add a window of a set. Where the set has nothing to read back, it gives a plain window instead."""
+        window: Window | None = None
+        if kind == _READ_BACK:
+            window = self._read_back(set_number)
+        if window is None:
+            tokens = self._options.prompt_window if kind == _PROMPT else self._options.window
+            window = self._stretch(set_number, min(tokens, self._longest))
+        self.plan.windows.append(window)
+        self.plan.window_counts[set_number] += 1
+
+    def _stretch(self, set_number: int, tokens: int) -> Aligned:
+        """Return a window of the data. For distillation it lies over the new token that has been trained least."""
+        picker = self._pickers[set_number]
+        if self._options.recipe == "distill":
+            position = picker.at_least_trained_token(self._times_distilled)
+            text = picker.aligned(position.passage)
+        else:
+            position = picker.anywhere()
+            text = picker.aligned(position.passage)
+            # Only distillation reads the base's spelling, so only there does that limit a window.
+            text = replace(text, base_ids=text.patched_ids, base_borders=text.patched_borders)
+        window = window_around(text, span_of(text, position.token), tokens=tokens, longest=self._longest)
+        np.add.at(self._times_distilled, window.patched_ids, 1)
+        self._record(set_number, position, window)
+        return window
+
+    def _read_back(self, set_number: int) -> ReadBack | None:
+        """Return some snippets with their copies, if the set has new tokens and the model can read so much."""
+        picker = self._pickers[set_number]
+        if not picker.has_new_tokens:
+            return None
+        count = max(self._options.window // _TOKENS_A_SNIPPET, 1)
+        positions = [picker.at_token_to_read_back() for _ in range(count)]
+        snippets: list[Snippet] = []
+        for position in positions:
+            text = picker.aligned(position.passage)
+            snippets.append(snippet_around(text, span_of(text, position.token), self._random))
+        window = read_back(snippets, self._cues, self._random)
+        if length_of(window) > self._longest:
+            return None
+        for position, snippet in zip(positions, snippets, strict=True):
+            self._record(set_number, position, snippet.text)
+            self.plan.times_read_back[picker.aligned(position.passage).patched_ids[position.token]] += 1
+        return window
+
+    def _record(self, set_number: int, position: TokenPosition, text: Aligned) -> None:
+        passage = self._sets[set_number][position.passage]
+        self.plan.excerpts[set_number].append(Excerpt(passage, text.character_borders[0], text.character_borders[-1]))
+        np.add.at(self.plan.times_trained, text.patched_ids, 1)
+
+
+def _kind_shares(options: AdaptOptions) -> list[float]:
+    """Return the share of the windows that are _NEAR, _READ_BACK and _PROMPT."""
+    if options.recipe != "distill":
+        return [1.0, 0.0, 0.0]
+    near = (1 - _PROMPT_TOKEN_SHARE) / options.window
+    prompt = _PROMPT_TOKEN_SHARE / options.prompt_window if options.prompt_window > options.window else 0.0
+    distilled = (1 - options.readback_share) / (near + prompt)
+    return [near * distilled, options.readback_share, prompt * distilled]
+
+
+def _set_shares(set_count: int, target_share: float) -> list[float]:
     """Return each set's share of the windows. The external sets have equal parts of what the target leaves."""
     external_count = set_count - 1
     if not external_count:
@@ -77,87 +149,11 @@ def _shares(set_count: int, target_share: float) -> list[float]:
     return [target_share] + [external_share] * external_count
 
 
-def _take_turns(shares: Sequence[float], count: int) -> Iterator[int]:
-    """Yield `count` numbers of sets, each time that of the set which is furthest behind its share."""
+def _take_turns(shares: Sequence[float]) -> Iterator[int]:
+    """Yield numbers of shares without end, each time that of the one which is furthest behind."""
     behind = np.zeros(len(shares))
-    for _ in range(count):
+    while True:
         behind += shares
-        set_number = int(behind.argmax())
-        behind[set_number] -= 1
-        yield set_number
-
-
-def _window_around(text: Aligned, token: int, *, tokens: int, longest: int) -> Aligned:
-    """Return a window of about `tokens`, and at most `longest`, over the patched spelling's token number `token`."""
-    border = min(int(np.searchsorted(text.patched_borders, token, "right")), text.span_count) - 1
-    earliest = text.border_before(border, int(tokens * _SHARE_BEFORE))
-    # A token of many pieces widens its window, or nothing after it would show how it was read.
-    pieces = int(text.base_borders[border + 1] - text.base_borders[border])
-    tokens = min(max(tokens, pieces + tokens // 2), longest)
-    last = max(text.border_after(earliest, tokens), border + 1)
-    return text.cut(text.border_before(last, tokens), last)
-
-
-class _TokenPosition(NamedTuple):
-    """A passage's number in its set, and a token's number in that passage's patched spelling."""
-
-    passage: int
-    token: int
-
-
-class _QueuedToken(NamedTuple):
-    """A new token in a heap. The least trained comes first, and of those the most common."""
-
-    exposure: float  # How often it had been trained when it was queued, for how common it is.
-    negated_count: int
-    id: int
-
-
-class _PositionPicker:
-    """Picks the tokens of one set that windows are laid over. An *offset* counts tokens through all its passages."""
-
-    def __init__(self, passages: Sequence[Passage], patch: Patch, random: np.random.Generator) -> None:
-        self._random = random
-        self.aligned = functools.lru_cache(_CACHED_PASSAGES)(lambda number: Aligned.of(passages[number].text, patch))
-        ids = encode_all([passage.text for passage in passages], patch.patched)
-        self._passage_offsets = np.cumsum([0] + [len(passage_ids) for passage_ids in ids])
-        self._unused_offsets = _shuffled_offsets(np.concatenate(ids), patch.ids, random)
-        self._queue = [_QueuedToken(0.0, -len(offsets), token_id) for token_id, offsets in self._unused_offsets.items()]
-        heapq.heapify(self._queue)
-
-    def anywhere(self) -> _TokenPosition:
-        """Return any of the set's tokens, each as likely as another."""
-        token_count = max(self._passage_offsets[-1], 1)
-        return self._locate(int(self._random.integers(token_count)))
-
-    def at_least_trained_token(self, times_trained: Array) -> _TokenPosition:
-        """Return a position of the new token that has been trained least, for how common it is.
-
-        No position is chosen twice, or a token that is rare here would be learnt by rote. When all have been chosen,
-        windows fall anywhere.
-        """
-        while self._queue:
-            queued = heapq.heappop(self._queue)
-            unused_offsets = self._unused_offsets[queued.id]
-            if not unused_offsets:
-                continue
-            exposure = times_trained[queued.id] / (-queued.negated_count) ** _COMMONNESS_POWER
-            heapq.heappush(self._queue, queued._replace(exposure=exposure))
-            if exposure == queued.exposure:  # Otherwise it has stood in a window since, and may no longer be first.
-                return self._locate(unused_offsets.pop())
-        return self.anywhere()
-
-    def _locate(self, offset: int) -> _TokenPosition:
-        passage = int(np.searchsorted(self._passage_offsets[:-1], offset, "right")) - 1
-        return _TokenPosition(passage, offset - int(self._passage_offsets[passage]))
-
-
-def _shuffled_offsets(ids: Array, new_ids: Sequence[int], random: np.random.Generator) -> dict[int, list[int]]:
-    """Return, for each of `new_ids` that occurs in `ids`, the offsets at which it stands, in a random order."""
-    offsets = random.permutation(np.flatnonzero(np.isin(ids, new_ids)))
-    offsets = offsets[np.argsort(ids[offsets], kind="stable")]
-    present, starts, counts = np.unique(ids[offsets], return_index=True, return_counts=True)
-    return {
-        token_id: offsets[start : start + count].tolist()
-        for token_id, start, count in zip(present.tolist(), starts, counts, strict=True)
-    }
+        number = int(behind.argmax())
+        behind[number] -= 1
+        yield number

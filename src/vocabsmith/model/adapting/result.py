@@ -13,7 +13,9 @@ class NewRow:
     id: int
     text: str
     pieces: tuple[int, ...]
-    trained: int  # How many times the token stood in a training window.
+    trained: int  # How many times the token stood in a training window,
+    read_back: int = 0  # and how many times its text was asked for.
+    written: bool = True  # Whether the model was taught to write it, or only to read it.
 
 
 @dataclass(frozen=True)
@@ -45,3 +47,4 @@ class AdaptResult(Result):
     rows: tuple[NewRow, ...]
     losses: tuple[float, ...]
     files: tuple[FileReading, ...] = ()
+    untied: bool = False

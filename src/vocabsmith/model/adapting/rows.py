@@ -1,8 +1,7 @@
 """The new rows, held beside a frozen model so that gradients and optimiser state are for them alone."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,8 +20,8 @@ def starting_rows(matrix: Tensor, pieces: Sequence[Sequence[int]], start: str, *
     double from piece to piece. A model reads on from a token's last piece, and predicts its first, so three pieces
     weigh 1 2 4 in an input row and 4 2 1 in an `output` row. A token with no pieces gets the mean of all rows.
     """
-    rows = []
-    for ids in pieces:
+    rows = matrix.new_empty((len(pieces), *matrix.shape[1:]), dtype=torch.float32)
+    for number, ids in enumerate(pieces):
         parts = (matrix[list(ids)] if ids else matrix).float()
         if start == "exponential" and ids:
             doublings = torch.arange(len(parts), device=parts.device)
@@ -31,19 +30,19 @@ def starting_rows(matrix: Tensor, pieces: Sequence[Sequence[int]], start: str, *
         if output:
             doublings = -doublings
         weights = torch.softmax(doublings * np.log(2), 0).float()
-        rows.append(weights @ parts)
-    return torch.stack(rows)
+        rows[number] = weights @ parts
+    return rows
 
 
 class NewRows(nn.Module):
-    """The input rows, output rows and output biases of a patch's tokens.
+    """The input rows of a patch's tokens, and the output rows and biases of those that the model is to write.
 
-    Hooks give the model one more input and one more logit for each new token, after its own `base_size`. That number
-    is the token's *column*, which need not be its id. The model's own rows are untouched, replaced ones too. So given
-    the base's spelling, it is still the base model.
+    Hooks give the model one more input for each new token, after its own `base_size`. That number is the token's
+    *column*, which need not be its id. The written tokens have the first columns. The model's own rows are untouched,
+    replaced ones too. So given the base's spelling, it is still the base model.
     """
 
-    def __init__(self, network: Any, patch: Patch, start: str) -> None:
+    def __init__(self, network: Any, patch: Patch, start: str, *, unwritten: Collection[int] = ()) -> None:
         super().__init__()
         if not _has_one_table_each_way(network):
             raise VocabsmithError(
@@ -53,48 +52,45 @@ class NewRows(nn.Module):
         head = network.get_output_embeddings()
         self.base_size = len(embedding.weight)
         self.vocab_size = max(self.base_size, max(patch.ids) + 1)  # Spare rows are used first, and none is dropped.
-        self.tied = head.weight is embedding.weight
+        self.unwritten_ids = sorted(unwritten)
+        self.written_ids = sorted(set(patch.ids) - set(unwritten))
+        self.ids = self.written_ids + self.unwritten_ids  # In the order of their columns.
+        # A token that is read and never written needs two rows that differ.
+        self.tied = head.weight is embedding.weight and not unwritten
+        self.unties = head.weight is embedding.weight and not self.tied
 
-        pieces = list(patch.pieces.values())
+        pieces = [patch.pieces[token_id] for token_id in self.ids]
+        written_pieces = pieces[: len(self.written_ids)]
         self.inputs = nn.Parameter(starting_rows(embedding.weight, pieces, start))
         self.outputs = self.inputs
         if not self.tied:
-            self.outputs = nn.Parameter(starting_rows(head.weight, pieces, start, output=True))
+            self.outputs = nn.Parameter(starting_rows(head.weight, written_pieces, start, output=True))
         self.bias = None
         if head.bias is not None:
-            self.bias = nn.Parameter(starting_rows(head.bias, pieces, start, output=True))
-        self.head_states = torch.empty(0)  # The hidden states that the head was last given.
+            self.bias = nn.Parameter(starting_rows(head.bias, written_pieces, start, output=True))
 
         self._column_of_id = np.arange(self.vocab_size)
-        self._column_of_id[patch.ids] = self.base_size + np.arange(len(pieces))
+        self._column_of_id[self.ids] = self.base_size + np.arange(len(pieces))
         self._reused_ids = [token_id for token_id in patch.ids if token_id < self.base_size]  # Spare or replaced.
         self._input_scale = _input_scale(embedding)
         self._row_numbers = torch.empty(0)  # For each token being read: its new row, or a negative number.
-        self._selected: tuple[Array, Array] | None = None
         embedding.register_forward_pre_hook(self._hide_new_columns)
         embedding.register_forward_hook(self._insert_input_rows)
-        head.register_forward_pre_hook(self._select_states)
-        head.register_forward_hook(self._append_logits)
 
     def columns(self, ids: Array) -> Array:
-        """Return the columns of the patched tokenizer's ids, which is what the hooked model reads and predicts."""
+        """Return the columns of the patched tokenizer's ids, which is what the hooked model reads."""
         columns: Array = self._column_of_id[ids]
         return columns
+
+    def raw_logits(self, states: Tensor) -> Tensor:
+        """Return what the head would give each written token after these states."""
+        return nn.functional.linear(states.float(), self.outputs, self.bias)
 
     def mask_reused(self, logits: Tensor) -> Tensor:
         """Return the logits with those of the base's rows ruled out that new rows will overwrite."""
         if not self._reused_ids:
             return logits
         return logits.index_fill(-1, torch.tensor(self._reused_ids, device=logits.device), -math.inf)
-
-    @contextmanager
-    def base_logits_at(self, sequences: Array, positions: Array) -> Iterator[None]:
-        """Make the model give only its own logits, and only at these places, as if they were one sequence."""
-        self._selected = sequences, positions
-        try:
-            yield
-        finally:
-            self._selected = None
 
     def _hide_new_columns(self, _embedding: nn.Module, arguments: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
         """Before the embedding: note the new columns, and put an id that it has in their place."""
@@ -109,21 +105,6 @@ class NewRows(nn.Module):
             return embedded
         rows = nn.functional.embedding(self._row_numbers.clamp(min=0), self.inputs) * self._input_scale
         return torch.where(is_new[..., None], rows.to(embedded.dtype), embedded)
-
-    def _select_states(self, _head: nn.Module, arguments: tuple[Tensor, ...]) -> tuple[Tensor]:
-        """Before the head: keep only the states that `base_logits_at` asks for, and remember them."""
-        states = arguments[0]
-        if self._selected is not None:
-            states = states[self._selected][None]
-        self.head_states = states.detach()
-        return (states,)
-
-    def _append_logits(self, _head: nn.Module, arguments: tuple[Tensor, ...], logits: Tensor) -> Tensor:
-        """After the head: add a logit for each new token, unless `base_logits_at` is in force."""
-        if self._selected is not None:
-            return logits
-        new_logits = nn.functional.linear(arguments[0].float(), self.outputs, self.bias)
-        return torch.cat([logits, new_logits.to(logits.dtype)], -1)
 
 
 def _has_one_table_each_way(network: Any) -> bool:

@@ -2,9 +2,9 @@
 
 import pickle
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
@@ -13,14 +13,17 @@ from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.output import write_file
 from vocabsmith.model.adapting.options import AdaptOptions
 from vocabsmith.model.adapting.recipes import Recipe
-from vocabsmith.model.windows import Aligned
+from vocabsmith.model.adapting.windows import ReadBack, Window, length_of
 
 SAVE_SECONDS = 5.0
 _SAVE_SHARE = 0.02  # A large state is saved less often, so that saving takes no more than this share of the time.
 
 # A loss is a sum over tokens. Dividing by a constant, and not by their number, lets the parts of a batch add up.
 _LOSS_SCALE = 1 / 512
-_TOKENS_A_PASS = 2048  # A larger batch goes through in parts, which bounds the memory for logits.
+_TOKENS_A_PASS = 1024  # With padding. A larger batch goes through in parts, which bounds the memory.
+_MOST_PADDING = 64  # A window that would need more is cheaper in a pass of its own.
+
+AnyWindow = TypeVar("AnyWindow", bound=Window)
 
 
 class ResumeFile:
@@ -72,17 +75,16 @@ class ResumeFile:
 
 
 def train_rows(
-    recipe: Recipe, windows: Sequence[Aligned], options: AdaptOptions, accelerator: Any, resume: ResumeFile
+    recipe: Recipe, windows: Sequence[Window], options: AdaptOptions, accelerator: Any, resume: ResumeFile
 ) -> list[float]:
     """Train the recipe's rows on the windows, a batch at each step, and return each step's loss per token."""
     optimiser = _make_optimiser(recipe)
     learning_rate = recipe.learning_rate if options.learning_rate is None else options.learning_rate
-    windows_a_pass = max(_TOKENS_A_PASS // options.window, 1)
     losses = resume.restore(recipe, optimiser)
     with progress.task("Training", options.steps - len(losses), "steps") as advance:
         for step in range(len(losses), options.steps):
             batch = windows[step * options.batch_size : (step + 1) * options.batch_size]
-            loss = _compute_gradients(recipe, batch, accelerator, windows_a_pass)
+            loss = _compute_gradients(recipe, batch, accelerator)
             if not loss.isfinite():
                 raise VocabsmithError(f"the loss overflowed at step {step + 1:,}. Give a lower --learning-rate.")
             pace = min(1, 2 * (1 - step / options.steps))  # Level for half the run, then down towards 0.
@@ -91,7 +93,7 @@ def train_rows(
             optimiser.step()
             recipe.after_step(step, pace)
 
-            token_count = sum(len(window.patched_ids) for window in batch)
+            token_count = sum(map(length_of, batch))
             losses.append(float(loss) / max(token_count, 1))
             if accelerator.is_main_process:
                 resume.save_if_due(recipe, optimiser, losses)
@@ -108,9 +110,9 @@ def _make_optimiser(recipe: Recipe) -> torch.optim.Optimizer:
     groups = []
     for parameter in recipe.rows.parameters():
         if parameter is recipe.rows.inputs:
-            usual = _root_mean_square(recipe.network.get_input_embeddings().weight)
+            usual = _root_mean_square(recipe.reader.network.get_input_embeddings().weight)
         elif parameter is recipe.rows.outputs:
-            usual = _root_mean_square(recipe.network.get_output_embeddings().weight)
+            usual = _root_mean_square(recipe.reader.network.get_output_embeddings().weight)
         else:  # The bias.
             usual = 1.0
         groups.append({"params": [parameter], "usual": usual})
@@ -121,17 +123,38 @@ def _root_mean_square(matrix: torch.Tensor) -> float:
     return float(torch.linalg.vector_norm(matrix, dtype=torch.float32) / matrix.numel() ** 0.5)
 
 
-def _compute_gradients(recipe: Recipe, batch: Sequence[Aligned], accelerator: Any, windows_a_pass: int) -> torch.Tensor:
+def _compute_gradients(recipe: Recipe, batch: Sequence[Window], accelerator: Any) -> torch.Tensor:
     """Set the rows' gradients for a batch, and return its loss. Each process does a share, and all get the sums."""
-    share = batch[accelerator.process_index :: accelerator.num_processes]
     for parameter in recipe.rows.parameters():
         parameter.grad = torch.zeros_like(parameter)
-    share_loss = torch.zeros((), device=accelerator.device)
-    for first in range(0, len(share), windows_a_pass):
-        loss = recipe.loss(share[first : first + windows_a_pass])
+    share_loss = recipe.rows.inputs.new_zeros(())
+    for loss in _losses(recipe, batch[accelerator.process_index :: accelerator.num_processes]):
         (loss * _LOSS_SCALE).backward()  # type: ignore[no-untyped-call]
         share_loss += loss.detach()
     for parameter in recipe.rows.parameters():
         parameter.grad = accelerator.reduce(parameter.grad, "sum")
     batch_loss: torch.Tensor = accelerator.reduce(share_loss, "sum")
     return batch_loss
+
+
+def _losses(recipe: Recipe, windows: Sequence[Window]) -> Iterator[torch.Tensor]:
+    """Yield the loss of each pass through the model. One is computed only when it is asked for."""
+    for stretches in _passes([window for window in windows if not isinstance(window, ReadBack)]):
+        yield recipe.loss(stretches)
+    for read_backs in _passes([window for window in windows if isinstance(window, ReadBack)]):
+        yield recipe.read_back_loss(read_backs)
+
+
+def _passes(windows: Sequence[AnyWindow]) -> Iterator[list[AnyWindow]]:
+    """Group the windows, the longest first, so that a group has at most _TOKENS_A_PASS and little padding."""
+    group: list[AnyWindow] = []
+    for window in sorted(windows, key=length_of, reverse=True):
+        if group:
+            longest = length_of(group[0])
+            is_far_shorter = longest - length_of(window) > _MOST_PADDING
+            if is_far_shorter or longest * (len(group) + 1) > _TOKENS_A_PASS:
+                yield group
+                group = []
+        group.append(window)
+    if group:
+        yield group
