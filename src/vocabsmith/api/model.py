@@ -1,12 +1,15 @@
 """`adapt` and `gate`. Each reads and checks its inputs before it imports torch, which takes seconds."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from vocabsmith.api.common import job, save
 from vocabsmith.api.public import public_function
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.extras import TORCH, require
-from vocabsmith.common.options import listed
+from vocabsmith.common.options import PathLike, listed
+from vocabsmith.common.output import FileContent
+from vocabsmith.engines.registry import find_engine
 from vocabsmith.model.adapting.options import AdaptOptions
 from vocabsmith.model.adapting.result import AdaptResult
 from vocabsmith.model.checkpoint import Checkpoint, load_json_tokenizer
@@ -14,8 +17,10 @@ from vocabsmith.model.data import read_data
 from vocabsmith.model.gating.code.suites import read_suites
 from vocabsmith.model.gating.options import GateOptions
 from vocabsmith.model.gating.result import GateResult
+from vocabsmith.model.gating.stored import is_gate_of, read_gate
 from vocabsmith.model.seen import Seen
 from vocabsmith.tokenizer.patch_record import Patch
+from vocabsmith.traffic.workload.options import WorkloadOptions
 
 __all__ = ["AdaptResult", "GateResult", "adapt", "gate"]
 
@@ -23,34 +28,65 @@ __all__ = ["AdaptResult", "GateResult", "adapt", "gate"]
 def adapt_command(options: AdaptOptions) -> AdaptResult:
     """Train the rows of a patch's new tokens, and write a checkpoint whose other weights are the base's.
 
-    `on` is traces or plain text. Each of `external` is one more set; a mapping gives them names.
+    `on` is traces or plain text. Each of `external` is one more set; a mapping gives them names. With `drop`, a
+    gate's folder, `patch` is the model that it judged, and is written again without the literals that did not pass.
     """
     require("`adapt`", *TORCH)
     if options.gguf:
         require("--gguf", "gguf")
     with job("adapt", options.output, options.progress):
         base = Checkpoint.of(options.model)
-        if base.folder.resolve() == Path(options.output).resolve():
-            raise VocabsmithError(
-                f"{options.output}: holds the model itself, which would be lost. Give -o another folder."
-            )
-        patch = Patch.open(base.tokenizer, load_json_tokenizer(options.patch))
+        _check_kept(base, options.output)
         if options.gguf:
             from vocabsmith.engines.gguf_file import check_convertible, write_gguf
 
             check_convertible(base)
-        seen = Seen.of([base])
-        seen.add(Seen.of_patch(patch.patched))
-        data = read_data(options.on, options, base, seen)
-
-        from vocabsmith.model.adapting.adapt import run_adapt
-
-        result, files = run_adapt(base, patch, data, seen, options)
+        result, files = _train(base, options) if options.drop is None else _drop(base, options.drop, options)
         if files is None:  # Another process writes them.
             return result
         if options.gguf:
             files["model.gguf"] = lambda path: write_gguf(Checkpoint.of(path.parent), path)
         return save(result, options.output, files, report=options.report)
+
+
+def _train(base: Checkpoint, options: AdaptOptions) -> tuple[AdaptResult, dict[str, FileContent] | None]:
+    patch = Patch.open(base.tokenizer, load_json_tokenizer(options.patch))
+    seen = Seen.of([base])
+    seen.add(Seen.of_patch(patch.patched))
+    data = read_data(options.on, options, base, seen)
+
+    from vocabsmith.model.adapting.adapt import run_adapt
+
+    return run_adapt(base, patch, data, seen, options)
+
+
+def _drop(base: Checkpoint, gate_folder: PathLike, options: AdaptOptions) -> tuple[AdaptResult, dict[str, FileContent]]:
+    adapted = Checkpoint.of(options.patch)
+    _check_kept(adapted, options.output)
+    findings = read_gate(gate_folder)
+    if not is_gate_of(findings, base, adapted):
+        raise VocabsmithError(
+            f"{gate_folder}: is the gate of other models, or of these before they changed. "
+            "Give MODEL and --patch the two that it judged."
+        )
+    if not findings.literals_to_drop:
+        raise VocabsmithError(
+            f"{gate_folder}: names no literal that fails or is untested, so there is nothing to drop. "
+            f"Its verdict is {findings.verdict}; see its report."
+        )
+    seen = Seen.of([adapted])
+    (target,) = read_data(options.on, replace(options, external=()), base, seen)
+    ordinary_server = WorkloadOptions(cache_outputs=True)
+    simulator = find_engine(ordinary_server.engine).simulator(ordinary_server)
+
+    from vocabsmith.model.adapting.dropping import run_drop
+
+    return run_drop(base, adapted, findings, target=target, seen=seen, simulator=simulator, options=options)
+
+
+def _check_kept(model: Checkpoint, output: PathLike) -> None:
+    if model.folder.resolve() == Path(output).resolve():
+        raise VocabsmithError(f"{output}: holds the model itself, which would be lost. Give -o another folder.")
 
 
 def gate_command(options: GateOptions) -> GateResult:

@@ -93,9 +93,15 @@ class Checkpoint:
         return tokens
 
     @property
+    def row_count(self) -> int | None:
+        """The rows of the model's token tables, if its config says."""
+        rows: int | None = self._text_config.get("vocab_size")
+        return rows
+
+    @property
     def rowless_tokens(self) -> dict[int, str]:
         """Special tokens beyond the matrices, by id. A text-only model may keep those of its kin that see images."""
-        rows = self._text_config.get("vocab_size") or math.inf
+        rows = self.row_count or math.inf
         added = self.tokenizer.backend.get_added_tokens_decoder()
         return {token_id: token.content for token_id, token in added.items() if token.special and token_id >= rows}
 

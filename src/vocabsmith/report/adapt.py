@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from vocabsmith.common.printable import count_of
-from vocabsmith.model.adapting.result import AdaptResult, NewRow, TrainingData
+from vocabsmith.model.adapting.result import AdaptResult, Dropped, NewRow, TrainingData
 from vocabsmith.report.blocks import Chart, Section, Table, View
 from vocabsmith.report.readings import reading_lines
+from vocabsmith.traffic.mining.savings import saving_from, saving_in_words
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,6 +22,8 @@ _LOSS_POINTS = 40  # The steps' losses are averaged into so many points.
 
 def view(result: AdaptResult) -> View:
     """Lay out what was trained, on which data, and how often each row was trained."""
+    if result.dropped is not None:
+        return _view_of_drop(result, result.dropped)
     counts = [row.trained for row in result.rows]
     findings = [
         f"{result.model} has {count_of(len(counts), 'new token')}. Their {result.trained_parameters:,} parameters were "
@@ -29,6 +32,9 @@ def view(result: AdaptResult) -> View:
         f"A row was trained {statistics.median_low(counts):,} times at the median, {min(counts):,} at the least and "
         f"{max(counts):,} at the most. Run `vocabsmith gate` to see whether the model is still good.",
     ]
+    if unwritten := sum(not row.written for row in result.rows):
+        untied = " For that its output rows are now a table of their own." if result.untied else ""
+        findings.insert(1, f"It reads {count_of(unwritten, 'mined token')} and writes none of them.{untied}")
     chart = Chart("The loss at each step, and how often each row was trained", partial(_draw_training, result))
     rows_title = "The least trained rows" if len(result.rows) > _ROWS_LISTED else "Every row"
     return View(
@@ -36,6 +42,31 @@ def view(result: AdaptResult) -> View:
         findings=findings,
         summary=[_data_table(result.data), *reading_lines(result.files)],
         sections=[Section("Training", [chart]), Section(rows_title, [_rows_table(result.rows)])],
+    )
+
+
+def _view_of_drop(result: AdaptResult, dropped: Dropped) -> View:
+    """Lay out which literals were taken out, and the saving that is left."""
+    finding = (
+        f"{count_of(len(dropped.literals), 'literal')} of {result.patch} did not pass the gate, and "
+        f"{count_of(len(result.rows), 'new token')} kept their rows."
+    )
+    findings = [finding]
+    if dropped.saving is not None:
+        held_out = "held-out " if dropped.held_out else ""
+        conversations = count_of(dropped.conversations, f"{held_out}conversation")
+        findings.append(
+            f"What is left {saving_from(dropped.saving, 'the tokens that an ordinary server computes')}, on "
+            f"{conversations}. The whole patch {saving_in_words(dropped.saving_before)}."
+        )
+    findings.append("Run `vocabsmith gate` on this model too: other literals may now match where these did.")
+    cells = [(str(literal.id), literal.reason or "", literal.text) for literal in dropped.literals]
+    table = Table(("old id", "it", "literal"), cells, left=0, prose=2, verbatim=True)
+    return View(
+        title=f"{result.patch}, less what its gate did not pass",
+        findings=findings,
+        summary=[*reading_lines(result.files)],
+        sections=[Section("The literals that were dropped", [table])],
     )
 
 
@@ -47,8 +78,10 @@ def _data_table(sets: Sequence[TrainingData]) -> Table:
 def _rows_table(rows: Sequence[NewRow]) -> Table:
     """Return a table of the new rows, the least trained first."""
     least_trained = sorted(rows, key=lambda row: row.trained)[:_ROWS_LISTED]
-    cells = [(str(row.id), str(len(row.pieces)), f"{row.trained:,}", row.text) for row in least_trained]
-    return Table(("id", "pieces", "times trained", "token"), cells, left=0, prose=1, verbatim=True)
+    cells = [
+        (str(row.id), str(len(row.pieces)), f"{row.trained:,}", f"{row.read_back:,}", row.text) for row in least_trained
+    ]
+    return Table(("id", "pieces", "times trained", "read back", "token"), cells, left=0, prose=1, verbatim=True)
 
 
 def _draw_training(result: AdaptResult, canvas: "Figure") -> None:

@@ -1,7 +1,7 @@
 """A patch: literal strings appended to a tokenizer as added tokens, with every old id unchanged."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from vocabsmith.common.errors import VocabsmithError
@@ -42,6 +42,19 @@ def patched(base: JsonTokenizer, literals: Sequence[str], name: str) -> JsonToke
             f"{base.name}: its added tokens do not load with the ids that it stores. Run `vocabsmith audit` on it."
         )
     return tokenizer
+
+
+def without_literals(tokenizer: JsonTokenizer, base: JsonTokenizer, ids: Collection[int]) -> JsonTokenizer:
+    """Return a patched tokenizer less some of the literals that it adds to its base. The others become its last ids."""
+    special = {token["content"] for token in tokenizer.spec["added_tokens"] if token["special"]}
+    literals = {text: token_id for text, token_id in added_literals(base, tokenizer).items() if text not in special}
+    model = tokenizer.spec["model"]
+    if isinstance(model["vocab"], dict):
+        model = {**model, "vocab": {token: number for token, number in model["vocab"].items() if token not in literals}}
+    added = [token for token in tokenizer.spec["added_tokens"] if token["content"] not in literals]
+    spec = {**tokenizer.spec, "added_tokens": added, "model": model, "decoder": base.spec.get("decoder")}
+    bare = JsonTokenizer(tokenizer.name, tokenizer.sha256, folder=None, spec=spec)
+    return patched(bare, [text for text, token_id in literals.items() if token_id not in ids], tokenizer.name)
 
 
 def _added_ids_moved(tokenizer: JsonTokenizer) -> bool:

@@ -9,7 +9,7 @@ from vocabsmith.common.output import FileContent, resume_file
 from vocabsmith.common.printable import count_of
 from vocabsmith.common.results import Fingerprint, Signature, sign
 from vocabsmith.model.adapting import writing
-from vocabsmith.model.adapting.options import AdaptOptions
+from vocabsmith.model.adapting.options import TRAINING_OPTIONS, AdaptOptions
 from vocabsmith.model.adapting.plan import make_plan
 from vocabsmith.model.adapting.reader import ModelReader, checkpoint_layers
 from vocabsmith.model.adapting.recipes import RECIPES
@@ -23,22 +23,8 @@ from vocabsmith.model.passages import Passage, PassageSet
 from vocabsmith.model.placement import Placement, accelerator
 from vocabsmith.model.seen import SEEN_FILE, Seen
 from vocabsmith.tokenizer.auto import disagreements, load_auto
-from vocabsmith.tokenizer.patch_record import Patch, read_origin
+from vocabsmith.tokenizer.patch_record import Patch
 
-_SIGNED_OPTIONS = (
-    "recipe",
-    "start",
-    "steps",
-    "batch_size",
-    "window",
-    "prompt_window",
-    "readback_share",
-    "write_new_tokens",
-    "learning_rate",
-    "target_share",
-    "holdout",
-    "seed",
-)
 _MEMORY_REMEDIES = ("--gradient-checkpointing", "a smaller --prompt-window or --window")
 _ALWAYS_TIED = ("gemma", "cohere")  # vLLM or llama.cpp's converter pass over the stored head of some such models.
 _SAMPLE_PASSAGES, _SAMPLE_CHARACTERS = 20, 4000  # What `AutoTokenizer` is tried on, in each set.
@@ -90,7 +76,7 @@ def run_adapt(
     )
     suppressed = base.suppressed_ids | unwritten
     small_files = writing.config_files(base, vocab_size=rows.vocab_size, unties=rows.unties, suppressed=suppressed)
-    small_files |= writing.tokenizer_files(patch, read_origin(patch.patched))
+    small_files |= writing.tokenizer_files(patch, made_from=patch.patched)
     if rows.unties:
         warnings += _untying_warnings(base)
     warnings += _training_warnings(new_rows, options, has_external=len(data) > 1)
@@ -135,7 +121,7 @@ def _sign(
     base: Checkpoint, patch: Patch, data: Sequence[PassageSet], seen: Seen, options: AdaptOptions, placement: Placement
 ) -> Signature:
     """Return the signature of a run whose data has been split."""
-    settings = {name: getattr(options, name) for name in _SIGNED_OPTIONS} | placement.settings()
+    settings = {name: getattr(options, name) for name in (*TRAINING_OPTIONS, "seed")} | placement.settings()
     settings["texts"] = [passages.rendering for passages in data]
     settings["held_out"] = len(seen.held_out)
     inputs = [base.fingerprint("model"), Fingerprint(patch.patched.name, "patch", patch.patched.sha256)]

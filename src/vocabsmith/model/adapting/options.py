@@ -1,12 +1,28 @@
 """The options of `adapt`."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
+from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.option_kinds import Number, OneOf, Switch, Text, Whole
 from vocabsmith.common.options import Argument, Option, PathLike, ReportOptions
 from vocabsmith.inputs.options import CorpusLike
 from vocabsmith.model.options import TARGET_OPTION, WINDOW_OPTION, ModelDataOptions
+
+TRAINING_OPTIONS = (
+    "steps",
+    "recipe",
+    "start",
+    "batch_size",
+    "window",
+    "prompt_window",
+    "readback_share",
+    "learning_rate",
+    "target_share",
+    "holdout",
+    "write_new_tokens",
+)
 
 
 @dataclass(frozen=True)
@@ -54,3 +70,15 @@ class AdaptOptions(ModelDataOptions, ReportOptions):
         Option(Text("GATE"), "Train nothing, but take what this gate failed out of --patch, an adapted model."),
     ] = None
     gguf: Annotated[bool, Option(Switch(), "Also write model.gguf, for llama.cpp.")] = False
+
+    def check_together(self) -> None:
+        super().check_together()
+        if self.drop is not None:
+            self._refuse_changed(TRAINING_OPTIONS, "--drop trains nothing")
+        elif self.recipe != "distill":
+            self._refuse_changed(("prompt_window", "readback_share"), f"--recipe {self.recipe} has plain windows only")
+
+    def _refuse_changed(self, names: Sequence[str], reason: str) -> None:
+        for name in names:
+            if getattr(self, name) != getattr(AdaptOptions, name):
+                raise VocabsmithError(f"{reason}. Leave out --{name.replace('_', '-')}.")

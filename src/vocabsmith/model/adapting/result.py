@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from vocabsmith.common.results import Result
 from vocabsmith.inputs.reading import FileReading
+from vocabsmith.traffic.mining.result import Saving
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,26 @@ class TrainingData:
     windows: int
 
 
+@dataclass(frozen=True)
+class DroppedLiteral:
+    """A literal that a gate did not pass."""
+
+    id: int  # The one that it had.
+    text: str
+    reason: str | None  # In words that go on from "it".
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dropped:
+    """What `--drop` took out, and the share of an ordinary server's fresh tokens that was saved with it and without."""
+
+    literals: tuple[DroppedLiteral, ...]
+    conversations: int  # That the savings were counted on.
+    held_out: bool
+    saving_before: Saving | None
+    saving: Saving | None
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class AdaptResult(Result):
     """A checkpoint with new rows. `docs/adapt.md` describes the fields."""
@@ -48,3 +69,4 @@ class AdaptResult(Result):
     losses: tuple[float, ...]
     files: tuple[FileReading, ...] = ()
     untied: bool = False
+    dropped: Dropped | None = None

@@ -16,16 +16,17 @@ from vocabsmith.common.output import FileContent
 from vocabsmith.model.checkpoint import GENERATION_CONFIG, Checkpoint
 from vocabsmith.model.network import read_tensors
 from vocabsmith.tokenizer.export import as_json
+from vocabsmith.tokenizer.loaded import JsonTokenizer
 from vocabsmith.tokenizer.loading import read_config, read_json
-from vocabsmith.tokenizer.patch_record import Patch, PatchOrigin, patch_folder_files
+from vocabsmith.tokenizer.patch_record import Patch, patch_folder_files, read_origin
 
 _TOKEN_ID_KEYS = ("bos_token_id", "eos_token_id", "pad_token_id")
 
 
-def tokenizer_files(patch: Patch, origin: PatchOrigin) -> dict[str, bytes]:
-    """Return the checkpoint's tokenizer, with the patch's record."""
-    config = read_config(patch.base) | read_config(patch.patched)
-    return patch_folder_files(patch.base, patch.patched, config, origin)
+def tokenizer_files(patch: Patch, *, made_from: JsonTokenizer) -> dict[str, bytes]:
+    """Return the checkpoint's tokenizer and the patch's record. The config and the origin are those of `made_from`."""
+    config = read_config(patch.base) | read_config(made_from)
+    return patch_folder_files(patch.base, patch.patched, config, read_origin(made_from))
 
 
 def config_files(model: Checkpoint, *, vocab_size: int, unties: bool, suppressed: Collection[int]) -> dict[str, bytes]:
