@@ -17,8 +17,9 @@ import vocabsmith
 from vocabsmith import VocabsmithError
 from vocabsmith.common.output import resume_file
 from vocabsmith.model.adapting import recipes, training
-from vocabsmith.model.adapting.output_fit import OutputFit
+from vocabsmith.model.adapting.reader import ModelReader
 from vocabsmith.model.adapting.rows import NewRows, starting_rows
+from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.windows import Aligned
 from vocabsmith.tokenizer.loaded import JsonTokenizer
 from vocabsmith.tokenizer.loading import load_tokenizer
@@ -37,18 +38,19 @@ def bits_of(tensor):
 
 
 @pytest.mark.parametrize(
-    ("family", "options", "recipe"),
+    ("family", "options", "how"),
     [
-        ("llama", {"dtype": torch.bfloat16}, "distill"),
-        ("llama", {"spare": 5, "tie_word_embeddings": False, "shard": "60KB"}, "next-token"),
-        ("gpt2", {"spare": 40}, "distill"),
-        ("phi", {}, "distill"),
-        ("gemma2", {}, "distill"),
-        ("granite", {}, "next-token"),
+        ("llama", {"dtype": torch.bfloat16, "shard": "30KB"}, {}),
+        ("llama", {"spare": 5, "tie_word_embeddings": False, "shard": "60KB"}, {"recipe": "next-token"}),
+        ("gpt2", {"spare": 40}, {}),
+        ("phi", {}, {}),
+        ("phi", {}, {"write_new_tokens": True}),
+        ("gemma2", {}, {"write_new_tokens": True}),
+        ("granite", {}, {"recipe": "next-token"}),
     ],
 )
 def test_only_the_new_rows_change_and_the_checkpoint_is_what_was_trained(
-    tmp_path, chat, patch, monkeypatch, family, options, recipe
+    tmp_path, chat, patch, monkeypatch, family, options, how
 ):
     base = make_model(tmp_path / "base", chat, family, **options)
     used_recipes = []
@@ -58,33 +60,108 @@ def test_only_the_new_rows_change_and_the_checkpoint_is_what_was_trained(
         return training.train_rows(used_recipe, *arguments)
 
     monkeypatch.setattr("vocabsmith.model.adapting.adapt.train_rows", train_rows)
-    result = adapt(base, tmp_path / "out", patch, recipe=recipe)
+    result = adapt(base, tmp_path / "out", patch, **how)
 
     before, after, new = tensors_of(base), tensors_of(tmp_path / "out"), [row.id for row in result.rows]
+    if result.untied:
+        before["lm_head.weight"] = network(base).lm_head.weight.to(options.get("dtype", torch.float32))
     assert before.keys() == after.keys()
     assert result.vocab_size == 500 + max(options.get("spare", 0), 12)
     for name, old in before.items():
         kept = [row for row in range(len(old)) if row not in new or len(old) != result.base_size]
         assert after[name].dtype == old.dtype
         assert torch.equal(bits_of(after[name][kept]), bits_of(old[kept]))
-    assert result.trained_parameters == 12 * (32 * (2 - result.tied) + (family == "phi"))
+    output_numbers = 32 * (not result.tied) + (family == "phi") if how else 0
+    assert result.trained_parameters == 12 * (32 + output_numbers)
 
     ids = AutoTokenizer.from_pretrained(tmp_path / "out")(TEXTS[3], add_special_tokens=False).input_ids
     assert ids == load(patch).encode(TEXTS[3]).ids and set(ids) & set(new)
-    hooked, rows = used_recipes[0].network, used_recipes[0].rows
-    trained = hooked(torch.tensor(rows.columns(np.array([ids])))).logits[
-        ..., rows.columns(np.arange(result.vocab_size))
-    ]
-    stored = network(tmp_path / "out")(torch.tensor([ids])).logits
-    assert torch.allclose(stored, trained.float(), atol=0.02 if "dtype" in options else 1e-5)
+    reader, rows = used_recipes[0].reader, used_recipes[0].rows
+    states = reader.read([rows.columns(np.array(ids))]).final[0]
+    stored = network(tmp_path / "out")(torch.tensor([Checkpoint.of(base).bos_prefix + ids])).logits[0]
+    close = {"atol": 0.03 if "dtype" in options else 1e-5}
+    assert torch.allclose(stored[:, :500], reader.base_logits(states)[:, :500], **close)
+    assert torch.allclose(stored[:, rows.written_ids], reader.scaled(rows.raw_logits(states)), **close)
 
 
-@pytest.mark.parametrize("family", ["gemma2", "granite", "phi"])
-def test_the_output_fit_scales_and_caps_logits_as_the_model_does(tmp_path, chat, patch, family):
-    loaded = network(make_model(tmp_path / "base", chat, family))
-    rows = NewRows(loaded, Patch.open(load_tokenizer(chat), load_tokenizer(patch)), "mean")
-    fit, logits = OutputFit(loaded, rows), loaded(torch.tensor([[5, 6, 7]])).logits[0, :, rows.base_size :]
-    assert torch.allclose(fit.logits(rows.head_states[0]), logits, atol=1e-5)
+@pytest.mark.parametrize("family", ["llama", "gpt2", "phi", "gemma2"])
+def test_a_mined_token_cannot_be_written_whatever_the_model_has_read(tmp_path, chat, patch, family):
+    base = make_model(tmp_path / "base", chat, family)
+    result = adapt(base, tmp_path / "out", patch, steps=0)
+    new = [row.id for row in result.rows]
+    assert not any(row.written for row in result.rows) and result.untied == (family != "phi")
+    assert transformers.GenerationConfig.from_pretrained(tmp_path / "out").suppress_tokens == new
+    assert any("--masked-token-ids" in warning for warning in result.warnings) == (family == "gemma2")
+
+    states = torch.randn(2000, 32, generator=torch.Generator().manual_seed(0)) * 30
+    chances = network(tmp_path / "out").lm_head(states).softmax(-1)
+    assert chances[:, new].max() < 1 / 500 and chances.argmax(-1).max() < 500
+
+    adapt(base, tmp_path / "out", patch, steps=0, write_new_tokens=True)
+    assert network(tmp_path / "out").lm_head(states).softmax(-1)[:, new].max() > 1 / 500
+    assert not Checkpoint.of(tmp_path / "out").suppressed_ids
+
+
+@pytest.mark.parametrize("stored", ["both tables", "no prefix"])
+def test_a_tied_model_is_untied_however_it_stores_its_table(tmp_path, chat, patch, stored):
+    def change(tensors):
+        if stored == "both tables":
+            tensors["lm_head.weight"] = tensors["transformer.wte.weight"].clone()
+        else:
+            for name in list(tensors):
+                tensors[name.removeprefix("transformer.")] = tensors.pop(name)
+
+    base = altered(make_model(tmp_path / "plain", chat, "gpt2", eos_token_id=1), tmp_path / "base", change)
+    (base / "generation_config.json").unlink()
+    adapt(base, tmp_path / "out", patch, steps=0)
+    ids = torch.tensor([[5, 6, 7]])
+    adapted = network(tmp_path / "out")
+    assert torch.allclose(adapted(ids).logits[..., :500], network(base)(ids).logits, atol=1e-6)
+    assert torch.allclose(adapted.lm_head.weight[500], adapted.lm_head.weight[:500].mean(0), atol=1e-6)
+    assert adapted.generation_config.eos_token_id == 1
+
+
+def test_merged_tokens_are_written_and_the_literals_beside_them_are_not(tmp_path, chat, model):
+    extended = vocabsmith.extend(prose(100), tmp_path / "mended", tokenizer=chat, add=5, report=False)
+    vocabsmith.mine(AGENT, tmp_path / "both", tokenizer=tmp_path / "mended", literals=["</output>\n"], report=False)
+    result = adapt(model, tmp_path / "out", tmp_path / "both", external={"text": prose(100)})
+    assert [row.id for row in result.rows if row.written] == [token.id for token in extended.tokens]
+    assert Checkpoint.of(tmp_path / "out").suppressed_ids == {505}
+
+
+@pytest.mark.parametrize("how", [{"write_new_tokens": True}, {"recipe": "next-token"}])
+def test_chunks_passes_and_checkpointing_change_no_gradient(tmp_path, chat, patch, monkeypatch, how):
+    base = make_model(tmp_path / "base", chat, "gpt2")  # It has dropout, which must stay off.
+    whole = adapt(base, tmp_path / "whole", patch, **how)
+    monkeypatch.setattr("vocabsmith.model.adapting.reader.LOGITS_A_CHUNK", 500 * 50)
+    monkeypatch.setattr(training, "_TOKENS_A_PASS", 1)
+    parts = adapt(base, tmp_path / "parts", patch, gradient_checkpointing=True, **how)
+    assert parts.losses == pytest.approx(whole.losses, rel=1e-3)
+
+
+@pytest.mark.parametrize("command", ["adapt", "gate"])
+def test_a_lack_of_memory_is_explained(tmp_path, model, patch, adapted, monkeypatch, command):
+    forward = transformers.LlamaForCausalLM.forward
+
+    def greedy(self, input_ids, **keywords):
+        if input_ids.shape[1] > 3:
+            torch.empty(1 << 60, dtype=torch.uint8)
+        return forward(self, input_ids, **keywords)
+
+    monkeypatch.setattr(transformers.LlamaForCausalLM, "forward", greedy)
+    with pytest.raises(VocabsmithError, match=r"cpu ran out of memory.*bfloat16.*window"):
+        if command == "adapt":
+            adapt(model, tmp_path / "out", patch, device="cpu")
+        vocabsmith.gate(model, adapted, on=AGENT, device="cpu")
+
+
+def test_the_device_and_the_type_are_signed_and_the_checkpoint_keeps_its_own(tmp_path, model, patch):
+    results = [adapt(model, tmp_path / "out", patch, device="cpu", dtype=dtype) for dtype in ("auto", "bfloat16")]
+    assert [result.signature.settings["dtype"] for result in results] == ["float32", "bfloat16"]
+    assert results[0].signature.settings["device"] == "cpu"
+    assert results[0].losses != results[1].losses == pytest.approx(results[0].losses, rel=0.1)
+    before, after = (tensors_of(folder)["model.embed_tokens.weight"] for folder in (model, tmp_path / "out"))
+    assert torch.equal(after[:500], before)
 
 
 def test_starts_have_the_published_weights():
@@ -99,7 +176,7 @@ def test_starts_have_the_published_weights():
 def test_training_mends_the_harm_of_the_start(tmp_path, model, patch, recipe):
     changes = []
     for steps in (0, 60):
-        adapt(model, tmp_path / "out", patch, steps=steps, recipe=recipe)
+        adapt(model, tmp_path / "out", patch, steps=steps, recipe=recipe, write_new_tokens=True)
         changes.append(
             vocabsmith.gate(model, tmp_path / "out", on=AGENT, window=64, windows=30, **FEW_REPLIES).checks[0].change
         )
@@ -111,7 +188,7 @@ def test_distillation_has_nothing_to_teach_a_twin_of_an_old_token(chat, model):
     base = load_tokenizer(chat)
     patch = Patch(base, base, {500: [300]})
     loaded = network(model)
-    recipe = recipes.Distill(loaded, NewRows(loaded, patch, "mean"), [10])
+    recipe = recipes.Distill(ModelReader(loaded, [10]), NewRows(loaded, patch, "mean"))
     borders = np.arange(5)
     twin = Aligned("abcd", np.array([20, 300, 21, 22]), np.array([20, 500, 21, 22]), borders, borders, borders)
     other = Aligned("abcd", np.array([20, 301, 21, 22]), np.array([20, 500, 21, 22]), borders, borders, borders)
@@ -144,15 +221,15 @@ def test_a_run_that_was_stopped_resumes_to_the_same_bytes(tmp_path, model, patch
     adapt(model, tmp_path / "whole", patch, steps=6, recipe=recipe)
     monkeypatch.setattr(training, "SAVE_SECONDS", 0)
     monkeypatch.setattr(training, "_SAVE_SHARE", float("inf"))
-    loss, calls = recipes.RECIPES[recipe].loss, []
+    compute, calls = training._compute_gradients, []
 
-    def counting(self, windows):
+    def counting(*arguments):
         calls.append(1)
         if len(calls) == 5:
             raise KeyboardInterrupt
-        return loss(self, windows)
+        return compute(*arguments)
 
-    monkeypatch.setattr(recipes.RECIPES[recipe], "loss", counting)
+    monkeypatch.setattr(training, "_compute_gradients", counting)
     with pytest.raises(KeyboardInterrupt):
         adapt(model, tmp_path / "out", patch, steps=6, recipe=recipe)
     state = resume_file(tmp_path / "out").read_bytes()
@@ -232,6 +309,9 @@ def test_bad_input_is_refused_in_our_own_words(tmp_path, chat, model, patch, ada
         "has no weights for": (altered(model, tmp_path / "deep", num_hidden_layers=3), patch, {}),
         "^recipe cannot be": (model, patch, {"recipe": "lora"}),
         "^target_share cannot be": (model, patch, {"target_share": 25}),
+        "^device 'cuda:99' cannot be used": (model, patch, {"device": "cuda:99"}),
+        "^device 'meta' cannot be used": (model, patch, {"device": "meta"}),
+        "plain windows only": (model, patch, {"recipe": "next-token", "readback_share": 0.5}),
         "no such file": (model, patch, {"on": tmp_path / "none.jsonl"}),
     }
     for message, (base, patched_folder, options) in cases.items():
@@ -258,7 +338,7 @@ def test_the_command_writes_a_checkpoint_and_a_page(tmp_path, model, patch):
 def test_a_literal_longer_than_the_window_is_trained_too(tmp_path, chat, model):
     literal = read_records(AGENT)[0]["messages"][0]["content"]
     vocabsmith.mine(AGENT, tmp_path / "patch", tokenizer=chat, literals=[literal], report=False)
-    (row,) = adapt(model, tmp_path / "out", tmp_path / "patch", window=8, steps=1).rows
+    (row,) = adapt(model, tmp_path / "out", tmp_path / "patch", window=8, steps=1, readback_share=0).rows
     assert len(row.pieces) > 8 and row.trained == 6
 
 

@@ -61,7 +61,7 @@ def _view_of_drop(result: AdaptResult, dropped: Dropped) -> View:
         )
     findings.append("Run `vocabsmith gate` on this model too: other literals may now match where these did.")
     cells = [(str(literal.id), literal.reason or "", literal.text) for literal in dropped.literals]
-    table = Table(("old id", "it", "literal"), cells, left=0, prose=2, verbatim=True)
+    table = Table(("old id", "why", "literal"), cells, left=0, prose=2, verbatim=True)
     return View(
         title=f"{result.patch}, less what its gate did not pass",
         findings=findings,

@@ -79,7 +79,7 @@ class ModelReader:
 
         def keep_last(_head: nn.Module, arguments: tuple[Tensor, ...]) -> tuple[Tensor]:
             final_states.append(arguments[0])
-            return (arguments[0][:1, -1:].detach(),)
+            return (arguments[0][0, -1].detach().view(1, 1, -1),)
 
         with self._head.register_forward_pre_hook(keep_last):
             output = self.network(input_ids=batch, use_cache=False, output_hidden_states=True)
@@ -92,7 +92,7 @@ class ModelReader:
         final = output.logits[0, -1].float()
         if self._cap:
             final = torch.atanh(final / self._cap) * self._cap
-        raw = self._head(states[:, -1:])[0, -1].float()
+        raw = self._head(states[0, -1].view(1, 1, -1))[0, -1].float()
         is_small = raw.abs() <= raw.abs().median()
         return float(final[is_small].norm() / raw[is_small].norm().clamp(min=1e-12)) or 1.0
 

@@ -1,12 +1,14 @@
 """The loop that trains the new rows. It saves its state as it goes, and takes it up again."""
 
+import contextlib
 import pickle
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from vocabsmith.common import progress
 from vocabsmith.common.errors import VocabsmithError
@@ -22,6 +24,7 @@ _SAVE_SHARE = 0.02  # A large state is saved less often, so that saving takes no
 _LOSS_SCALE = 1 / 512
 _TOKENS_A_PASS = 1024  # With padding. A larger batch goes through in parts, which bounds the memory.
 _MOST_PADDING = 64  # A window that would need more is cheaper in a pass of its own.
+_SHORT_WINDOW = 256  # Up to here, plain attention is quicker on a CPU than the fused kernel.
 
 AnyWindow = TypeVar("AnyWindow", bound=Window)
 
@@ -128,21 +131,26 @@ def _compute_gradients(recipe: Recipe, batch: Sequence[Window], accelerator: Any
     for parameter in recipe.rows.parameters():
         parameter.grad = torch.zeros_like(parameter)
     share_loss = recipe.rows.inputs.new_zeros(())
-    for loss in _losses(recipe, batch[accelerator.process_index :: accelerator.num_processes]):
-        (loss * _LOSS_SCALE).backward()  # type: ignore[no-untyped-call]
-        share_loss += loss.detach()
+    share = batch[accelerator.process_index :: accelerator.num_processes]
+    for stretches in _passes([window for window in share if not isinstance(window, ReadBack)]):
+        share_loss += _add_gradients(recipe.loss, stretches, share_loss.device)
+    for read_backs in _passes([window for window in share if isinstance(window, ReadBack)]):
+        share_loss += _add_gradients(recipe.read_back_loss, read_backs, share_loss.device)
     for parameter in recipe.rows.parameters():
         parameter.grad = accelerator.reduce(parameter.grad, "sum")
     batch_loss: torch.Tensor = accelerator.reduce(share_loss, "sum")
     return batch_loss
 
 
-def _losses(recipe: Recipe, windows: Sequence[Window]) -> Iterator[torch.Tensor]:
-    """Yield the loss of each pass through the model. One is computed only when it is asked for."""
-    for stretches in _passes([window for window in windows if not isinstance(window, ReadBack)]):
-        yield recipe.loss(stretches)
-    for read_backs in _passes([window for window in windows if isinstance(window, ReadBack)]):
-        yield recipe.read_back_loss(read_backs)
+def _add_gradients(
+    loss_of: Callable[[list[AnyWindow]], torch.Tensor], windows: list[AnyWindow], device: torch.device
+) -> torch.Tensor:
+    """Take some windows through the model and back, and return their loss."""
+    is_short_on_cpu = device.type == "cpu" and max(map(length_of, windows)) <= _SHORT_WINDOW
+    with sdpa_kernel(SDPBackend.MATH) if is_short_on_cpu else contextlib.nullcontext():
+        loss = loss_of(windows)
+        (loss * _LOSS_SCALE).backward()  # type: ignore[no-untyped-call]
+    return loss.detach()
 
 
 def _passes(windows: Sequence[AnyWindow]) -> Iterator[list[AnyWindow]]:
