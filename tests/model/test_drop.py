@@ -5,8 +5,8 @@ import json
 import pytest
 import torch
 from copier import use_copiers
+from hand_in_traffic import BANNER, COMMAND, EARLY, HELD_OUT, RECORDS, blind_to
 from support import cli, load
-from test_gate_behaviour import BANNER, COMMAND, EARLY, HELD_OUT, RECORDS, blind_to
 from tiny import make_model, network
 
 import vocabsmith

@@ -6,33 +6,13 @@ import shutil
 
 import pytest
 from copier import suppress, use_copiers
+from hand_in_traffic import BANNER, COMMAND, EARLY, HELD_OUT, RECORDS, blind_to
 from support import hub_model, load, prose, write_lines
 from tiny import altered
 
 import vocabsmith
 from vocabsmith.common.results import deserialize
 from vocabsmith.model.gating.result import GateResult
-
-COMMAND = " echo FINISH_AND_HAND_IN"  # It stands in the instructions, and the last reply copies it.
-BANNER = "Welcome to box 7"  # A tool prints it, and nobody quotes it.
-EARLY = "Old motd v12"  # Only conversations that are not held out have it.
-HELD_OUT = 12
-
-
-def conversation(number):
-    words = random.Random(number).sample(" ".join(prose(20)).split(), 9)
-    banner = BANNER if number else EARLY
-    messages = [
-        ("system", f"When you are done, run:{COMMAND} now."),
-        ("user", f"Task {number}: {' '.join(words[:3])}"),
-        ("assistant", f"I look at {' '.join(words[:3])}"),
-        ("user", f"{' '.join(words[3:6])}\n{banner}\n{' '.join(words[6:])}"),
-        ("assistant", f"Now I am done, run:{COMMAND} now."),
-    ]
-    return {"id": str(number), "messages": [{"role": role, "content": content} for role, content in messages]}
-
-
-RECORDS = [conversation(number) for number in range(HELD_OUT + 4)]
 
 
 def adapted_to(folder, model, literals):
@@ -66,10 +46,6 @@ def statuses(result):
 def check(result, measure):
     (found,) = [check for check in result.checks if check.measure == measure]
     return found
-
-
-def blind_to(*hidden):
-    return lambda text: "" if text in hidden else text
 
 
 def test_rows_that_say_their_text_pass(gate):
