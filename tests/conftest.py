@@ -72,6 +72,10 @@ def patch(tmp_path_factory, chat):
 
 @pytest.fixture(scope="session")
 def adapted(tmp_path_factory, model, patch):
+    """The tiny model, taught to read the patch's tokens and to write them."""
     folder = tmp_path_factory.mktemp("adapted") / "adapted"
-    vocabsmith.adapt(model, folder, patch=patch, on=AGENT, steps=60, report=False)
+    plain_windows = {"prompt_window": 0, "readback_share": 0}
+    vocabsmith.adapt(
+        model, folder, patch=patch, on=AGENT, steps=60, write_new_tokens=True, report=False, **plain_windows
+    )
     return folder

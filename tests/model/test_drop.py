@@ -75,7 +75,7 @@ def test_a_drop_that_makes_no_sense_is_refused(tmp_path, monkeypatch, model, ada
     cases = {
         "is the gate of other models": {"patch": adapted},
         "holds no result of `gate`": {"drop": ours},
-        "trains nothing. Leave out steps": {"steps": 5},
+        "nothing is trained. Leave out `steps`": {"steps": 5},
         "none of its literals passed": {"patch": only_the_command, "drop": tmp_path / "all"},
         "nothing to drop": {"patch": model, "drop": tmp_path / "clean"},
     }

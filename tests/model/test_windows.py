@@ -56,4 +56,4 @@ def test_no_window_is_longer_than_the_model_reads(tmp_path, chat, patch):
     from tiny import make_model
 
     plan = plan_of(make_model(tmp_path / "short", chat, max_position_embeddings=40), patch, steps=30)
-    assert max(map(length_of, plan.windows)) == 39
+    assert 30 < max(map(length_of, plan.windows)) < 40

@@ -126,4 +126,6 @@ def _savings(
         return None, None
     prompts = target.chat.prompts(conversations)
     comparison = Comparison(Baseline(whole.base, Encoded.of(prompts, whole.base)), simulator, seed=seed)
-    return comparison.fresh_saving(whole.patched), comparison.fresh_saving(smaller)
+    before, _ = comparison.fresh_savings(whole.patched)
+    left, _ = comparison.fresh_savings(smaller)
+    return before, left

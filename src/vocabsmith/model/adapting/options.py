@@ -74,7 +74,7 @@ class AdaptOptions(ModelDataOptions, ReportOptions):
     def check_together(self) -> None:
         super().check_together()
         if self.drop is not None:
-            self._refuse_changed(TRAINING_OPTIONS, "--drop trains nothing")
+            self._refuse_changed(TRAINING_OPTIONS, "with --drop, nothing is trained")
         elif self.recipe != "distill":
             self._refuse_changed(("prompt_window", "readback_share"), f"--recipe {self.recipe} has plain windows only")
 

@@ -54,7 +54,20 @@ class _VariantSchema(TableSchema, kw_only=True):
 
 class _AdaptSchema(TableSchema):
     OPTIONS = option_keys(
-        AdaptOptions, "steps", "recipe", "start", "batch_size", "window", "learning_rate", "target_share"
+        AdaptOptions,
+        "steps",
+        "recipe",
+        "start",
+        "batch_size",
+        "window",
+        "prompt_window",
+        "readback_share",
+        "learning_rate",
+        "target_share",
+        "write_new_tokens",
+        "gradient_checkpointing",
+        "device",
+        "dtype",
     )
 
 
