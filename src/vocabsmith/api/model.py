@@ -90,7 +90,7 @@ def _check_kept(model: Checkpoint, output: PathLike) -> None:
 
 
 def gate_command(options: GateOptions) -> GateResult:
-    """Judge an adapted model against its base, in bits per byte and, with `code`, on code tasks."""
+    """Judge an adapted model against its base, in bits per byte, read-back, replies and, with `code`, code tasks."""
     require("`gate`", *TORCH)
     with job("gate", options.output, options.progress):
         code = read_suites(listed(options.code), run_code=options.run_code, count=options.code_tasks, seed=options.seed)

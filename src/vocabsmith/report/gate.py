@@ -147,7 +147,8 @@ def checks_table(checks: Sequence[GateCheck]) -> Table:
         )
         for check in checks
     ]
-    return Table(("data", "measure", "texts", "bytes", "base", "adapted", "change", "verdict"), rows, left=2, prose=1)
+    head = ("data", "measure", "texts", "bytes", "bits per byte: base", "adapted", "change", "verdict")
+    return Table(head, rows, left=2, prose=1)
 
 
 def suites_table(suites: Sequence[Suite]) -> Table:

@@ -7,9 +7,11 @@ from vocabsmith.model.gating.result import FAILS, HIDDEN, READABLE, SAMPLED, UNT
 from vocabsmith.report.blocks import Block, Section, Table, figure
 
 _LITERALS_IN_SUMMARY = 10
-_SCORES = (
+_HEAD = ("base", "adapted", "control", "quoted", "mostly in", "text")
+_MEANING = (
     "The scores are the share of a token's pieces that a model predicts when a passage is repeated in old ids. The "
-    "control is the base with that text deleted, so it shows what can be guessed."
+    "control is the base with that text deleted, so it shows what can be guessed. “Quoted” counts the conversations "
+    "whose replies quote from it."
 )
 _TITLES = {
     FAILS: "Literals that fail",
@@ -65,15 +67,11 @@ def literals_to_drop_blocks(result: GateResult) -> list[Block]:
     literals = result.literals_to_drop
     if not literals:
         return []
-    rows = [
-        (literal.status, literal.reason or "", *_scores(literal), literal.text)
-        for literal in literals[:_LITERALS_IN_SUMMARY]
-    ]
-    head = ("status", "because it", "base", "adapted", "control", "literal")
-    meaning = _SCORES
+    rows = [(literal.status, *_cells(literal)) for literal in literals[:_LITERALS_IN_SUMMARY]]
+    meaning = _MEANING
     if len(literals) > len(rows):
         meaning += f" The page and result.json list {len(literals) - len(rows):,} more."
-    return [Table(head, rows, left=2, prose=1, verbatim=True), meaning]
+    return [Table(("status", *_HEAD), rows, prose=2, verbatim=True), meaning]
 
 
 def literal_sections(result: GateResult) -> list[Section]:
@@ -83,23 +81,25 @@ def literal_sections(result: GateResult) -> list[Section]:
         if literals := _with_status(result, status):
             blocks: list[Block] = [_literals_table(literals)]
             if not sections and not result.literals_to_drop:
-                blocks.insert(0, _SCORES)
+                blocks.insert(0, _MEANING)
             is_folded = status in (READABLE, SAMPLED) or len(literals) > 2 * _LITERALS_IN_SUMMARY
             sections.append(Section(f"{title} ({len(literals):,})", blocks, folded=is_folded))
     return sections
 
 
 def _literals_table(literals: Sequence[LiteralReading]) -> Table:
+    """Return a row for each token, and under it one for its reason, since only the last column can be long."""
+    head = ("id", "probes", *_HEAD)
     rows = []
     for literal in literals:
-        why = literal.reason or ""
-        if literal.needed and literal.example:
-            why += f": “{literal.example}”"
         probes = f"{literal.probes} planted" if literal.planted else str(literal.probes)
-        rows.append((str(literal.id), probes, *_scores(literal), literal.origin or "", why, literal.text))
-    head = ("id", "probes", "base", "adapted", "control", "mostly in", "it", "text")
-    return Table(head, rows, left=0, prose=3, verbatim=True)
+        rows.append([str(literal.id), probes, *_cells(literal)])
+        if literal.reason:
+            example = f" A reply has “{literal.example}”." if literal.example else ""
+            rows.append([*[""] * (len(head) - 1), f"↳ It {literal.reason}.{example}"])
+    return Table(head, rows, left=0, prose=2, verbatim=True)
 
 
-def _scores(literal: LiteralReading) -> list[str]:
-    return [figure(score, ".2f") for score in (literal.base, literal.adapted, literal.control)]
+def _cells(literal: LiteralReading) -> list[str]:
+    scores = [figure(score, ".2f") for score in (literal.base, literal.adapted, literal.control)]
+    return [*scores, f"{literal.quoted:,}", literal.origin or "", literal.text]

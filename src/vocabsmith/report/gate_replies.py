@@ -69,18 +69,12 @@ def reply_sections(checks: Sequence[GateCheck]) -> list[Section]:
 
 
 def _quotes_table(broken_quotes: Sequence[BrokenQuotes]) -> Table:
-    rows = [
-        (
-            f"{quotes.broken:,} of {quotes.quotes:,}",
-            "fails" if quotes.fails else "too rare to fail",
-            f"“{quotes.before}”",
-            f"“{quotes.expected}”",
-            f"“{quotes.predicted}”",
-            quotes.text,
-        )
-        for quotes in broken_quotes
-    ]
-    return Table(("replies", "verdict", "after", "base", "adapted", "literal"), rows, left=0, prose=5, verbatim=True)
+    rows = []
+    for quotes in broken_quotes:
+        verdict = "fails" if quotes.fails else "may be chance"
+        rows.append((f"{quotes.broken:,} of {quotes.quotes:,}", verdict, quotes.text))
+        rows.append(("", "", f"↳ After “{quotes.before}” comes “{quotes.expected}”, and not “{quotes.predicted}”."))
+    return Table(("broken in replies", "verdict", "literal"), rows, left=0, prose=2, verbatim=True)
 
 
 def _generation_blocks(generation: Generation) -> list[Block]:
