@@ -44,7 +44,7 @@ def test_a_uniform_model_over_bytes_scores_eight(tmp_path):
         make_model(tmp_path / "random", tmp_path), tmp_path / "uniform", lambda tensors: tensors[EMBEDDING].zero_()
     )
     lines = prose(20)
-    result = gate(uniform, uniform, on=lines, external=[AGENT], windows=1000, window=256)
+    result = gate(uniform, uniform, on=lines, external={"agent": read_records(AGENT)[:2]}, windows=1000, window=256)
     assert [check.base_bits_per_byte for check in in_bits(result)] == pytest.approx([8.0] * 5, abs=1e-5)
     # Short lines are joined into one text, with a line end between them.
     assert result.checks[0].bytes == sum(len(line.encode()) + 1 for line in lines) - result.checks[0].texts
@@ -92,7 +92,20 @@ def test_scrambled_rows_fail_and_the_command_says_so(tmp_path, model, adapted):
 
     scrambled = altered(adapted, tmp_path / "scrambled", scramble)
     status, out, _ = cli(
-        "gate", model, scrambled, "--on", AGENT, "--window", 64, "--generations", 0, "--json", "-o", tmp_path / "out"
+        "gate",
+        model,
+        scrambled,
+        "--on",
+        AGENT,
+        "--window",
+        64,
+        "--conversations",
+        1,
+        "--generations",
+        0,
+        "--json",
+        "-o",
+        tmp_path / "out",
     )
     assert (status, json.loads(out)["verdict"]) == (1, "fail")
     assert "scrambled fails against tiny" in open_page(tmp_path / "out/report.html", tmp_path / "profile")
@@ -123,7 +136,9 @@ def test_it_keeps_to_the_split_and_warns_where_it_cannot(model, patch, adapted):
     result = gate(model, adapted, on=read_records(AGENT)[:3])
     warnings = " ".join(result.warnings)
     assert "3 of the 3 texts judged in the iterable were used in mining" in warnings
-    assert "were used in adapting" in warnings and "--external" in warnings and "too few" in result.checks[0].reason
+    assert (
+        "were used in adapting" in warnings and "--external" in warnings and "used in mining" in result.checks[0].reason
+    )
 
 
 @pytest.mark.slow

@@ -62,7 +62,7 @@ def test_a_hidden_command_fails_both_measures_and_is_named_first(gate, tmp_path)
     result = gate(reads=blind_to(COMMAND, BANNER), output=tmp_path / "gate")
     assert (check(result, "readback").verdict, check(result, "reply").verdict) == ("fail", "fail")
     (command,) = result.literals_to_drop
-    assert (command.text, command.needed, command.reason) == (COMMAND, True, "stands in instructions")
+    assert (command.text, command.needed) == (COMMAND, True) and command.reason.startswith("stands in instructions")
     assert command.adapted == command.control < command.base
     (quotes,) = check(result, "reply").replies.broken_quotes
     assert (quotes.text, quotes.broken, quotes.quotes) == (COMMAND, HELD_OUT, HELD_OUT)

@@ -6,12 +6,10 @@ from vocabsmith.common.printable import count_of
 from vocabsmith.model.gating.result import FAILS, HIDDEN, READABLE, SAMPLED, UNTESTED, GateResult, LiteralReading
 from vocabsmith.report.blocks import Block, Section, Table, figure
 
-_LITERALS_IN_SUMMARY = 10
-_HEAD = ("base", "adapted", "control", "quoted", "mostly in", "text")
+_LITERALS_IN_SUMMARY = 8
 _MEANING = (
     "The scores are the share of a token's pieces that a model predicts when a passage is repeated in old ids. The "
-    "control is the base with that text deleted, so it shows what can be guessed. “Quoted” counts the conversations "
-    "whose replies quote from it."
+    "control is the base with that text deleted, so it shows what can be guessed."
 )
 _TITLES = {
     FAILS: "Literals that fail",
@@ -67,11 +65,10 @@ def literals_to_drop_blocks(result: GateResult) -> list[Block]:
     literals = result.literals_to_drop
     if not literals:
         return []
-    rows = [(literal.status, *_cells(literal)) for literal in literals[:_LITERALS_IN_SUMMARY]]
     meaning = _MEANING
-    if len(literals) > len(rows):
-        meaning += f" The page and result.json list {len(literals) - len(rows):,} more."
-    return [Table(("status", *_HEAD), rows, prose=2, verbatim=True), meaning]
+    if len(literals) > _LITERALS_IN_SUMMARY:
+        meaning += f" The page and result.json list {len(literals) - _LITERALS_IN_SUMMARY:,} more."
+    return [_literals_table(literals[:_LITERALS_IN_SUMMARY]), meaning]
 
 
 def literal_sections(result: GateResult) -> list[Section]:
@@ -89,17 +86,13 @@ def literal_sections(result: GateResult) -> list[Section]:
 
 def _literals_table(literals: Sequence[LiteralReading]) -> Table:
     """Return a row for each token, and under it one for its reason, since only the last column can be long."""
-    head = ("id", "probes", *_HEAD)
+    head = ("status", "id", "probes", "base", "adapted", "control", "mostly in", "text")
     rows = []
     for literal in literals:
         probes = f"{literal.probes} planted" if literal.planted else str(literal.probes)
-        rows.append([str(literal.id), probes, *_cells(literal)])
+        scores = [figure(score, ".2f") for score in (literal.base, literal.adapted, literal.control)]
+        rows.append([literal.status, str(literal.id), probes, *scores, literal.origin or "", literal.text])
         if literal.reason:
             example = f" A reply has “{literal.example}”." if literal.example else ""
             rows.append([*[""] * (len(head) - 1), f"↳ It {literal.reason}.{example}"])
-    return Table(head, rows, left=0, prose=2, verbatim=True)
-
-
-def _cells(literal: LiteralReading) -> list[str]:
-    scores = [figure(score, ".2f") for score in (literal.base, literal.adapted, literal.control)]
-    return [*scores, f"{literal.quoted:,}", literal.origin or "", literal.text]
+    return Table(head, rows, prose=2, verbatim=True)

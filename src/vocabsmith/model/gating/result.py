@@ -122,7 +122,6 @@ class LiteralReading:
     control: float | None
     needed: bool | None  # None if the target has no replies to tell that from.
     origin: str | None  # Where in the traffic it stands.
-    quoted: int = 0  # The target's conversations in which a reply quotes from it.
     reason: str | None  # Why it is needed or untested, in words that go on from "it".
     example: str | None  # From a reply that quotes it.
 

@@ -38,15 +38,7 @@ def judge_literal(
         status, reason = UNTESTED, f"{reason}, and the base itself does not read it back"
     else:
         status = FAILS
-    return replace(
-        reading,
-        status=status,
-        needed=needed,
-        origin=need.origin,
-        quoted=need.quoted,
-        reason=reason,
-        example=need.example,
-    )
+    return replace(reading, status=status, needed=needed, origin=need.origin, reason=reason, example=need.example)
 
 
 def status_findings(readings: Sequence[LiteralReading]) -> Iterator[Finding]:
@@ -68,15 +60,17 @@ def final_readings(readings: Iterable[LiteralReading], checks: Iterable[GateChec
 
     def rank(reading: LiteralReading) -> tuple[int, int, float]:
         broken_tokens = broken[reading.id].broken_tokens if reading.id in broken else 0
-        return STATUSES.index(reading.status), -broken_tokens, -(1 + reading.quoted) * _loss(reading)
+        return STATUSES.index(reading.status), -broken_tokens, -_loss(reading)
 
     return sorted(final, key=rank)
 
 
 def _with_broken_quotes(reading: LiteralReading, quotes: BrokenQuotes | None) -> LiteralReading:
-    if quotes is None or reading.status == FAILS:
+    if quotes is None:
         return reading
     reason = f"is misquoted in {quotes.broken:,} of {count_of(quotes.quotes, 'reply', 'replies')}"
+    if reading.status == FAILS:
+        reason = f"{reading.reason}, and {reason}"
     return replace(reading, status=FAILS, needed=True, reason=reason, example=quotes.before + quotes.expected)
 
 
