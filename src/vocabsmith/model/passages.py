@@ -76,7 +76,7 @@ class Excerpt:
         return [document.digest for document in documents[max(first, 0) :] if document.start < self.stop]
 
 
-class Exchange(NamedTuple):
+class RenderedRequest(NamedTuple):
     """A request, with its prompt and its logged reply as the chat template writes them."""
 
     request: Request
@@ -113,7 +113,7 @@ class PassageSet:
     def fingerprint(self) -> Fingerprint:
         return Fingerprint(self.name, self.role, self.sha256)
 
-    def exchanges(self, passage: Passage) -> Iterator[Exchange]:
+    def exchanges(self, passage: Passage) -> Iterator[RenderedRequest]:
         """Yield each request of a passage that the template takes, and whose reply is known. Plain text has none."""
         if self.chat is None or self.tokenizer is None or passage.conversation is None:
             return
@@ -123,7 +123,7 @@ class PassageSet:
             except TemplateFailure:
                 continue
             if reply:
-                yield Exchange(request, prompt, reply)
+                yield RenderedRequest(request, prompt, reply)
 
     def reply_ranges(self, passage: Passage) -> list[tuple[int, int]]:
         """Return the characters at which each reply starts and stops in a passage."""

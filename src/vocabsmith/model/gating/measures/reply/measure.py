@@ -17,7 +17,7 @@ from vocabsmith.model.gating.measures.reply.quotes import ScoredReply, broken_qu
 from vocabsmith.model.gating.measures.reply.reader import CachedReader
 from vocabsmith.model.gating.measures.reply.sameness import shared_digest
 from vocabsmith.model.gating.measures.reply.tool_calls import holds_a_call
-from vocabsmith.model.gating.measures.reply.turns import Dialogue, Turn, read_dialogue
+from vocabsmith.model.gating.measures.reply.turns import Dialogue, ReplyTurn, read_dialogue
 from vocabsmith.model.gating.measures.scoring import Choices
 from vocabsmith.model.gating.options import GateOptions
 from vocabsmith.model.gating.result import FAIL, INCONCLUSIVE, REPLY, GateCheck, Generation, ReplyDetails, TopChoices
@@ -39,7 +39,7 @@ class _Trial:
     """A turn, with each model's response once that model has been run."""
 
     passage: int
-    turn: Turn
+    turn: ReplyTurn
     writes: bool
     base: _Response | None = None
     adapted: _Response | None = None
@@ -86,7 +86,7 @@ class Replies(Measurement):
                 break
         return dialogues
 
-    def _turn_to_write(self, dialogue: Dialogue, chance: random.Random) -> Turn:
+    def _turn_to_write(self, dialogue: Dialogue, chance: random.Random) -> ReplyTurn:
         """Draw a turn, if possible one that leaves room for a whole reply, and one that called a tool."""
         turns = [turn for turn in dialogue.turns if not turn.is_moved]
         roomy = [turn for turn in turns if turn.prompt_tokens + self.options.reply_tokens <= self._context] or turns[:1]
@@ -266,7 +266,7 @@ class Replies(Measurement):
         return note
 
 
-def _calls_a_tool(turn: Turn) -> bool:
+def _calls_a_tool(turn: ReplyTurn) -> bool:
     """Whether a turn's request has tools, and its logged reply calls one."""
     request = turn.request
     return bool(request.tools and request.reply is not None and request.reply.get("tool_calls"))

@@ -76,7 +76,7 @@ class _Break(NamedTuple):
 
 
 @dataclass
-class _Tally:
+class _Quoting:
     """The replies that quote one literal."""
 
     quotes: int = 0
@@ -90,7 +90,7 @@ def broken_quotes(replies: Iterable[ScoredReply], patch: Patch, margin: float) -
     It fails if that is so in more than the margin of the replies that quote it, and is no accident: it happens in two
     conversations, or once beyond doubt.
     """
-    tallies: dict[int, _Tally] = defaultdict(_Tally)
+    tallies: dict[int, _Quoting] = defaultdict(_Quoting)
     for reply in replies:
         is_sure = reply.base.probability >= _BASE_IS_SURE
         is_broken = is_sure & ~reply.adapted.right & (reply.adapted.probability <= _ADAPTED_IS_NOT)
@@ -106,7 +106,7 @@ def broken_quotes(replies: Iterable[ScoredReply], patch: Patch, margin: float) -
     return sorted(found, key=lambda quotes: (not quotes.fails, -quotes.broken_tokens, quotes.id))
 
 
-def _sum_up(token_id: int, tally: _Tally, patch: Patch, margin: float) -> BrokenQuotes:
+def _sum_up(token_id: int, tally: _Quoting, patch: Patch, margin: float) -> BrokenQuotes:
     gap, reply, position = max(tally.breaks, key=lambda found: found.gap)
     conversations = len({found.reply.passage for found in tally.breaks})
     ids = reply.base.targets.tolist()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from vocabsmith.model.gating.measures.measurement import GateTexts
 from vocabsmith.model.gating.measures.reply.quotes import Quotes, find_quotes
-from vocabsmith.model.passages import Exchange, has_reply
+from vocabsmith.model.passages import RenderedRequest, has_reply
 from vocabsmith.model.windows import Aligned
 from vocabsmith.tokenizer.patch_record import Patch
 from vocabsmith.traffic.logs.model import Request
@@ -14,7 +14,7 @@ _PROMPT_ENDING = 32  # A reply is tokenized after so many characters of its prom
 
 
 @dataclass(frozen=True, kw_only=True)
-class Turn:
+class ReplyTurn:
     """One reply that both models score."""
 
     request: Request
@@ -38,7 +38,7 @@ class Dialogue:
     """The turns of one conversation that start within the context."""
 
     passage: int  # Its number in the set.
-    turns: list[Turn]
+    turns: list[ReplyTurn]
     beyond_context: int  # How many more it has.
     unknown: int  # Its logged replies that the chat template does not print.
 
@@ -52,7 +52,7 @@ def read_dialogue(texts: GateTexts, number: int, context: int) -> Dialogue:
     passage = texts.passages.items[number]
     exchanges = list(texts.passages.exchanges(passage))
     turns = []
-    beyond: list[Exchange] = []
+    beyond: list[RenderedRequest] = []
     for exchange in exchanges:
         # What is longer than a prompt that does not fit is not worth tokenizing.
         is_too_long = any(len(exchange.prompt) >= len(other.prompt) for other in beyond)
@@ -80,7 +80,7 @@ def read_dialogue(texts: GateTexts, number: int, context: int) -> Dialogue:
     )
 
 
-def _turn(exchange: Exchange, texts: GateTexts, context: int) -> Turn | None:
+def _turn(exchange: RenderedRequest, texts: GateTexts, context: int) -> ReplyTurn | None:
     """Return an exchange as a turn, or None if its prompt fills the context."""
     prompt = Aligned.of(exchange.prompt, texts.patch)
     # A chat template writes its own BOS token.
@@ -89,7 +89,7 @@ def _turn(exchange: Exchange, texts: GateTexts, context: int) -> Turn | None:
     if room < 1:
         return None
     reply = _reply_ids(exchange, texts.patch)[:room]
-    return Turn(
+    return ReplyTurn(
         request=exchange.request,
         base_prompt=opening + prompt.base_ids.tolist(),
         patched_prompt=opening + prompt.patched_ids.tolist(),
@@ -98,7 +98,7 @@ def _turn(exchange: Exchange, texts: GateTexts, context: int) -> Turn | None:
     )
 
 
-def _reply_ids(exchange: Exchange, patch: Patch) -> list[int]:
+def _reply_ids(exchange: RenderedRequest, patch: Patch) -> list[int]:
     """Return a reply in old ids, up to the first that the patch has replaced.
 
     It is tokenized after the end of its prompt, since a SentencePiece-style tokenizer would put a space in front.
