@@ -41,7 +41,7 @@ def test_what_is_left_keeps_its_rows_passes_and_saves_what_replay_says(tmp_path,
     adapted, findings = failed
     result = vocabsmith.adapt(model, tmp_path / "out", patch=adapted, drop=findings, on=RECORDS)
     assert [(literal.text, literal.reason) for literal in result.dropped.literals] == [
-        (COMMAND, "stands in instructions")
+        (COMMAND, "stands in instructions, and is misquoted in 12 of 12 replies")
     ]
     assert [load(tmp_path / "out").token_to_id(text) for text in (COMMAND, BANNER, EARLY)] == [None, 500, 501]
     assert Checkpoint.of(tmp_path / "out").suppressed_ids == {500, 501}
