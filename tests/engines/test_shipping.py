@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 from fake_engine import FakeEngine
 from parrots import IN_OBSERVATIONS, IN_THE_REPLY, REPLY, make_parrot, patched_parrot, reply_ids
-from support import AGENT, FEW_REPLIES, load, read_records
+from support import AGENT, load, read_records
 from tiny import altered
 
 import vocabsmith
@@ -29,14 +29,12 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory, chat):
-    """It has `base`, `spares` and `gate`. The verdict is set to a pass, which so few texts could not earn."""
+    """It has `base`, `spares` and its `gate`. A parrot reads nothing, so it passes."""
     folder = tmp_path_factory.mktemp("shipping")
     base = make_parrot(folder / "base", chat, reply_ids(chat))
     spares = patched_parrot(folder / "spares", base, AGENT, [IN_OBSERVATIONS])
     (spares / SEEN_FILE).write_bytes(Seen.of_patch(Checkpoint.of(spares).tokenizer).to_json())
-    stored = vocabsmith.gate(base, spares, on=AGENT, windows=2, window=32, **FEW_REPLIES).to_dict()
-    (folder / "gate").mkdir()
-    (folder / "gate/result.json").write_text(json.dumps(stored | {"verdict": "pass"}))
+    assert vocabsmith.gate(base, spares, folder / "gate", on=AGENT, generations=0, report=False).verdict == "pass"
     return folder
 
 

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 GGUF_NAME = "model.gguf"  # In the folder that `adapt --gguf` writes.
 # These stand in a command for a path that the user must supply.
 TOKENIZER_FOLDER = "TOKENIZER_FOLDER"
-GGUF_FILE = "GGUF_FILE"
+BASE_GGUF = "BASE_GGUF"
+ADAPTED_GGUF = "ADAPTED_GGUF"
 
 _SHORTEST_SEQ = 4
 
@@ -36,12 +37,13 @@ class Deployment:
     def of(cls, model: "Checkpoint", base: "Checkpoint", chat_template: PathLike | None) -> "Deployment":
         place, revision = _place_and_revision(model)
         has_gguf = os.path.isfile(os.path.join(os.path.expanduser(model.place), GGUF_NAME))
+        unknown_gguf = BASE_GGUF if model is base else ADAPTED_GGUF
         is_overruled = model is not base and str(model.config.get("model_type")).startswith(OVERRULING_MODEL_TYPES)
         return cls(
             model=_word(place),
             revision=_word(revision) if revision else None,
             served_name=_word(_place_and_revision(base)[0]),
-            gguf=_word(os.path.join(place, GGUF_NAME)) if has_gguf else GGUF_FILE,
+            gguf=_word(os.path.join(place, GGUF_NAME)) if has_gguf else unknown_gguf,
             tokenizer=TOKENIZER_FOLDER if is_overruled else None,
             chat_template=None if chat_template is None else _word(os.fsdecode(chat_template)),
             suppressed_ids=_id_words(model.suppressed_ids - base.suppressed_ids) or None,

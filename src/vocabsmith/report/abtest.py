@@ -4,7 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from vocabsmith.common.printable import count_of, printable
-from vocabsmith.engines.result import AbtestResult, Estimate, Pass, ServedArm
+from vocabsmith.engines.result import AbtestResult, Estimate, ServedArm
 from vocabsmith.report import shipping
 from vocabsmith.report.blocks import Block, Chart, Section, Table, View, figure, with_interval
 from vocabsmith.traffic.mining.savings import share_in_words
@@ -27,7 +27,7 @@ def view(result: AbtestResult) -> View:
     summary: list[Block] = [_counts_table(result)]
     if result.chat:
         summary += [_replies_table(result), _replies_note(result)]
-    summary += [_times_table(result), _conditions(result)]
+    summary += [*_times_tables(result), _conditions(result)]
     chart = Chart("Computed tokens against the prediction, and time against computed tokens", partial(_draw, result))
     sections = [
         *shipping.gate_sections(result),
@@ -141,25 +141,21 @@ def _counts_table(result: AbtestResult) -> Table:
     return Table(head, rows, prose=1)
 
 
-def _times_table(result: AbtestResult) -> Table:
-    """Return each model's times in the cold pass, and then in the warm one."""
-    head = ("model", "pass", "computed", "first token, ms", "change", "requests a second", "change")
-    rows = [_times_row(arm.name, "cold", arm.cold) for arm in result.arms]
-    rows += [_times_row(arm.name, "warm", arm.warm) for arm in result.arms]
-    return Table(head, rows, left=2)
-
-
-def _times_row(model_name: str, pass_name: str, measured: Pass) -> tuple[str, ...]:
-    milliseconds_form = ",.0f" if measured.first_token_ms.value >= 100 else ".1f"
-    return (
-        model_name,
-        pass_name,
-        f"{sum(measured.computed_tokens[0]):,}",
-        _estimate(measured.first_token_ms, milliseconds_form),
-        _estimate(measured.first_token_change, "+.1%"),
-        _estimate(measured.requests_per_second, ",.2f"),
-        _estimate(measured.throughput_change, "+.1%"),
-    )
+def _times_tables(result: AbtestResult) -> list[Table]:
+    """Return each model's times to the first token, and its throughput, in the cold pass and then in the warm one."""
+    passes = [(arm.name, "cold", arm.cold) for arm in result.arms]
+    passes += [(arm.name, "warm", arm.warm) for arm in result.arms]
+    first_token, throughput = [], []
+    for model, name, measured in passes:
+        computed = f"{sum(measured.computed_tokens[0]):,}"
+        milliseconds = _estimate(measured.first_token_ms, ",.0f" if measured.first_token_ms.value >= 100 else ".1f")
+        first_token.append((model, name, computed, milliseconds, _estimate(measured.first_token_change, "+.1%")))
+        rate = _estimate(measured.requests_per_second, ",.2f")
+        throughput.append((model, name, rate, _estimate(measured.throughput_change, "+.1%")))
+    return [
+        Table(("model", "pass", "computed", "first token, ms", "change"), first_token, left=2),
+        Table(("model", "pass", "requests a second", "change"), throughput, left=2),
+    ]
 
 
 def _requests_table(result: AbtestResult) -> Table:

@@ -1,7 +1,7 @@
 """The parts of `abtest`'s view that a team acts on: whether to ship, the gate, how to serve, and how to roll back."""
 
 from vocabsmith.common.printable import count_of
-from vocabsmith.engines.deployment import GGUF_FILE, TOKENIZER_FOLDER
+from vocabsmith.engines.deployment import ADAPTED_GGUF, BASE_GGUF, TOKENIZER_FOLDER
 from vocabsmith.engines.result import DO_NOT_SHIP, SHIP, AbtestResult, ServedArm
 from vocabsmith.report import gate
 from vocabsmith.report.blocks import Block, Section, Table
@@ -19,7 +19,8 @@ _PLACEHOLDERS = {
         f"{TOKENIZER_FOLDER} is a copy of the model's tokenizer files and chat template, with no config.json. Beside "
         "that file, transformers replaces part of the tokenizer for this type of model."
     ),
-    GGUF_FILE: f"{GGUF_FILE} is the model as GGUF. For an adapted model, `vocabsmith adapt --gguf` writes it.",
+    BASE_GGUF: f"{BASE_GGUF} is the file that you served before.",
+    ADAPTED_GGUF: f"{ADAPTED_GGUF} is the model.gguf that `vocabsmith adapt --gguf` writes.",
     "--masked-token-ids": (
         "--masked-token-ids bans the new ids, since vLLM does not read `suppress_tokens`. Version 0.35 has the flag."
     ),
@@ -36,7 +37,7 @@ _WHAT_HOLDS = (
     ),
     (
         "Stored token ids",
-        "The base does not know the new ids. Decode them with the patched tokenizer, and so keep that. Old ids mean "
+        "The base does not know the new ids. Keep the patched tokenizer, to decode them. Old ids mean "
         "the same to both models, unless `extend` replaced some.",
     ),
     (
@@ -102,12 +103,14 @@ def saving_findings(result: AbtestResult) -> list[str]:
     for arm in result.arms[1:]:
         if arm.traffic is None:
             continue
-        server = "an ordinary server computes, which caches replies too"
+        server = "an ordinary server computes"
+        caching = "Such a server caches replies too."
         if not arm.traffic.replies_known:
-            server = "a server computes (the log has no replies to cache)"
+            caching = "The log has no replies to cache."
+            server = "a server computes"
         findings.append(
             f"On all {requests}, we predict that {arm.name} {saving_from(arm.traffic.saving, 'the prompt tokens')} "
-            f"that {server}: {arm.traffic.tokens:,} in the place of {arm.traffic.base_tokens:,}."
+            f"that {server}: {arm.traffic.tokens:,} in the place of {arm.traffic.base_tokens:,}. {caching}"
         )
     return findings
 
@@ -141,7 +144,7 @@ def serving_sections(result: AbtestResult) -> list[Section]:
     for arm in result.arms[1:]:
         is_advised = _is_advised(arm)
         title = f"Serve {arm.name}" if is_advised else f"Serve {arm.name}, for tests only"
-        how = "Keep your other flags. It goes by the base's name here, so give it the name that your clients ask for."
+        how = "Keep your other flags. These commands serve it under the base's name. If your clients ask for another, give that."
         sections.append(Section(title, [how, *_commands(arm)], folded=not is_advised))
     table = Table(("what", "in either direction"), _WHAT_HOLDS, prose=1)
     going_back = [
