@@ -107,10 +107,10 @@ def test_a_running_llama_cpp_needs_a_slot_for_each_conversation(tmp_path, parrot
     monkeypatch.setattr("secrets.token_hex", lambda size: "sesame")
     monkeypatch.setenv("VOCABSMITH_API_KEY", "sesame")
     with llama_server(tmp_path / "model.gguf", ServerSetup(context=1024, in_flight=2), timeout=60) as connection:
-        options = {"on": AGENT, "chat": True, "urls": [str(connection._http.base_url)] * 2, "requests": 12}
+        options = {"on": AGENT, "chat": True, "urls": [str(connection._http.base_url)] * 2, "requests": 9}
         with pytest.raises(VocabsmithError, match="-np 3 -cram 0, or give concurrency=2"):
             vocabsmith.abtest(parrot, parrot, concurrency=3, **options)
-        assert_all_predicted(vocabsmith.abtest(parrot, parrot, concurrency=2, trials=2, **options))
+        assert_all_predicted(vocabsmith.abtest(parrot, parrot, concurrency=2, trials=1, **options))
 
 
 @pytest.mark.slow

@@ -115,6 +115,8 @@ def _replies_note(result: AbtestResult) -> str:
         f"A reply is cut short at {count_of(result.reply_tokens, 'token')}. It is respelled if the next prompt has it "
         "in other ids than were written, and the cache is then of no use from that point on."
     )
+    if (block_size := result.arms[0].block_size) > 1:
+        note += f" What does not fill a block of {block_size:,} tokens is computed again in any case."
     if with_calls := max(arm.chat.with_logged_calls for arm in result.arms if arm.chat):
         note += (
             f" In up to {count_of(with_calls, 'request')}, the reply did not have as many tool calls as the log has "
