@@ -8,8 +8,9 @@ from vocabsmith.report.blocks import Block, Section, Table
 from vocabsmith.traffic.mining.savings import saving_from
 
 DRAFT_WARNING = (
-    "A draft model for speculative decoding needs the same patch: run `vocabsmith adapt` on it with that patch. If the "
-    "vocabularies differ, vLLM refuses to start, and llama-server may serve without the draft, and so more slowly."
+    "A draft model for speculative decoding needs the same patch: run `vocabsmith adapt` on it, with the folder that "
+    "you serve as --patch. If the vocabularies differ, vLLM refuses to start, and llama-server may serve without the "
+    "draft, and so more slowly."
 )
 _NOT_JUDGED = (
     "Quality was not judged. Run `vocabsmith gate MODEL ADAPTED --on DATA -o GATE`, and give this command --gate GATE."
