@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from vocabsmith.engines.chat_client import ChatAnswer
-from vocabsmith.engines.chat_pass import Exchange, predict_fresh
+from vocabsmith.engines.chat_pass import ChatExchange, predict_fresh
 from vocabsmith.engines.chat_script import keeps_logged_calls
 from vocabsmith.engines.engine import Engine
 from vocabsmith.engines.result import Agreement, ChatFigures
@@ -70,7 +70,7 @@ class ChatRecord:
         )
 
 
-def _rendered(exchange: Exchange, renderer: Renderer) -> str:
+def _rendered(exchange: ChatExchange, renderer: Renderer) -> str:
     """Return our own rendering of a request. If only the server could render it, it is empty, and so shows as wrong."""
     try:
         return renderer.render(exchange.request)
@@ -91,5 +91,5 @@ def _recomputed_tokens(earlier: ChatAnswer, later: ChatAnswer) -> int:
     return left - min(max(reused, 0), left)
 
 
-def _times_written(exchanges: Sequence[Exchange], ids: Collection[int]) -> int:
+def _times_written(exchanges: Sequence[ChatExchange], ids: Collection[int]) -> int:
     return sum(token in ids for exchange in exchanges for token in exchange.answer.written_ids)

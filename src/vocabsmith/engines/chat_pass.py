@@ -18,7 +18,7 @@ from vocabsmith.traffic.logs.model import Request
 from vocabsmith.traffic.workload.tree import TreeBuilder
 
 
-class Exchange(NamedTuple):
+class ChatExchange(NamedTuple):
     """One request as it was sent, and the server's answer."""
 
     turn: ChatTurn
@@ -41,10 +41,10 @@ class ChatPass:
         self._advance = advance
         self._door = threading.Lock()  # It is held from the sending of a request until that is admitted.
         self._admitted: list[int] = []  # The turns' numbers.
-        self._exchanges: dict[int, Exchange] = {}
+        self._exchanges: dict[int, ChatExchange] = {}
         self._given_up = threading.Event()
 
-    def run(self, lanes: Sequence[Sequence[ChatTurn]]) -> tuple[list[Exchange], float]:
+    def run(self, lanes: Sequence[Sequence[ChatTurn]]) -> tuple[list[ChatExchange], float]:
         """Return the exchanges in the order in which the server took them in, and the seconds that all of it took."""
         started = time.perf_counter()
         with ThreadPoolExecutor(len(lanes)) as pool:
@@ -68,14 +68,18 @@ class ChatPass:
                     self._advance(1)
                     salt = salt_of_tenant(self._salt, request.tenant)
                     answers[turn.number] = self._client.chat(ChatCall(body, salt, lane, admitted=at_the_door.close))
-                self._exchanges[turn.number] = Exchange(turn, request, lane, answers[turn.number])
+                self._exchanges[turn.number] = ChatExchange(turn, request, lane, answers[turn.number])
         except BaseException:
             self._given_up.set()
             raise
 
 
 def predict_fresh(
-    exchanges: Sequence[Exchange], engine: Engine, *, block_size: int, prompts: Sequence[Sequence[int]] | None = None
+    exchanges: Sequence[ChatExchange],
+    engine: Engine,
+    *,
+    block_size: int,
+    prompts: Sequence[Sequence[int]] | None = None,
 ) -> list[int]:
     """Return each exchange's fresh tokens by the simulation of `replay`, from an empty cache. It reads no count.
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from vocabsmith.common import progress
 from vocabsmith.engines.chat_client import ChatClient
-from vocabsmith.engines.chat_pass import ChatPass, Exchange, predict_fresh
+from vocabsmith.engines.chat_pass import ChatExchange, ChatPass, predict_fresh
 from vocabsmith.engines.client import Client, Reply, ServerError
 from vocabsmith.engines.engine import Engine, ServerSetup
 from vocabsmith.engines.probing import new_salt, probe_block_size, salt_of_tenant
@@ -25,7 +25,7 @@ class PassRun(NamedTuple):
     replies: list[Reply]  # By request.
     predicted: list[int]  # Each one's fresh tokens.
     seconds: float  # For them all.
-    exchanges: Sequence[Exchange] = ()  # With --chat, in the order in which the server took them in.
+    exchanges: Sequence[ChatExchange] = ()  # With --chat, in the order in which the server took them in.
 
 
 class TrialRun(NamedTuple):
@@ -105,7 +105,7 @@ class _Sender:
         predicted = self._engine.unlimited_cache(block_size).with_settings(warm=warm).serve(prompts.sent).fresh
         return PassRun(replies, list(predicted.tolist()), seconds=sum(reply.seconds for reply in replies))
 
-    def _converse(self, client: ChatClient, salt: str, *, block_size: int, earlier: Sequence[Exchange]) -> PassRun:
+    def _converse(self, client: ChatClient, salt: str, *, block_size: int, earlier: Sequence[ChatExchange]) -> PassRun:
         """Make one pass over the conversations. The cache holds what the `earlier` exchanges left in it."""
         one_pass = ChatPass(client, salt=salt, reply_tokens=self._requests.reply_tokens, advance=self._advance)
         exchanges, seconds = one_pass.run(self._requests.lanes)

@@ -145,7 +145,7 @@ def serving_sections(result: AbtestResult) -> list[Section]:
     for arm in result.arms[1:]:
         is_advised = _is_advised(arm)
         title = f"Serve {arm.name}" if is_advised else f"Serve {arm.name}, for tests only"
-        how = "Keep your other flags. These commands serve it under the base's name. If your clients ask for another, give that."
+        how = "Keep your other flags. It is served under the base's name. If your clients ask for another, give that."
         sections.append(Section(title, [how, *_commands(arm)], folded=not is_advised))
     table = Table(("what", "in either direction"), _WHAT_HOLDS, prose=1)
     going_back = [
