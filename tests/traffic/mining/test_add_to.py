@@ -104,3 +104,25 @@ def test_only_dates_make_days(chat, old_patch, capsys):
         assert result.days == () and not any("drifted" in warning for warning in result.warnings)
     print_result(vocabsmith.replay(daily_log([OLD, OLD]) + untimed[-2:], tokenizer=chat, patches=old_patch))
     assert "leave out 2 requests without a date" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_a_model_that_was_adapted_to_the_earlier_patch_learns_only_the_new_rows(model, patch, adapted, tmp_path):
+    from safetensors.numpy import load_file
+
+    vocabsmith.mine(AGENT, tmp_path / "more", tokenizer=model, add_to=patch, budget=2, report=False)
+    vocabsmith.adapt(adapted, tmp_path / "twice", patch=tmp_path / "more", on=AGENT, steps=2, report=False)
+    once, twice = (
+        load_file(folder / "model.safetensors")["model.embed_tokens.weight"] for folder in (adapted, tmp_path / "twice")
+    )
+    assert len(twice) >= 514 and (once[:512] == twice[:512]).all()
+
+
+@pytest.mark.slow
+def test_the_page_has_every_day_and_the_terminal_the_last_seven(chat, old_patch, tmp_path, capsys):
+    print_result(
+        vocabsmith.replay(daily_log([OLD] * 7 + [NEW] * 3), tmp_path / "out", tokenizer=chat, patches=old_patch)
+    )
+    terminal, page = capsys.readouterr().out, (tmp_path / "out/report.html").read_text()
+    assert ["2026-03-04" in terminal, "2026-03-05" in terminal, "2026-03-03" in page] == [False, True, True]
+    assert "Fresh tokens saved on each day" in page

@@ -156,6 +156,7 @@ def test_the_mining_kernels_stay_in_bounds(bytes_only, chat, checked_kernels):
     assert_gains_are_real(bytes_only, 0, "ab")
     for selector in ("exact", "uniform", "agentvocab"):
         assert len(literals_of(RECORDS[:8], chat, selector=selector, budget=8)) == 8
+    assert len(literals_of(RECORDS[:8], chat, budget=4, spare_instructions=True, protect="nowhere")) == 4
 
 
 @pytest.mark.slow

@@ -121,8 +121,9 @@ def test_literals_stand_where_the_leftmost_and_longest_match_puts_them():
         assert {literal for literal in literals if found[literal].conversations} == matched - {""}
 
 
-def test_a_name_is_quoted_only_from_within_quotation_marks():
-    result = '{"name": "Amelia"} Running fine'
+@pytest.mark.parametrize("name", ['"Amelia"', r"\"Amelia\""])
+def test_a_name_is_quoted_only_from_within_quotation_marks(name):
+    result = f"name: {name} Running fine"
     found = needs_of(["Amel", "Runn"], [session(0, result=result, reply="Running, says Amelia.")])
     assert [need.example for need in found.values()] == ["Amelia", None]
 

@@ -1,4 +1,4 @@
-"""Find the text that the model wrote, where it comes back in later prompts. `--spare-replies` keeps clear of it.
+"""Find the text that the model wrote, where it comes back in later prompts. By default a patch keeps clear of it.
 
 Most segments have one role, which settles it. The rest are searched: those that hold several messages, as under a
 template without special tokens; those with no role, such as the arguments after a token that opens a tool call; and

@@ -89,7 +89,7 @@ def find_needs(
 
 
 @dataclass
-class _Tally:
+class _Sightings:
     """What has been seen of one literal so far."""
 
     origins: Counter[str] = field(default_factory=Counter)
@@ -101,7 +101,7 @@ class _Tally:
 
 def needs_in(literals: Sequence[str], traffic: MarkedTraffic) -> dict[str, LiteralNeed]:
     """Do the work of `find_needs`, on traffic that is marked already."""
-    tallies = {literal: _Tally() for literal in literals}
+    tallies = {literal: _Sightings() for literal in literals}
     if any(literals):
         pattern = re.compile(_longest_of(sorted(set(literals) - {""})))
         for marked in traffic:
@@ -119,7 +119,7 @@ def needs_in(literals: Sequence[str], traffic: MarkedTraffic) -> dict[str, Liter
     }
 
 
-def _tally_matches(pattern: re.Pattern[str], marked: MarkedText, tallies: dict[str, _Tally]) -> None:
+def _tally_matches(pattern: re.Pattern[str], marked: MarkedText, tallies: dict[str, _Sightings]) -> None:
     conversation, parts = marked.conversation, marked.parts
     spans = [match.span() for match in pattern.finditer(marked.text)]
     found = [marked.text[start:stop] for start, stop in spans]

@@ -74,6 +74,7 @@ def _terms(text: str) -> _Terms:
     """Return a text's terms. The places of one term are in the order of the text."""
     for escape in _ESCAPES:
         text = text.replace(escape, "  ")
+    text = text.replace('\\"', '""')  # Some templates write a tool's JSON as a JSON string.
     pieces = _WORD.split(text)  # What stands between words, and words, in turn.
     borders = np.cumsum(np.fromiter(map(len, pieces), np.int64, len(pieces)))
     starts, stops, words = borders[:-1:2], borders[1::2], pieces[1::2]

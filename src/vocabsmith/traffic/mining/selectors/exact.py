@@ -34,12 +34,12 @@ def select(traffic: TrafficIndex, settings: SelectorSettings) -> Iterator[str]:
     gains: dict[str, int] = {}  # The fresh tokens that each pick removed when it was added.
     for round_number in range(1, _ROUNDS + 1):
         for number in picks:
+            if texts.lower_to_its_discount(number):
+                picks.put_back(number)
+                continue
             literal = texts.literal(number)
             if not traffic.allows(literal):
                 yield literal  # To be counted among the refused.
-                continue
-            if texts.lower_to_its_discount(number):
-                picks.put_back(number)
                 continue
             gains[literal] = matches.add(literal)
             picks.gains_changed()
