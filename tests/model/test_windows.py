@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+from hand_in_traffic import BANNER, COMMAND, RECORDS
 from hypothesis import given
 from hypothesis import strategies as st
 from support import AGENT
+from tiny import make_model
 
+import vocabsmith
 from vocabsmith.model.adapting.options import AdaptOptions
 from vocabsmith.model.adapting.plan import make_plan
 from vocabsmith.model.adapting.windows import ReadBack, length_of, read_back, snippet_around
@@ -38,11 +41,11 @@ def test_a_copy_asks_for_the_end_of_the_literal_and_nothing_else(digits, before,
     assert digits.ids[0] in window.shown and digits.ids[0] not in window.copy
 
 
-def plan_of(model, patch, **keywords):
+def plan_of(model, patch, on=AGENT, **keywords):
     base = Checkpoint.of(model)
-    options = AdaptOptions(model, "", patch=patch, on=AGENT, **keywords)
-    (passages,) = read_data(AGENT, options, base, Seen())
-    return make_plan([passages.items], Patch.open(base.tokenizer, load_tokenizer(patch)), base, options)
+    options = AdaptOptions(model, "", patch=patch, on=on, **keywords)
+    (passages,) = read_data(on, options, base, Seen())
+    return make_plan([passages], Patch.open(base.tokenizer, load_tokenizer(patch)), base, options)
 
 
 def test_a_plan_has_each_kind_of_window_in_its_share(model, patch):
@@ -52,8 +55,12 @@ def test_a_plan_has_each_kind_of_window_in_its_share(model, patch):
     assert 0.15 < sum(tokens for tokens in stretches if tokens > 64) / sum(stretches) < 0.3
 
 
-def test_no_window_is_longer_than_the_model_reads(tmp_path, chat, patch):
-    from tiny import make_model
+def test_a_literal_whose_text_is_needed_is_read_back_most(tmp_path, model):
+    vocabsmith.mine(RECORDS, tmp_path / "patch", tokenizer=model, literals=[COMMAND, BANNER], report=False)
+    command, banner = plan_of(model, tmp_path / "patch", on=RECORDS, steps=100).times_read_back[500:]
+    assert command > 16 * banner > 0
 
+
+def test_no_window_is_longer_than_the_model_reads(tmp_path, chat, patch):
     plan = plan_of(make_model(tmp_path / "short", chat, max_position_embeddings=40), patch, steps=30)
     assert 30 < max(map(length_of, plan.windows)) < 40

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from vocabsmith.common.errors import VocabsmithError
@@ -19,7 +20,7 @@ from vocabsmith.model.adapting.tables import TokenTables
 from vocabsmith.model.adapting.training import ResumeFile, train_rows
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.network import load_network, quiet
-from vocabsmith.model.passages import Passage, PassageSet
+from vocabsmith.model.passages import PassageSet
 from vocabsmith.model.placement import Placement, accelerator
 from vocabsmith.model.seen import SEEN_FILE, Seen
 from vocabsmith.tokenizer.auto import disagreements, load_auto
@@ -43,7 +44,7 @@ def run_adapt(
     warnings = [warning for passages in data for warning in passages.warnings]
     for passages in data:
         warnings += seen.reading_warnings(passages.files, passages.items)
-    training_sets = [seen.split_for_training(passages, options.holdout) for passages in data]
+    training_sets = [replace(passages, items=seen.split_for_training(passages, options.holdout)) for passages in data]
     placement = Placement.of(base, device=options.device, dtype=options.dtype)
     signature = _sign(base, patch, data, seen, options, placement)
 
@@ -129,15 +130,16 @@ def _sign(
     return sign(settings, inputs)
 
 
-def _describe_set(passages: PassageSet, kept: Sequence[Passage], *, windows: int) -> TrainingData:
-    held_out = len(passages.items) - len(kept)
-    return TrainingData(name=passages.name, role=passages.role, texts=len(kept), held_out=held_out, windows=windows)
+def _describe_set(passages: PassageSet, kept: PassageSet, *, windows: int) -> TrainingData:
+    texts = len(kept.items)
+    held_out = len(passages.items) - texts
+    return TrainingData(name=passages.name, role=passages.role, texts=texts, held_out=held_out, windows=windows)
 
 
 def _training_warnings(rows: Sequence[NewRow], options: AdaptOptions, *, has_external: bool) -> Iterator[str]:
     """Warn if the rows saw nothing but the target, or if some were never trained."""
     if not has_external:
-        yield "Without --external the rows learn from the target alone, and may misfire on other text."
+        yield "Without --external the rows learn from the target alone, and may do harm in other text."
     untrained = [row for row in rows if not row.trained]
     if untrained:
         remedy = "more --steps" if options.recipe == "distill" else "more --steps or --recipe distill"
@@ -158,11 +160,11 @@ def _untying_warnings(base: Checkpoint) -> Iterator[str]:
         )
 
 
-def _sample_texts(rows: Sequence[NewRow], training_sets: Sequence[Sequence[Passage]]) -> list[str]:
+def _sample_texts(rows: Sequence[NewRow], training_sets: Sequence[PassageSet]) -> list[str]:
     """Return each new token's text, and the ends of each set's first passages."""
     texts = [row.text for row in rows]
     for passages in training_sets:
-        texts += [passage.text[-_SAMPLE_CHARACTERS:] for passage in passages[:_SAMPLE_PASSAGES]]
+        texts += [passage.text[-_SAMPLE_CHARACTERS:] for passage in passages.items[:_SAMPLE_PASSAGES]]
     return texts
 
 

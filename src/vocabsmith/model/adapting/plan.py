@@ -21,13 +21,15 @@ from vocabsmith.model.adapting.windows import (
     window_around,
 )
 from vocabsmith.model.checkpoint import Checkpoint
-from vocabsmith.model.passages import Excerpt, Passage
+from vocabsmith.model.passages import Excerpt, PassageSet
 from vocabsmith.model.windows import Aligned
 from vocabsmith.native import Array
-from vocabsmith.tokenizer.patch_record import Patch
+from vocabsmith.tokenizer.patch_record import Patch, read_origin
+from vocabsmith.traffic.needs.literals import find_needs
 
 _NEAR, _READ_BACK, _PROMPT = range(3)  # The kinds of window.
 _PROMPT_TOKEN_SHARE = 0.25  # Of the tokens that are distilled, this share stands in windows of --prompt-window.
+_URGENCY_IF_NEEDED, _URGENCY_IF_EVER_QUOTED = 32, 8
 _TOKENS_A_SNIPPET = 20  # About so many, with its copy.
 
 
@@ -42,7 +44,7 @@ class WindowPlan:
     times_read_back: Array  # and how often its text is asked for.
 
 
-def make_plan(sets: Sequence[Sequence[Passage]], patch: Patch, base: Checkpoint, options: AdaptOptions) -> WindowPlan:
+def make_plan(sets: Sequence[PassageSet], patch: Patch, base: Checkpoint, options: AdaptOptions) -> WindowPlan:
     """Choose every step's windows from the sets, of which the first is the target."""
     planner = _Planner(sets, patch, base, options)
     window_count = options.steps * options.batch_size
@@ -59,14 +61,13 @@ def make_plan(sets: Sequence[Sequence[Passage]], patch: Patch, base: Checkpoint,
 class _Planner:
     """Adds windows to a plan, and keeps count of what they hold."""
 
-    def __init__(
-        self, sets: Sequence[Sequence[Passage]], patch: Patch, base: Checkpoint, options: AdaptOptions
-    ) -> None:
+    def __init__(self, sets: Sequence[PassageSet], patch: Patch, base: Checkpoint, options: AdaptOptions) -> None:
         self._sets = sets
+        urgency = _urgency(sets[0], patch) if options.steps and _kind_shares(options)[_READ_BACK] else {}
         self._options = options
         self._longest = base.fit_window(sys.maxsize)
         self._random = np.random.default_rng(options.seed)
-        self._pickers = [PositionPicker(passages, patch, self._random) for passages in sets]
+        self._pickers = [PositionPicker(passages.items, patch, self._random, urgency=urgency) for passages in sets]
         self._cues = [np.array(ids, np.int64) for ids in patch.base.ids(COPY_CUES)]
         id_count = max(patch.patched.backend.get_vocab().values()) + 1
         self._times_distilled = np.zeros(id_count, np.int64)
@@ -125,9 +126,27 @@ class _Planner:
         return window
 
     def _record(self, set_number: int, position: TokenPosition, text: Aligned) -> None:
-        passage = self._sets[set_number][position.passage]
+        passage = self._sets[set_number].items[position.passage]
         self.plan.excerpts[set_number].append(Excerpt(passage, text.character_borders[0], text.character_borders[-1]))
         np.add.at(self.plan.times_trained, text.patched_ids, 1)
+
+
+def _urgency(target: PassageSet, patch: Patch) -> dict[int, int]:
+    """Return how much more often some literals are to be read back.
+
+    A row needs hundreds of tries to learn its text, so most go to the few whose text the model has a use for.
+    """
+    text_of = {token_id: patch.text(token_id) for token_id in patch.literal_ids}
+    conversations = [passage.conversation for passage in target.items if passage.conversation]
+    protected = read_origin(patch.patched).protected
+    needs = find_needs(list(text_of.values()), conversations, protect=protected, chat=target.chat)
+    urgency = {}
+    for token_id, text in text_of.items():
+        if needs[text].is_needed:
+            urgency[token_id] = _URGENCY_IF_NEEDED
+        elif needs[text].quoted:
+            urgency[token_id] = _URGENCY_IF_EVER_QUOTED
+    return urgency
 
 
 def _kind_shares(options: AdaptOptions) -> list[float]:

@@ -2,7 +2,7 @@
 
 import functools
 import heapq
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,14 +36,22 @@ class _QueuedToken(NamedTuple):
 class PositionPicker:
     """Picks the tokens of one set that windows are laid over. An *offset* counts tokens through all its passages."""
 
-    def __init__(self, passages: Sequence[Passage], patch: Patch, random: np.random.Generator) -> None:
+    def __init__(
+        self, passages: Sequence[Passage], patch: Patch, random: np.random.Generator, *, urgency: Mapping[int, int]
+    ) -> None:
+        """A token is read back `urgency` times as often as another that is as common. The default is 1."""
         self._random = random
         self.aligned = functools.lru_cache(_CACHED_PASSAGES)(lambda number: Aligned.of(passages[number].text, patch))
         ids = encode_all([passage.text for passage in passages], patch.patched)
         self._passage_offsets = np.cumsum([0] + [len(passage_ids) for passage_ids in ids])
         self._unused_offsets = _shuffled_offsets(np.concatenate(ids), patch.ids, random)
         self._offsets = [np.array(offsets) for offsets in self._unused_offsets.values()]
-        self._read_back_bounds = np.cumsum([len(offsets) ** _READ_BACK_POWER for offsets in self._offsets])
+        self._read_back_bounds = np.cumsum(
+            [
+                urgency.get(token_id, 1) * len(offsets) ** _READ_BACK_POWER
+                for token_id, offsets in self._unused_offsets.items()
+            ]
+        )
         self._queue = [_QueuedToken(0.0, -len(offsets), token_id) for token_id, offsets in self._unused_offsets.items()]
         heapq.heapify(self._queue)
 
