@@ -19,6 +19,9 @@ from vocabsmith.common.results import Result
 
 PINNED = Path(__file__).parent / "stored/api.txt"
 
+# Released defaults that did harm, each with its successor. A call that gives either value means what it did.
+MENDED_DEFAULTS = {("mine()", "spare_replies=False"): ("mine()", "spare_replies=True")}
+
 
 def leaves(group, above=()):
     for name, command in group.commands.items():
@@ -97,7 +100,7 @@ def pinned():
 
 
 def test_nothing_that_was_released_has_gone():
-    assert not pinned() - current()
+    assert not {MENDED_DEFAULTS.get(fact, fact) for fact in pinned()} - current()
 
 
 def test_nothing_has_become_public_by_accident():
