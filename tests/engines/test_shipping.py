@@ -6,6 +6,7 @@ import subprocess
 from dataclasses import replace
 
 import pytest
+from copier import suppress
 from fake_engine import FakeEngine
 from parrots import IN_OBSERVATIONS, IN_THE_REPLY, REPLY, make_parrot, patched_parrot, reply_ids
 from support import AGENT, load, read_records
@@ -86,7 +87,7 @@ def changed(value, path, new):
     [
         ("arms.1.gates.0.verdict", "fail", "do not ship", "fails the gate"),
         ("arms.1.traffic.saving", Saving(-0.1, (-0.2, -0.05)), "do not ship", "adds 10.0%"),
-        ("arms.1.chat.new_ids_written", 1, "do not ship", "wrote 1 new id"),
+        ("arms.1.chat.suppressed_ids_written", 1, "do not ship", "wrote 1 new id"),
         ("arms.1.gates", (), "not yet", "not judged"),
         ("arms.1.gates.0.verdict", "inconclusive", "not yet", "inconclusive"),
         ("arms.1.gates.0.checks", (), "not yet", "no readback or reply check"),  # As from before there were any.
@@ -105,11 +106,28 @@ def changed(value, path, new):
 )
 def test_any_one_fault_or_doubt_keeps_a_model_back(shippable, path, new, decision, reason):
     result = changed(shippable, path, new)
-    advice = advise(result, result.arms[1], may_write_new_ids=False)
+    advice = advise(result, result.arms[1])
     assert advice.decision == decision and len(advice.reasons) == 1 and reason in advice.reasons[0]
     shown = view_of(changed(result, "arms.1.advice", advice))
     assert shown.findings[0].startswith("Do not ship spares")
     assert [section.folded for section in shown.sections if section.title.startswith("Serve")] == [True]
+
+
+def test_a_gate_vouches_only_for_the_traffic_and_the_template_that_it_judged(tmp_path, folder):
+    template = tmp_path / "other.jinja"
+    template.write_text("Be brief. " + (folder / "base/chat_template.jinja").read_text())
+    for other in ({"on": read_records(AGENT)[1:]}, {"chat_template": template}):
+        advice = abtest(folder, gate=folder / "gate", chat=False, **other).arms[1].advice
+        assert advice.decision == "not yet" and "other traffic or had another chat template" in advice.reasons[0]
+
+
+@pytest.mark.parametrize("suppressed", [[500], [501]])
+def test_only_the_new_ids_that_are_meant_to_be_read_may_not_be_written(tmp_path, folder, suppressed):
+    """So a model may write `extend`'s tokens, and not the mined ones beside them. The stand-in writes 501."""
+    mixed = patched_parrot(tmp_path / "mixed", folder / "base", AGENT, [IN_OBSERVATIONS, IN_THE_REPLY])
+    arm = abtest(folder, suppress(mixed, suppressed)).arms[1]
+    assert (arm.chat.new_ids_written, arm.chat.suppressed_ids_written) == (6, 6 if suppressed == [501] else 0)
+    assert any("meant only to read" in reason for reason in arm.advice.reasons) == (suppressed == [501])
 
 
 def test_a_gate_of_other_models_is_refused_before_anything_is_sent(tmp_path, folder):

@@ -57,8 +57,8 @@ def run_abtest(
     served = []
     for index, model in enumerate(models):
         runs = [trial[index] for trial in trials]
-        chat = ChatRecord(runs, model.tokenizer, requests.renderer, engine) if options.chat else None
-        served.append(_ServedModel(model.name, engine, requests.by_model[index], runs, chat, new_ids[index]))
+        chat = ChatRecord(runs, model, requests.renderer, engine, new_ids=new_ids[index]) if options.chat else None
+        served.append(_ServedModel(model.name, engine, requests.by_model[index], runs, chat))
     base, *adapted = served
     arms = (_arm(base, base=None), *(_arm(model, base=base) for model in adapted))
 
@@ -99,8 +99,7 @@ def _with_advice(
         commands = serving_commands(Deployment.of(model, models[0], options.chat_template))
         arm = replace(measured, gates=tuple(its_gates), commands=commands)
         if model is not models[0]:
-            may_write = model.suppressed_ids <= models[0].suppressed_ids
-            arm = replace(arm, advice=advise(result, arm, may_write_new_ids=may_write))
+            arm = replace(arm, advice=advise(result, arm))
         arms.append(arm)
     return replace(result, arms=tuple(arms))
 
@@ -133,7 +132,6 @@ class _ServedModel:
     prompts: ModelPrompts
     runs: list[TrialRun]
     chat: ChatRecord | None
-    new_ids: set[int]
 
     def passes(self, *, warm: bool) -> list[PassRun]:
         """Return the warm or the cold pass of each trial."""
@@ -174,7 +172,7 @@ def _arm(served: _ServedModel, *, base: _ServedModel | None) -> ServedArm:
         tokenizer=served.chat.agreement() if served.chat else first.agreement,
         cold=_pass(served, base, warm=False),
         warm=_pass(served, base, warm=True),
-        chat=served.chat.figures(base.chat if base else None, served.new_ids) if served.chat else None,
+        chat=served.chat.figures(base.chat if base else None) if served.chat else None,
         traffic=traffic,
     )
 
@@ -200,9 +198,8 @@ def _pass(served: _ServedModel, base: _ServedModel | None, *, warm: bool) -> Pas
     if base is not None:
         base_trials = base.passes(warm=warm)
         first_token_change = _change(_first_token_seconds(trials) / _first_token_seconds(base_trials))
-        if abs(_written_tokens(trials) - _written_tokens(base_trials)) <= _UNLIKE_AMOUNTS * _written_tokens(
-            base_trials
-        ):
+        written_by_base = _written_tokens(base_trials)
+        if abs(_written_tokens(trials) - written_by_base) <= _UNLIKE_AMOUNTS * written_by_base:
             throughput_change = _change(_requests_per_second(trials) / _requests_per_second(base_trials))
     return Pass(
         computed_tokens=tuple(tuple(reply.computed for reply in trial.replies) for trial in trials),

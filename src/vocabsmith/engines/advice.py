@@ -9,6 +9,7 @@ from vocabsmith.inputs.sources import public_name
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.gating.result import FAIL, INCONCLUSIVE, READBACK, REPLY, GateResult
 from vocabsmith.model.gating.stored import is_gate_of, read_gate
+from vocabsmith.model.passages import TARGET
 
 _OTHER_PROMPTS = 0.05  # If an engine's prompts are this much longer or shorter than ours, we count other traffic.
 _SAVING_LOST = 0.1  # The share of the saving that an engine's own tokenizer may cost.
@@ -31,16 +32,16 @@ def gates_by_model(places: Sequence[str], models: Sequence[Checkpoint]) -> list[
     return [[], *gates]
 
 
-def advise(result: AbtestResult, arm: ServedArm, *, may_write_new_ids: bool) -> Advice:
+def advise(result: AbtestResult, arm: ServedArm) -> Advice:
     """Weigh all that is known of one adapted model."""
-    faults = list(_faults(arm, may_write_new_ids=may_write_new_ids))
-    doubts = [*_doubts_of_quality(arm), *_doubts_of_the_test(result, arm), *_doubts_of_the_saving(result, arm)]
+    faults = list(_faults(arm))
+    doubts = [*_doubts_of_quality(result, arm), *_doubts_of_the_test(result, arm), *_doubts_of_the_saving(result, arm)]
     if faults:
         return Advice(DO_NOT_SHIP, (*faults, *doubts))
     return Advice(NOT_YET if doubts else SHIP, tuple(doubts))
 
 
-def _faults(arm: ServedArm, *, may_write_new_ids: bool) -> Iterator[str]:
+def _faults(arm: ServedArm) -> Iterator[str]:
     """Yield what no further measurement would mend."""
     assert arm.traffic is not None
     if any(gate.verdict == FAIL for gate in arm.gates):
@@ -48,21 +49,38 @@ def _faults(arm: ServedArm, *, may_write_new_ids: bool) -> Iterator[str]:
     share = arm.traffic.saving.share
     if share <= 0:
         yield f"it adds {-share:.1%} to the tokens that an ordinary server computes" if share else "it saves nothing"
-    if arm.chat and arm.chat.new_ids_written and not may_write_new_ids:
-        yield f"it wrote {count_of(arm.chat.new_ids_written, 'new id')}, and is meant to write none"
+    if arm.chat and arm.chat.suppressed_ids_written:
+        yield f"it wrote {count_of(arm.chat.suppressed_ids_written, 'new id')} that it is meant only to read"
 
 
-def _doubts_of_quality(arm: ServedArm) -> Iterator[str]:
+def _doubts_of_quality(result: AbtestResult, arm: ServedArm) -> Iterator[str]:
+    """Yield each reason for which the gates do not vouch for the model on this traffic."""
     assert arm.traffic is not None
     if not arm.gates:
         yield "its quality was not judged"
         return
     if any(gate.verdict == INCONCLUSIVE for gate in arm.gates):
         yield "the gate is inconclusive"
-    measured = {check.measure for gate in arm.gates for check in gate.checks}
+    on_this_traffic = [gate for gate in arm.gates if _judged_this_traffic(gate, result)]
+    if not on_this_traffic:
+        yield "the gate's target was other traffic or had another chat template, so it must be run again on this"
+        return
+    measured = {check.measure for gate in on_this_traffic for check in gate.checks if check.role == TARGET}
     needed = (READBACK, REPLY) if arm.traffic.replies_known else (READBACK,)
     if missing := [measure for measure in needed if measure not in measured]:
         yield f"the gate has no {' or '.join(missing)} check, so it must be run again on this traffic"
+
+
+def _judged_this_traffic(gate: GateResult, result: AbtestResult) -> bool:
+    """Return whether a gate's target was the test's conversations, under the same chat template.
+
+    Which literals a model has to read depends on the traffic, so a pass on one log says little of another.
+    """
+    targets = [source.sha256 for source in gate.signature.inputs if source.role == TARGET]
+    traces = [source.sha256 for source in result.signature.inputs if source.role == "traces"]
+    templates = gate.signature.settings.get("texts")  # Of each set, the target first.
+    same_template = isinstance(templates, list) and templates[:1] == [result.signature.settings["chat_template"]]
+    return targets == traces and same_template
 
 
 def _doubts_of_the_test(result: AbtestResult, arm: ServedArm) -> Iterator[str]:

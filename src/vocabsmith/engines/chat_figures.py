@@ -8,19 +8,22 @@ from vocabsmith.engines.chat_script import keeps_logged_calls
 from vocabsmith.engines.engine import Engine
 from vocabsmith.engines.result import Agreement, ChatFigures
 from vocabsmith.engines.trials import TrialRun, agreement_of
+from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.tokenizer.loaded import LoadedTokenizer
 from vocabsmith.traffic.workload.render import Renderer
 from vocabsmith.traffic.workload.template import TemplateFailure
 
 
 class ChatRecord:
-    """One model's conversations as they went. All but the count of new ids is of the first cold pass."""
+    """One model's conversations as they went. All but the counts of new ids are of the first cold pass."""
 
     def __init__(
-        self, runs: Sequence[TrialRun], tokenizer: LoadedTokenizer, renderer: Renderer, engine: Engine
+        self, runs: Sequence[TrialRun], model: Checkpoint, renderer: Renderer, engine: Engine, *, new_ids: set[int]
     ) -> None:
         self._runs = runs
-        self._tokenizer = tokenizer
+        self._tokenizer = model.tokenizer
+        self._new_ids = new_ids
+        self._suppressed_ids = new_ids & model.suppressed_ids
         self._engine = engine
         self._exchanges = runs[0].cold.exchanges
         self._answers = {exchange.turn.number: exchange.answer for exchange in self._exchanges}
@@ -31,7 +34,7 @@ class ChatRecord:
         theirs = [exchange.answer.prompt_ids for exchange in self._exchanges]
         return agreement_of(self._tokenizer.ids(self._texts), theirs)
 
-    def figures(self, base: "ChatRecord | None", new_ids: Collection[int]) -> ChatFigures:
+    def figures(self, base: "ChatRecord | None") -> ChatFigures:
         """Count the replies, and compare them with the base's, unless this is the base."""
         continued = respelled = recomputed = with_logged_calls = 0
         for exchange in self._exchanges:
@@ -48,10 +51,10 @@ class ChatRecord:
                 answer.written_ids == base._answers[number].written_ids for number, answer in self._answers.items()
             )
             saving = 1 - base._fresh_under(self._tokenizer) / base._fresh_under(base._tokenizer)
-        passes = [served.exchanges for run in self._runs for served in (run.cold, run.warm)]
         return ChatFigures(
             written_tokens=sum(len(answer.written_ids) for answer in self._answers.values()),
-            new_ids_written=max(_times_written(exchanges, new_ids) for exchanges in passes),
+            new_ids_written=self._most_times_written(self._new_ids),
+            suppressed_ids_written=self._most_times_written(self._suppressed_ids),
             cut_short=sum(answer.cut_short for answer in self._answers.values()),
             shortened=sum(answer.shortened for answer in self._answers.values()),
             continued=continued,
@@ -61,6 +64,11 @@ class ChatRecord:
             same_as_base=same_as_base,
             saving_on_same_replies=saving,
         )
+
+    def _most_times_written(self, ids: Collection[int]) -> int:
+        """Return how often these ids were written, in the pass that has most of them."""
+        passes = [served.exchanges for run in self._runs for served in (run.cold, run.warm)]
+        return max(_times_written(exchanges, ids) for exchanges in passes)
 
     def _fresh_under(self, tokenizer: LoadedTokenizer) -> int:
         """Predict the fresh tokens of these very conversations, had this tokenizer read their prompts."""

@@ -45,7 +45,7 @@ class Agreement:
 
 @dataclass(frozen=True)
 class ChatFigures:
-    """What a model wrote in the first cold pass of `--chat`, and what became of it. The last two compare models."""
+    """What a model wrote in the first cold pass of `--chat`, and what became of it."""
 
     written_tokens: int
     new_ids_written: int  # The most in any one pass.
@@ -57,6 +57,7 @@ class ChatFigures:
     reply_tokens_recomputed: int  # By the server's count.
     same_as_base: int | None  # Replies, id for id.
     saving_on_same_replies: float | None  # Predicted, had the model written just what the base did.
+    suppressed_ids_written: int = 0  # As `new_ids_written`, but only of those that the model is not meant to write.
 
 
 @dataclass(frozen=True)
