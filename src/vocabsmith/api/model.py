@@ -1,10 +1,10 @@
 """`adapt` and `gate`. Each reads and checks its inputs before it imports torch, which takes seconds."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from vocabsmith.api.common import job, save
 from vocabsmith.api.public import public_function
+from vocabsmith.common import distributed
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.extras import TORCH, require
 from vocabsmith.common.options import PathLike, listed
@@ -61,6 +61,8 @@ def _train(base: Checkpoint, options: AdaptOptions) -> tuple[AdaptResult, dict[s
 
 
 def _drop(base: Checkpoint, gate_folder: PathLike, options: AdaptOptions) -> tuple[AdaptResult, dict[str, FileContent]]:
+    if distributed.size() > 1:
+        raise VocabsmithError("with --drop, nothing is trained. Run it without `accelerate launch`.")
     adapted = Checkpoint.of(options.patch)
     _check_kept(adapted, options.output)
     findings = read_gate(gate_folder)
@@ -75,7 +77,7 @@ def _drop(base: Checkpoint, gate_folder: PathLike, options: AdaptOptions) -> tup
             f"Its verdict is {findings.verdict}; see its report."
         )
     seen = Seen.of([adapted])
-    (target,) = read_data(options.on, replace(options, external=()), base, seen)
+    (target,) = read_data(options.on, options, base, seen)
     ordinary_server = WorkloadOptions(cache_outputs=True)
     simulator = find_engine(ordinary_server.engine).simulator(ordinary_server)
 

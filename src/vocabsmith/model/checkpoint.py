@@ -71,7 +71,7 @@ class Checkpoint:
         return self.tokenizer.name
 
     @property
-    def _text_config(self) -> dict[str, Any]:
+    def text_config(self) -> dict[str, Any]:
         """The config of the language model, which a model that also sees images holds inside its own."""
         return self.config.get("text_config") or self.config
 
@@ -79,7 +79,7 @@ class Checkpoint:
     def context(self) -> int | None:
         """The most tokens that the model can read at a time, if its config says."""
         for key in _CONTEXT_KEYS:
-            positions = self._text_config.get(key)
+            positions = self.text_config.get(key)
             if isinstance(positions, int) and positions > 0:
                 return positions
         return None
@@ -95,7 +95,7 @@ class Checkpoint:
     @property
     def row_count(self) -> int | None:
         """The rows of the model's token tables, if its config says."""
-        rows: int | None = self._text_config.get("vocab_size")
+        rows: int | None = self.text_config.get("vocab_size")
         return rows
 
     @property

@@ -12,8 +12,9 @@ from vocabsmith.common.errors import VocabsmithError, first_line
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.options import AUTO, DTYPES
 
-# Only CUDA has an error class of its own. These are the words of the CPU's allocator, and of the other devices'.
-_OUT_OF_MEMORY = ("can't allocate memory", "not enough memory", "out of memory")
+# Only CUDA's allocator has an error class of its own. These are the words of the others.
+_HOST_IS_FULL = ("can't allocate memory", "Cannot allocate memory", "not enough memory")
+_DEVICE_IS_FULL = ("out of memory", "CUBLAS_STATUS_ALLOC_FAILED")
 
 
 def accelerator() -> Any:
@@ -37,6 +38,11 @@ class Placement:
         found = _find_device(device)
         return cls(found, _usual_dtype(model, found) if dtype == AUTO else dtype)
 
+    @classmethod
+    def as_stored(cls, model: Checkpoint) -> "Placement":
+        """Return the placement for a model that is only looked at, which takes no more memory than its files."""
+        return cls(torch.device("cpu"), _stored_dtype(model))
+
     def settings(self) -> dict[str, str]:
         """Return what a signature says of it. Which of several like devices ran a model changes nothing."""
         return {"device": self.device.type, "dtype": self.dtype}
@@ -51,14 +57,23 @@ class Placement:
                 raise
             if self.dtype == "float32":
                 remedies = ("--dtype bfloat16", *remedies)
-            advice = ", ".join((*remedies, "or a --device with more memory"))
-            raise VocabsmithError(f"{self.device} ran out of memory. Give {advice}.") from None
+            # A model is loaded into the host's memory, whichever device it then runs on.
+            if _is_host_full(error):
+                full, last_resort = "cpu", "a machine with more memory"
+            else:
+                full, last_resort = str(self.device), "a --device with more memory"
+            advice = ", or ".join((*remedies, last_resort))
+            raise VocabsmithError(f"{full} ran out of memory. Use {advice}.") from None
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    if isinstance(error, MemoryError | torch.OutOfMemoryError):
+    if _is_host_full(error) or isinstance(error, torch.OutOfMemoryError):
         return True
-    return any(words in str(error) for words in _OUT_OF_MEMORY)
+    return any(words in str(error) for words in _DEVICE_IS_FULL)
+
+
+def _is_host_full(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or any(words in str(error) for words in _HOST_IS_FULL)
 
 
 def _find_device(name: str) -> torch.device:
@@ -79,9 +94,16 @@ def _find_device(name: str) -> torch.device:
 
 def _usual_dtype(model: Checkpoint, device: torch.device) -> str:
     """Return the type that the weights are stored in, unless it is one that this CPU would be slow in."""
-    stored = model.config.get("dtype") or model.config.get("torch_dtype")
-    if stored not in DTYPES:
-        return "float32"
+    stored = _stored_dtype(model)
     if device.type != "cpu" or (stored == "bfloat16" and torch.cpu._is_avx512_bf16_supported()):
-        return str(stored)
+        return stored
+    return "float32"
+
+
+def _stored_dtype(model: Checkpoint) -> str:
+    """Return the type that a model's config names, or float32 if it names none that we run."""
+    for section in (model.config, model.text_config):
+        stored = section.get("dtype") or section.get("torch_dtype")
+        if stored in DTYPES:
+            return str(stored)
     return "float32"

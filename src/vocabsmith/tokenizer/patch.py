@@ -30,7 +30,33 @@ def patched(base: JsonTokenizer, literals: Sequence[str], name: str) -> JsonToke
     added = [added_token(token_id, literal, special=False) for token_id, literal in enumerate(literals, first_id)]
     spec = {**base.spec, "added_tokens": [*(base.spec.get("added_tokens") or ()), *added]}
     spec["decoder"] = bytelevel.guarded_decoder(list(stages(spec.get("decoder"))), literals)
-    digest = hashlib.sha256(repr((base.sha256, list(literals))).encode()).hexdigest()
+    return _load_changed(base, spec, name=name, change=list(literals))
+
+
+def without_literals(tokenizer: JsonTokenizer, base: JsonTokenizer, ids: Collection[int]) -> JsonTokenizer:
+    """Return a patched tokenizer less some of the literals that it adds to its base.
+
+    The others keep their order, and take the lowest of the literals' ids. No other token moves.
+    """
+    entries = {token["content"]: token for token in tokenizer.spec["added_tokens"]}
+    literals = {
+        text: number for text, number in added_literals(base, tokenizer).items() if not entries[text]["special"]
+    }
+    kept = [text for text, token_id in literals.items() if token_id not in ids]
+    added = [token for text, token in entries.items() if text not in literals]
+    added += [{**entries[text], "id": token_id} for text, token_id in zip(kept, literals.values(), strict=False)]
+
+    model = tokenizer.spec["model"]
+    if isinstance(model["vocab"], dict):
+        model = {**model, "vocab": {token: number for token, number in model["vocab"].items() if token not in literals}}
+    spec = {**tokenizer.spec, "added_tokens": sorted(added, key=lambda token: token["id"]), "model": model}
+    spec["decoder"] = bytelevel.guarded_decoder(list(stages(base.spec.get("decoder"))), kept)
+    return _load_changed(tokenizer, spec, name=tokenizer.name, change=sorted(ids))
+
+
+def _load_changed(source: JsonTokenizer, spec: dict[str, Any], *, name: str, change: object) -> JsonTokenizer:
+    """Load the spec that some `change` has made of a tokenizer's, with each added token at the id that it states."""
+    digest = hashlib.sha256(repr((source.sha256, change)).encode()).hexdigest()
     tokenizer = JsonTokenizer(name, digest, folder=None, spec=spec)
     if _added_ids_moved(tokenizer) and isinstance(spec["model"]["vocab"], dict):
         # After a gap in the ids, a loader numbers added tokens anew unless the vocabulary itself holds them.
@@ -39,22 +65,9 @@ def patched(base: JsonTokenizer, literals: Sequence[str], name: str) -> JsonToke
         tokenizer = JsonTokenizer(name, digest, folder=None, spec={**spec, "model": model})
     if _added_ids_moved(tokenizer):
         raise VocabsmithError(
-            f"{base.name}: its added tokens do not load with the ids that it stores. Run `vocabsmith audit` on it."
+            f"{source.name}: its added tokens do not load with the ids that it stores. Run `vocabsmith audit` on it."
         )
     return tokenizer
-
-
-def without_literals(tokenizer: JsonTokenizer, base: JsonTokenizer, ids: Collection[int]) -> JsonTokenizer:
-    """Return a patched tokenizer less some of the literals that it adds to its base. The others become its last ids."""
-    special = {token["content"] for token in tokenizer.spec["added_tokens"] if token["special"]}
-    literals = {text: token_id for text, token_id in added_literals(base, tokenizer).items() if text not in special}
-    model = tokenizer.spec["model"]
-    if isinstance(model["vocab"], dict):
-        model = {**model, "vocab": {token: number for token, number in model["vocab"].items() if token not in literals}}
-    added = [token for token in tokenizer.spec["added_tokens"] if token["content"] not in literals]
-    spec = {**tokenizer.spec, "added_tokens": added, "model": model, "decoder": base.spec.get("decoder")}
-    bare = JsonTokenizer(tokenizer.name, tokenizer.sha256, folder=None, spec=spec)
-    return patched(bare, [text for text, token_id in literals.items() if token_id not in ids], tokenizer.name)
 
 
 def _added_ids_moved(tokenizer: JsonTokenizer) -> bool:

@@ -16,7 +16,7 @@ from vocabsmith.model.gating.result import GateResult
 from vocabsmith.model.network import load_network
 from vocabsmith.model.passages import PassageSet
 from vocabsmith.model.placement import Placement
-from vocabsmith.model.seen import SEEN_FILE, Seen
+from vocabsmith.model.seen import SEEN_FILE, Seen, missing_record_warnings
 from vocabsmith.tokenizer.loaded import JsonTokenizer
 from vocabsmith.tokenizer.patch import without_literals
 from vocabsmith.tokenizer.patch_record import Patch
@@ -50,10 +50,8 @@ def run_drop(
         for token_id in patch.ids
     }
 
-    network = load_network(adapted, Placement.of(adapted, device="cpu", dtype=options.dtype))
-    tables = TokenTables.of(adapted, network)
-    inputs = network.get_input_embeddings().weight
-    base_size = base.row_count or min(whole.ids)
+    tables, tied = _find_tables(adapted)
+    base_size = base.row_count or max(base.tokenizer.backend.get_vocab().values()) + 1
     vocab_size = max(base_size, max(patch.ids) + 1)
     freed_ids = [token_id for token_id in whole.ids if token_id < vocab_size and token_id not in earlier_id]
 
@@ -78,19 +76,23 @@ def run_drop(
     judged = seen.unused(target.items)
     conversations = [passage.conversation for passage in judged if passage.conversation]
     before, left = _savings(target, conversations, whole, patch.patched, simulator=simulator, seed=options.seed)
+    doubts = [*missing_record_warnings(base, [adapted]), *seen.reading_warnings(target.files, judged)]
+    warnings = [*target.warnings, *doubts]
+    if left is None:
+        warnings.append(f"{target.name} is plain text, so no saving was counted. For that, give --on a log.")
     fingerprints = [base.fingerprint("model"), adapted.fingerprint("patch"), target.fingerprint()]
     fingerprints.append(Fingerprint("gate", "gate", gate.signature.id))
     result = AdaptResult(
         kind="adapt",
-        warnings=tuple(target.warnings),
+        warnings=tuple(warnings),
         signature=sign({"texts": [target.rendering], "seed": options.seed}, fingerprints),
         model=base.name,
         patch=adapted.name,
-        recipe=options.recipe,
-        start=options.start,
+        recipe="drop",
+        start="kept",
         steps=0,
         tokens=0,
-        tied=inputs is network.get_output_embeddings().weight,
+        tied=tied,
         trained_parameters=0,
         base_size=base_size,
         vocab_size=vocab_size,
@@ -104,12 +106,19 @@ def run_drop(
         dropped=Dropped(
             literals=dropped,
             conversations=len(conversations),
-            held_out=not any(seen.was_used(passage.digest) for passage in judged),
+            held_out=not doubts and not any(seen.was_used(passage.digest) for passage in judged),
             saving_before=before,
             saving=left,
         ),
     )
     return result, files
+
+
+def _find_tables(model: Checkpoint) -> tuple[TokenTables, bool]:
+    """Return where a model stores its rows, and whether they are tied. It is loaded for that, and let go again."""
+    network = load_network(model, Placement.as_stored(model))
+    tied = network.get_input_embeddings().weight is network.get_output_embeddings().weight
+    return TokenTables.of(model, network), tied
 
 
 def _savings(

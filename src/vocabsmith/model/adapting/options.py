@@ -23,6 +23,7 @@ TRAINING_OPTIONS = (
     "holdout",
     "write_new_tokens",
 )
+_UNUSED_BY_DROP = (*TRAINING_OPTIONS, "device", "dtype", "gradient_checkpointing")
 
 
 @dataclass(frozen=True)
@@ -74,9 +75,13 @@ class AdaptOptions(ModelDataOptions, ReportOptions):
     def check_together(self) -> None:
         super().check_together()
         if self.drop is not None:
-            self._refuse_changed(TRAINING_OPTIONS, "with --drop, nothing is trained")
+            self._refuse_changed(_UNUSED_BY_DROP, "with --drop, nothing is trained")
+            if self.external:
+                raise VocabsmithError("with --drop, nothing is trained. Leave out --external.")
         elif self.recipe != "distill":
             self._refuse_changed(("prompt_window", "readback_share"), f"--recipe {self.recipe} has plain windows only")
+        elif 0 < self.prompt_window <= self.window and self.prompt_window != AdaptOptions.prompt_window:
+            raise VocabsmithError("--prompt-window is for windows longer than --window. Give a longer one, or 0.")
 
     def _refuse_changed(self, names: Sequence[str], reason: str) -> None:
         for name in names:
