@@ -16,6 +16,7 @@ FAMILIES = {
     "qwen2": ("Qwen2Config", {**SHAPE, "num_key_value_heads": 2, "tie_word_embeddings": False}),
     "qwen3": ("Qwen3Config", {**SHAPE, "num_key_value_heads": 2, "tie_word_embeddings": True}),
     "gpt2": ("GPT2Config", {"n_embd": 32, "n_layer": 2, "n_head": 4}),
+    "neox": ("GPTNeoXConfig", SHAPE),  # Its head is stored under another name than it has when loaded.
     "phi": ("PhiConfig", SHAPE),  # Its head has a bias.
     # It scales its input rows and caps its logits.
     "gemma2": ("Gemma2Config", {**SHAPE, "num_key_value_heads": 2, "head_dim": 8, "final_logit_softcapping": 3.0}),

@@ -1,15 +1,18 @@
 import json
 import os
+import shutil
 import subprocess
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 import transformers
 from browser import open_page
+from copier import suppress
 from hypothesis import given
 from support import AGENT, FEW_REPLIES, awkward_text, cli, cut_off, files_of, load, prose, read_records, write_lines
-from tiny import altered, make_model, network, tensors_of
+from tiny import SHAPE, altered, make_model, network, tensors_of
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import AutoTokenizer
 
@@ -17,9 +20,12 @@ import vocabsmith
 from vocabsmith import VocabsmithError
 from vocabsmith.common.output import resume_file
 from vocabsmith.model.adapting import recipes, training
+from vocabsmith.model.adapting.adapt import _memory_remedies
+from vocabsmith.model.adapting.options import AdaptOptions
 from vocabsmith.model.adapting.reader import ModelReader
 from vocabsmith.model.adapting.rows import NewRows, starting_rows
 from vocabsmith.model.checkpoint import Checkpoint
+from vocabsmith.model.placement import Placement
 from vocabsmith.model.windows import Aligned
 from vocabsmith.tokenizer.loaded import JsonTokenizer
 from vocabsmith.tokenizer.loading import load_tokenizer
@@ -121,6 +127,34 @@ def test_a_tied_model_is_untied_however_it_stores_its_table(tmp_path, chat, patc
     assert adapted.generation_config.eos_token_id == 1
 
 
+def seeing_model(folder, chat, *, tie_word_embeddings):
+    """Save a Gemma 3 that also sees images."""
+    text = {**SHAPE, "num_key_value_heads": 2, "head_dim": 8, "vocab_size": 500}
+    vision = {**SHAPE, "image_size": 28, "patch_size": 14}
+    tie = {"tie_word_embeddings": tie_word_embeddings}
+    config = transformers.Gemma3Config(text_config=text | tie, vision_config=vision, mm_tokens_per_image=4, **tie)
+    shutil.copytree(chat, folder)
+    transformers.Gemma3ForConditionalGeneration(config).save_pretrained(folder)
+    (folder / "preprocessor_config.json").write_text("{}")
+    return folder
+
+
+@pytest.mark.parametrize("make", [partial(make_model, family="neox"), seeing_model])
+def test_an_untied_model_is_stored_as_one_that_was_never_tied(tmp_path, chat, patch, make):
+    tied, untied = (make(tmp_path / str(tie), chat, tie_word_embeddings=tie) for tie in (True, False))
+    assert adapt(tied, tmp_path / "out", patch, steps=0).untied
+    assert tensors_of(tmp_path / "out").keys() == tensors_of(untied).keys()
+    assert (tmp_path / "out/preprocessor_config.json").exists() == (make is seeing_model)
+    head = network(tmp_path / "out").get_output_embeddings().weight
+    assert torch.allclose(head[500], head[:500].mean(0), atol=1e-6)
+
+
+def test_a_spare_row_that_the_base_suppressed_may_come_to_be_written(tmp_path, chat, patch):
+    base = suppress(make_model(tmp_path / "base", chat, spare=14), range(500, 514))
+    adapt(base, tmp_path / "out", patch, steps=0, write_new_tokens=True)
+    assert Checkpoint.of(tmp_path / "out").suppressed_ids == {512, 513}
+
+
 def test_merged_tokens_are_written_and_the_literals_beside_them_are_not(tmp_path, chat, model):
     extended = vocabsmith.extend(prose(100), tmp_path / "mended", tokenizer=chat, add=5, report=False)
     vocabsmith.mine(AGENT, tmp_path / "both", tokenizer=tmp_path / "mended", literals=["</output>\n"], report=False)
@@ -153,6 +187,48 @@ def test_a_lack_of_memory_is_explained(tmp_path, model, patch, adapted, monkeypa
         if command == "adapt":
             adapt(model, tmp_path / "out", patch, device="cpu")
         vocabsmith.gate(model, adapted, on=AGENT, device="cpu")
+
+
+def test_the_advice_on_memory_names_what_is_full_and_only_what_would_help():
+    with_and_without = [AdaptOptions("a", "b", patch="c", on="d", gradient_checkpointing=on) for on in (True, False)]
+    assert [len(list(_memory_remedies(options))) for options in with_and_without] == [1, 2]
+    for error, message in [
+        (torch.OutOfMemoryError(), "cuda:1 ran out of memory. Use a --device with more memory."),
+        (MemoryError(), "cpu ran out of memory. Use a machine with more memory."),
+    ]:
+        with (
+            pytest.raises(VocabsmithError) as caught,
+            Placement(torch.device("cuda:1"), "bfloat16").explaining_memory(),
+        ):
+            raise error
+        assert str(caught.value) == message
+
+
+def test_float16_loses_no_gradient(tmp_path, chat, patch, monkeypatch):
+    """Its states are as large as a real model's, which makes their gradients small."""
+
+    def enlarge(tensors):
+        for name in tensors:
+            if name.endswith(("embed_tokens.weight", "o_proj.weight", "down_proj.weight")):
+                tensors[name] *= 20_000
+
+    base = altered(make_model(tmp_path / "plain", chat, tie_word_embeddings=False), tmp_path / "base", enlarge)
+    gradients = []
+    monkeypatch.setattr(recipes.Distill, "after_step", lambda self, *_: gradients.append(self.rows.inputs.grad))
+
+    def error_of(dtype):
+        adapt(base, tmp_path / "out", patch, steps=1, batch_size=2, dtype=dtype)
+        return (gradients[-1] - gradients[0]).norm() / gradients[0].norm()
+
+    error_of("float32")
+    assert error_of("float16") < 0.01
+    monkeypatch.setattr(training, "_FLOAT16_FACTORS", (1 << 60, 1 << 15))  # The first overflows.
+    assert error_of("float16") < 0.01
+    monkeypatch.setattr(training, "_FLOAT16_FACTORS", (1,))
+    assert error_of("float16") > 0.05
+    monkeypatch.setattr(training, "_FLOAT16_FACTORS", (1 << 60,))
+    with pytest.raises(VocabsmithError, match=r"overflowed at step 1.*bfloat16"):
+        error_of("float16")
 
 
 def test_the_device_and_the_type_are_signed_and_the_checkpoint_keeps_its_own(tmp_path, model, patch):
@@ -213,6 +289,8 @@ def test_the_mix_is_kept_every_token_is_seen_and_the_split_holds(tmp_path, model
 def test_it_warns_of_no_external_data_and_of_rows_never_trained(tmp_path, model, patch):
     first, second = adapt(model, tmp_path / "out", patch, on=prose(50)).warnings
     assert "--external" in first and "stood in no training window" in second
+    only_read_back = adapt(model, tmp_path / "out", patch, steps=0, readback_share=1, write_new_tokens=True)
+    assert "no token is taught to be written" in only_read_back.warnings[1]
 
 
 @pytest.mark.slow
@@ -312,6 +390,7 @@ def test_bad_input_is_refused_in_our_own_words(tmp_path, chat, model, patch, ada
         "^device 'cuda:99' cannot be used": (model, patch, {"device": "cuda:99"}),
         "^device 'meta' cannot be used": (model, patch, {"device": "meta"}),
         "plain windows only": (model, patch, {"recipe": "next-token", "readback_share": 0.5}),
+        "for windows longer than": (model, patch, {"prompt_window": 32}),
         "no such file": (model, patch, {"on": tmp_path / "none.jsonl"}),
     }
     for message, (base, patched_folder, options) in cases.items():

@@ -26,8 +26,8 @@ from vocabsmith.model.seen import SEEN_FILE, Seen
 from vocabsmith.tokenizer.auto import disagreements, load_auto
 from vocabsmith.tokenizer.patch_record import Patch
 
-_MEMORY_REMEDIES = ("--gradient-checkpointing", "a smaller --prompt-window or --window")
-_ALWAYS_TIED = ("gemma", "cohere")  # vLLM or llama.cpp's converter pass over the stored head of some such models.
+# For some such models, vLLM or llama.cpp's converter pass over a stored head, or fail on it.
+_ALWAYS_TIED = ("gemma", "cohere", "bloom")
 _SAMPLE_PASSAGES, _SAMPLE_CHARACTERS = 20, 4000  # What `AutoTokenizer` is tried on, in each set.
 
 
@@ -59,7 +59,7 @@ def run_adapt(
     plan = make_plan(training_sets, patch, base, options)
     recipe = RECIPES[options.recipe](ModelReader(network, base.bos_prefix), rows)
     resume = ResumeFile(resume_file(options.output), signature.id)
-    with placement.explaining_memory(*_MEMORY_REMEDIES):
+    with placement.explaining_memory(*_memory_remedies(options)):
         losses = train_rows(recipe, plan.windows, options, processes, resume)
     for passages, excerpts in zip(data, plan.excerpts, strict=True):
         seen.record_training(passages, excerpts)
@@ -75,7 +75,7 @@ def run_adapt(
         )
         for token_id, pieces in patch.pieces.items()
     )
-    suppressed = base.suppressed_ids | unwritten
+    suppressed = (base.suppressed_ids - set(patch.ids)) | unwritten  # A spare row that it suppressed may now be used.
     small_files = writing.config_files(base, vocab_size=rows.vocab_size, unties=rows.unties, suppressed=suppressed)
     small_files |= writing.tokenizer_files(patch, made_from=patch.patched)
     if rows.unties:
@@ -118,6 +118,14 @@ def _unwritten_ids(patch: Patch, options: AdaptOptions) -> set[int]:
     return set(patch.literal_ids)
 
 
+def _memory_remedies(options: AdaptOptions) -> Iterator[str]:
+    """Yield the options that would make this run's training smaller."""
+    if not options.gradient_checkpointing:
+        yield "--gradient-checkpointing"
+    has_long_windows = options.recipe == "distill" and options.prompt_window > options.window
+    yield "a smaller --prompt-window" if has_long_windows else "a smaller --window"
+
+
 def _sign(
     base: Checkpoint, patch: Patch, data: Sequence[PassageSet], seen: Seen, options: AdaptOptions, placement: Placement
 ) -> Signature:
@@ -137,9 +145,11 @@ def _describe_set(passages: PassageSet, kept: PassageSet, *, windows: int) -> Tr
 
 
 def _training_warnings(rows: Sequence[NewRow], options: AdaptOptions, *, has_external: bool) -> Iterator[str]:
-    """Warn if the rows saw nothing but the target, or if some were never trained."""
+    """Warn if the rows saw nothing but the target, or if some were never trained, to be read or to be written."""
     if not has_external:
         yield "Without --external the rows learn from the target alone, and may do harm in other text."
+    if options.readback_share == 1 and any(row.written for row in rows):
+        yield "At --readback-share 1 no token is taught to be written, since read-back trains only input rows."
     untrained = [row for row in rows if not row.trained]
     if untrained:
         remedy = "more --steps" if options.recipe == "distill" else "more --steps or --recipe distill"
@@ -150,13 +160,13 @@ def _training_warnings(rows: Sequence[NewRow], options: AdaptOptions, *, has_ext
 
 
 def _untying_warnings(base: Checkpoint) -> Iterator[str]:
-    """Warn if an engine may tie the two tables again, which would let the model write the new tokens."""
+    """Warn if an engine may not take this model with two tables."""
     model_type = str(base.config.get("model_type"))
     if model_type.startswith(_ALWAYS_TIED):
         yield (
             f"Some engines tie a {model_type} model's output rows to its input rows, whatever its files say. There it "
             "could write a new token, unless the server bans the suppress_tokens of generation_config.json, as vLLM's "
-            "--masked-token-ids does."
+            "--masked-token-ids does. Others refuse to load it: for those, --write-new-tokens leaves the rows tied."
         )
 
 

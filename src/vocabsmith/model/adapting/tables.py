@@ -1,15 +1,16 @@
 """The stored tensors that have a row for each token, and how a patch's rows go into them."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.model.adapting.rows import NewRows
 from vocabsmith.model.checkpoint import Checkpoint
-from vocabsmith.model.network import read_tensors
+from vocabsmith.model.network import quiet, read_tensors
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class TokenTables:
     """Where a checkpoint keeps its input rows, its output rows and their biases."""
 
     kinds: dict[str, str]  # By stored name: "inputs", "outputs" or "bias". A tied table is "inputs".
-    inputs_name: str  # As transformers names the two tables, whichever of them is stored.
+    inputs_name: str  # As transformers would store the two tables, whichever of them is stored.
     outputs_name: str
 
     @classmethod
@@ -45,8 +46,7 @@ class TokenTables:
                 f"{model.name}: stores its token rows in a form that we cannot extend. "
                 "Save it anew with save_pretrained."
             )
-        module_name = {module: name for name, module in network.named_modules()}
-        return cls(kinds, f"{module_name[embedding]}.weight", f"{module_name[head]}.weight")
+        return cls(kinds, *_stored_names(network, [embedding, head]))
 
     def with_rows(self, tensors: dict[str, Tensor], rows: NewRows) -> dict[str, Tensor]:
         """Return a shard's tensors with the new rows put in."""
@@ -79,6 +79,18 @@ def mean_row(table: Tensor) -> Tensor:
     than a uniform guess would make it. A row of zeros could be the likeliest of all.
     """
     return table.mean(0, dtype=torch.float32).to(table.dtype)
+
+
+def _stored_names(network: Any, tables: Sequence[nn.Module]) -> Iterator[str]:
+    """Yield the name that `save_pretrained` gives each table, which is the one that engines look for."""
+    from transformers.core_model_loading import revert_weight_conversion
+
+    # A loaded model knows only how the tensors in its files were renamed, and a tied head is not among them.
+    with torch.device("meta"), quiet():
+        never_loaded = type(network)(network.config)
+    module_name = {module: name for name, module in network.named_modules()}
+    for table in tables:
+        yield from revert_weight_conversion(never_loaded, {f"{module_name[table]}.weight": torch.empty(0)})
 
 
 def _same_values(stored: Tensor, loaded: Tensor) -> bool:

@@ -3,7 +3,7 @@
 import contextlib
 import pickle
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,6 +22,8 @@ _SAVE_SHARE = 0.02  # A large state is saved less often, so that saving takes no
 
 # A loss is a sum over tokens. Dividing by a constant, and not by their number, lets the parts of a batch add up.
 _LOSS_SCALE = 1 / 512
+# float16 rounds a small gradient to 0. So its loss is enlarged, by the first of these at which nothing overflows.
+_FLOAT16_FACTORS = (1 << 15, 1 << 11, 1 << 7, 1 << 3, 1)
 _TOKENS_A_PASS = 1024  # With padding. A larger batch goes through in parts, which bounds the memory.
 _MOST_PADDING = 64  # A window that would need more is cheaper in a pass of its own.
 _SHORT_WINDOW = 256  # Up to here, plain attention is quicker on a CPU than the fused kernel.
@@ -88,8 +90,9 @@ def train_rows(
         for step in range(len(losses), options.steps):
             batch = windows[step * options.batch_size : (step + 1) * options.batch_size]
             loss = _compute_gradients(recipe, batch, accelerator)
-            if not loss.isfinite():
-                raise VocabsmithError(f"the loss overflowed at step {step + 1:,}. Give a lower --learning-rate.")
+            if not _all_finite([loss, *(parameter.grad for parameter in recipe.rows.parameters())]):
+                remedy = "--dtype bfloat16 or float32" if _is_float16(recipe) else "a lower --learning-rate"
+                raise VocabsmithError(f"the loss overflowed at step {step + 1:,}. Give {remedy}.")
             pace = min(1, 2 * (1 - step / options.steps))  # Level for half the run, then down towards 0.
             for group in optimiser.param_groups:
                 group["lr"] = learning_rate * group["usual"] * pace
@@ -133,9 +136,9 @@ def _compute_gradients(recipe: Recipe, batch: Sequence[Window], accelerator: Any
     share_loss = recipe.rows.inputs.new_zeros(())
     share = batch[accelerator.process_index :: accelerator.num_processes]
     for stretches in _passes([window for window in share if not isinstance(window, ReadBack)]):
-        share_loss += _add_gradients(recipe.loss, stretches, share_loss.device)
+        share_loss += _add_gradients(recipe, recipe.loss, stretches)
     for read_backs in _passes([window for window in share if isinstance(window, ReadBack)]):
-        share_loss += _add_gradients(recipe.read_back_loss, read_backs, share_loss.device)
+        share_loss += _add_gradients(recipe, recipe.read_back_loss, read_backs)
     for parameter in recipe.rows.parameters():
         parameter.grad = accelerator.reduce(parameter.grad, "sum")
     batch_loss: torch.Tensor = accelerator.reduce(share_loss, "sum")
@@ -143,14 +146,36 @@ def _compute_gradients(recipe: Recipe, batch: Sequence[Window], accelerator: Any
 
 
 def _add_gradients(
-    loss_of: Callable[[list[AnyWindow]], torch.Tensor], windows: list[AnyWindow], device: torch.device
+    recipe: Recipe, loss_of: Callable[[list[AnyWindow]], torch.Tensor], windows: list[AnyWindow]
 ) -> torch.Tensor:
     """Take some windows through the model and back, and return their loss."""
-    is_short_on_cpu = device.type == "cpu" and max(map(length_of, windows)) <= _SHORT_WINDOW
+    is_short_on_cpu = recipe.rows.inputs.is_cpu and max(map(length_of, windows)) <= _SHORT_WINDOW
     with sdpa_kernel(SDPBackend.MATH) if is_short_on_cpu else contextlib.nullcontext():
         loss = loss_of(windows)
-        (loss * _LOSS_SCALE).backward()  # type: ignore[no-untyped-call]
+        if _is_float16(recipe):
+            _backward_in_float16(loss * _LOSS_SCALE, list(recipe.rows.parameters()))
+        else:
+            (loss * _LOSS_SCALE).backward()  # type: ignore[no-untyped-call]
     return loss.detach()
+
+
+def _backward_in_float16(loss: torch.Tensor, parameters: Sequence[torch.nn.Parameter]) -> None:
+    """Add a loss's gradients to those of the parameters. Unlike torch's `GradScaler`, it loses no step."""
+    for factor in _FLOAT16_FACTORS:
+        gradients = torch.autograd.grad(loss * factor, parameters, retain_graph=True, materialize_grads=True)
+        if _all_finite(gradients):
+            break
+    for parameter, gradient in zip(parameters, gradients, strict=True):
+        assert parameter.grad is not None
+        parameter.grad += gradient / factor
+
+
+def _is_float16(recipe: Recipe) -> bool:
+    return bool(recipe.reader.network.dtype == torch.float16)
+
+
+def _all_finite(tensors: Iterable[torch.Tensor | None]) -> bool:
+    return all(tensor is None or tensor.isfinite().all() for tensor in tensors)
 
 
 def _passes(windows: Sequence[AnyWindow]) -> Iterator[list[AnyWindow]]:

@@ -21,6 +21,8 @@ from vocabsmith.tokenizer.loading import read_config, read_json
 from vocabsmith.tokenizer.patch_record import Patch, patch_folder_files, read_origin
 
 _TOKEN_ID_KEYS = ("bos_token_id", "eos_token_id", "pad_token_id")
+# An engine will not serve a model that also sees images without these.
+_PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json", "video_preprocessor_config.json")
 
 
 def tokenizer_files(patch: Patch, *, made_from: JsonTokenizer) -> dict[str, bytes]:
@@ -30,10 +32,11 @@ def tokenizer_files(patch: Patch, *, made_from: JsonTokenizer) -> dict[str, byte
 
 
 def config_files(model: Checkpoint, *, vocab_size: int, unties: bool, suppressed: Collection[int]) -> dict[str, bytes]:
-    """Return a model's `config.json` for its new size, and its `generation_config.json` with the ids not to write."""
+    """Return a model's configs: `config.json` for its new size, and the generation config with the ids not to write."""
     config = copy.deepcopy(model.config)
     sections = [config]
-    if isinstance(config.get("text_config"), dict) and config["text_config"]:
+    is_multimodal = model.text_config is not model.config
+    if is_multimodal:
         sections.append(config["text_config"])  # The language model inside one that also sees images.
     for section in sections:
         if section is sections[-1] or "vocab_size" in section:
@@ -41,6 +44,8 @@ def config_files(model: Checkpoint, *, vocab_size: int, unties: bool, suppressed
         if unties:
             section["tie_word_embeddings"] = False
     files = {"config.json": as_json(config)}
+    if is_multimodal:
+        files |= {name: path.read_bytes() for name in _PROCESSOR_FILES if (path := model.find(name))}
 
     path = model.find(GENERATION_CONFIG)
     if set(suppressed) != model.suppressed_ids:
