@@ -155,6 +155,17 @@ def test_a_spare_row_that_the_base_suppressed_may_come_to_be_written(tmp_path, c
     assert Checkpoint.of(tmp_path / "out").suppressed_ids == {512, 513}
 
 
+def test_a_model_that_is_adapted_again_writes_no_literal_of_either_patch(tmp_path, model):
+    base = model
+    for name, literal in (("once", "</returncode>"), ("twice", "</output>")):
+        vocabsmith.mine(AGENT, tmp_path / f"patch-{name}", tokenizer=base, literals=[literal], report=False)
+        adapt(base, tmp_path / name, tmp_path / f"patch-{name}", steps=0)
+        base = tmp_path / name
+    assert Checkpoint.of(tmp_path / "twice").suppressed_ids == {500, 501}
+    head = network(tmp_path / "twice").lm_head.weight
+    assert torch.allclose(head[500:], head[:500].mean(0), atol=1e-6)
+
+
 def test_merged_tokens_are_written_and_the_literals_beside_them_are_not(tmp_path, chat, model):
     extended = vocabsmith.extend(prose(100), tmp_path / "mended", tokenizer=chat, add=5, report=False)
     vocabsmith.mine(AGENT, tmp_path / "both", tokenizer=tmp_path / "mended", literals=["</output>\n"], report=False)
@@ -216,14 +227,14 @@ def test_float16_loses_no_gradient(tmp_path, chat, patch, monkeypatch):
     gradients = []
     monkeypatch.setattr(recipes.Distill, "after_step", lambda self, *_: gradients.append(self.rows.inputs.grad))
 
-    def error_of(dtype):
-        adapt(base, tmp_path / "out", patch, steps=1, batch_size=2, dtype=dtype)
+    def error_of(dtype, **options):
+        adapt(base, tmp_path / "out", patch, steps=1, batch_size=2, dtype=dtype, **options)
         return (gradients[-1] - gradients[0]).norm() / gradients[0].norm()
 
     error_of("float32")
     assert error_of("float16") < 0.01
     monkeypatch.setattr(training, "_FLOAT16_FACTORS", (1 << 60, 1 << 15))  # The first overflows.
-    assert error_of("float16") < 0.01
+    assert error_of("float16", gradient_checkpointing=True) < 0.01
     monkeypatch.setattr(training, "_FLOAT16_FACTORS", (1,))
     assert error_of("float16") > 0.05
     monkeypatch.setattr(training, "_FLOAT16_FACTORS", (1 << 60,))

@@ -64,9 +64,10 @@ def gate_that_fails(tmp_path, failed):
     return write
 
 
-def test_what_is_left_keeps_its_rows_passes_and_saves_what_replay_says(tmp_path, failed):
+def test_what_is_left_keeps_its_rows_passes_and_saves_what_replay_says(tmp_path, failed, capsys):
     base, adapted, findings = failed
     result = drop(base, tmp_path / "out", adapted, findings)
+    assert "--engine" not in capsys.readouterr().err
     assert [(literal.text, literal.reason) for literal in result.dropped.literals] == [
         (COMMAND, "stands in instructions, and is misquoted in 12 of 12 replies")
     ]

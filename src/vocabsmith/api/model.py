@@ -78,8 +78,9 @@ def _drop(base: Checkpoint, gate_folder: PathLike, options: AdaptOptions) -> tup
         )
     seen = Seen.of([adapted])
     (target,) = read_data(options.on, options, base, seen)
-    ordinary_server = WorkloadOptions(cache_outputs=True)
-    simulator = find_engine(ordinary_server.engine).simulator(ordinary_server)
+    engine = find_engine(WorkloadOptions.engine)
+    # Left open, the block size would bring the advice to give --engine, which this command does not have.
+    simulator = engine.simulator(WorkloadOptions(cache_outputs=True, block_size=engine.default_block_size))
 
     from vocabsmith.model.adapting.dropping import run_drop
 
