@@ -12,7 +12,9 @@ from tiny import altered
 
 import vocabsmith
 from vocabsmith.common.results import deserialize
+from vocabsmith.model.gating.code.suites import Answer
 from vocabsmith.model.gating.result import GateResult
+from vocabsmith.report.views import view_of
 
 
 def adapted_to(folder, model, literals):
@@ -206,3 +208,32 @@ def test_a_real_model_cannot_read_the_submit_command_in_a_row_that_was_never_tra
     assert literal.status == "fails" and literal.base > 0.9 and literal.adapted < 0.6 and literal.control < 0.6
     assert check(result, "readback").verdict == check(result, "reply").verdict == "fail"
     assert check(result, "reply").replies.broken_quotes[0].fails
+
+
+def test_code_tasks_alone_do_not_pass_a_patched_model(gate, monkeypatch, tmp_path):
+    task = {"task_id": "HumanEval/0", "prompt": "def f():\n", "entry_point": "f", "canonical_solution": "    pass"}
+    file = write_lines(tmp_path / "tasks.jsonl", [json.dumps(task | {"base_input": [], "plus_input": [], "atol": 0})])
+    monkeypatch.setattr("vocabsmith.model.gating.gate.generate_answers", lambda *_: [Answer("", [], False)])
+    monkeypatch.setattr("vocabsmith.model.gating.code.sandbox.passes", lambda suite, task, codes: [True] * len(codes))
+    result = gate(reads=blind_to(COMMAND), on=None, code=file, run_code=True)
+    assert (result.verdict, result.verdict_of_parts) == ("inconclusive", "pass")
+    assert "no new token was read back" in view_of(result).findings[0]
+
+
+def test_another_tools_special_token_does_not_pass_untested(gate, tmp_path, model):
+    adapted = shutil.copytree(model, tmp_path / "adapted")
+    tokenizer = load(model)
+    tokenizer.add_special_tokens(["<|unused|>", BANNER])
+    tokenizer.save(str(adapted / "tokenizer.json"))
+    (adapted / "chat_template.jinja").write_text("{{ messages }}")
+    result = gate(adapted=adapted, reads=blind_to(), windows=1, conversations=1)
+    assert f"1 new special token, such as {BANNER!r}" in check(result, "readback").reason
+    assert any("does not have the chat template" in warning for warning in result.warnings)
+
+
+@pytest.mark.parametrize("ids", [500, "500", ["500"], [[500]], [500.5], [-1]])
+def test_a_damaged_list_of_suppressed_ids_is_refused(gate, tmp_path, patched, ids):
+    damaged = shutil.copytree(patched, tmp_path / "damaged")
+    (damaged / "generation_config.json").write_text(json.dumps({"suppress_tokens": ids}))
+    with pytest.raises(vocabsmith.VocabsmithError, match="suppress_tokens is no list"):
+        gate(adapted=damaged)

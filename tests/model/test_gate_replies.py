@@ -14,6 +14,7 @@ import vocabsmith
 from vocabsmith.model.gating.measures.reply.generations import generation_findings
 from vocabsmith.model.gating.measures.reply.reader import CachedReader
 from vocabsmith.model.gating.measures.reply.tool_calls import calls_validly
+from vocabsmith.model.gating.reply_format import is_in_format
 from vocabsmith.model.gating.result import Generation
 
 ARCHITECTURES = {
@@ -140,6 +141,7 @@ TOOLS = [{"type": "function", "function": {"name": "book", "parameters": SCHEMA}
         ('{"name": ["book"], "arguments": {"id": 1}}', False),
         ('{"name": "book", "arguments": {}}', False),
         ('{"name": "book", "arguments": {"id": "1"}}', False),
+        ('{"name": "book", "arguments": {"id": true}}', False),
         ('{"name": "book", "arguments": {"id": 1, "seat": "roof"}}', False),
         ('{"name": "book", "arguments": {"id": 1}} {"name": "book", "arguments": {"id": 1, "pet": 2}}', False),
         ("<function=book>\n<parameter=id>\n1", False),
@@ -157,3 +159,15 @@ def test_fewer_valid_calls_fail_only_beyond_chance(lost, gained, verdicts):
     pairs = [(True, True)] * 3 + [(True, False)] * lost + [(False, True)] * gained
     generations = [Generation(calls_validly=pair, **rest) for pair in pairs]
     assert [finding.verdict for finding in generation_findings(generations, 0.05)] == verdicts
+
+
+@pytest.mark.parametrize("pattern", ["", "(", "a{99999999999999999999}", "(" * 2000 + ")" * 2000], ids=len)
+def test_a_bad_format_is_refused_at_once(pattern):
+    with pytest.raises(vocabsmith.VocabsmithError, match=r"reply.format"):
+        vocabsmith.gate("a", "b", on="c", reply_format=pattern)
+
+
+def test_a_format_that_backtracks_without_end_is_stopped(monkeypatch):
+    monkeypatch.setattr("vocabsmith.model.gating.reply_format._MOST_SECONDS", 0.05)
+    with pytest.raises(vocabsmith.VocabsmithError, match="seconds on one reply"):
+        is_in_format("a" * 200 + "!", "^(a|aa)+$")

@@ -205,3 +205,25 @@ def test_a_key_that_is_newer_than_the_release_changes_every_step(tmp_path, keys)
         plan = vocabsmith.study_selectors(study, tmp_path / "out", dry_run=True)
         seen += [plan.signature.id, *keys.values()]
     assert len(set(seen)) == len(seen) > 12
+
+
+@pytest.mark.parametrize(
+    ("line", "changed"),
+    [
+        ("adapt.prompt_window = 0", {"models", "gates", "code", "abtest"}),
+        ("adapt.readback_share = 0.5", {"models", "gates", "code", "abtest"}),
+        ("adapt.write_new_tokens = true", {"models", "gates", "code", "abtest"}),
+        ('adapt.dtype = "bfloat16"', {"models", "gates", "code", "abtest"}),
+        ("gate.conversations = 3", {"gates"}),
+        ('gate = { dtype = "bfloat16", device = "cpu" }', {"gates", "code"}),
+    ],
+)
+def test_a_newer_key_changes_the_steps_that_rest_on_it(tmp_path, keys, line, changed):
+    study = write_study(tmp_path, "selectors-defaults", units=False)
+    released = study.read_text() + 'code.suites = "mbpp"\n'
+    seen = []
+    for text in (released, released + line):
+        study.write_text(text)
+        vocabsmith.study_selectors(study, tmp_path / "out", dry_run=True)
+        seen.append(dict(keys))
+    assert {name.split("/")[0] for name in keys if seen[0][name] != seen[1][name]} == changed

@@ -59,7 +59,7 @@ def _doubts_of_quality(result: AbtestResult, arm: ServedArm) -> Iterator[str]:
     if not arm.gates:
         yield "its quality was not judged"
         return
-    if any(gate.verdict == INCONCLUSIVE for gate in arm.gates):
+    if any(gate.verdict_of_parts == INCONCLUSIVE for gate in arm.gates):
         yield "the gate is inconclusive"
     on_this_traffic = [gate for gate in arm.gates if _judged_this_traffic(gate, result)]
     if not on_this_traffic:

@@ -109,7 +109,12 @@ class Checkpoint:
     def suppressed_ids(self) -> frozenset[int]:
         """The ids that the model is not meant to write, which its `generation_config.json` lists."""
         path = self.find(GENERATION_CONFIG)
-        return frozenset(read_json(path).get("suppress_tokens") or ()) if path else frozenset()
+        ids = read_json(path).get("suppress_tokens") if path else None
+        if ids is None:
+            return frozenset()
+        if not isinstance(ids, list) or not all(type(token_id) is int and token_id >= 0 for token_id in ids):
+            raise VocabsmithError(f"{path}: suppress_tokens is no list of token ids. Mend it, or copy the file again.")
+        return frozenset(ids)
 
     @functools.cached_property
     def bos_prefix(self) -> list[int]:

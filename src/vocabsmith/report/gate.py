@@ -64,6 +64,8 @@ def _findings(result: GateResult) -> list[str]:
     if result.literals_to_drop:
         headline += f" {literals_finding(result)}"
         advice.append(drop_advice(result))
+    elif result.verdict != result.verdict_of_parts:
+        headline += " It had no target, so no new token was read back."
     elif in_bits and all(check.verdict == PASS for check in result.checks):
         worst = max(in_bits, key=lambda check: check.change)
         headline += f" Its worst check is {_name(worst)}, where bits per byte change by {_change(worst)}."

@@ -142,3 +142,12 @@ def test_the_index_counts_as_a_plain_search_does(monkeypatch):
             if text.startswith(literal, start) and flags[start : start + len(literal)].any()
         }
         assert index.count(literal) == len(expected)
+
+
+def test_a_protected_text_that_cannot_match_is_not_passed_over(chat):
+    records = [{"messages": [{"role": "user", "content": f"{number} open sesame"}]} for number in range(6)]
+    result = vocabsmith.mine(records, tokenizer=chat, budget=1, protect=["open sesame", "open seasme"])
+    (warning,) = [warning for warning in result.warnings if "protected text that" in warning]
+    assert "open seasme" in warning
+    with pytest.raises(vocabsmith.VocabsmithError, match="not valid UTF-8"):
+        vocabsmith.mine(records, tokenizer=chat, protect="caf\udce9")

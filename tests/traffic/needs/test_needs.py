@@ -137,3 +137,18 @@ def test_the_punctuation_at_the_edge_of_instructions_is_no_part_of_them():
 def test_a_secret_in_a_quote_is_masked():
     records = [session(0, result="mail jo77@harbour.example now", reply="To jo77@harbour.example.")]
     assert needs_of(["harbour"], records)["harbour"].example == "[masked]"
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "आपका पिछला उत्तर सही रूप में नहीं था। कृपया केवल एक आदेश लिखिए।",
+        "உங்கள் முந்தைய பதில் சரியான வடிவத்தில் இல்லை.",
+        "هل يمكنك كتابة أمر واحد فقط، ثم انتظار النتيجة؟",
+        "คำตอบก่อนหน้านี้มีรูปแบบไม่ถูกต้อง กรุณาเขียนคำสั่งเดียวเท่านั้น",
+        "前回の返答は形式が正しくありません。コマンドを一つだけ書いてください。",
+    ],
+)
+def test_a_paragraph_that_repeats_in_later_turns_is_needed_in_any_script(sentence):
+    records = [session(number, result=f"\n{sentence} {sentence} {sentence}\n") for number in range(10)]
+    assert needs_of([sentence[3:9]], records)[sentence[3:9]].in_instructions

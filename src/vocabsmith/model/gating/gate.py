@@ -16,11 +16,13 @@ from vocabsmith.model.gating.measures.readback.measure import Readback
 from vocabsmith.model.gating.measures.readback.status import final_readings
 from vocabsmith.model.gating.measures.whole import WholeTexts, rank_harm
 from vocabsmith.model.gating.options import REPLY_OPTIONS, GateOptions
-from vocabsmith.model.gating.result import INCONCLUSIVE, GateResult, Suite, worst
+from vocabsmith.model.gating.result import INCONCLUSIVE, GateResult, Suite, worst, worst_of
 from vocabsmith.model.network import load_network
 from vocabsmith.model.passages import TARGET, PassageSet
 from vocabsmith.model.placement import Placement
 from vocabsmith.model.seen import Seen, missing_record_warnings
+from vocabsmith.tokenizer.config import chat_templates
+from vocabsmith.tokenizer.loading import read_config
 from vocabsmith.tokenizer.patch_record import Patch
 
 _SIGNED_OPTIONS = ("margin", "windows", "window", "code_tasks", "max_new_tokens", "seed", *REPLY_OPTIONS)
@@ -64,7 +66,13 @@ def run_gate(
     )
     harm = rank_harm([measurement for measurement in measurements if isinstance(measurement, WholeTexts)], patch)
 
+    verdict = worst_of(checks, suites)
     warnings: list[str] = []
+    if patch.ids and not readbacks:
+        verdict = worst([verdict, INCONCLUSIVE])
+        warnings.append("Without --on no new token is read back, so the gate cannot pass. Give the patch's traffic.")
+    if options.chat_template is None and any(passages.chat for passages in data):
+        warnings += _template_warnings(base, adapted)
     if data:
         warnings += missing_record_warnings(base, [adapted])
         if all(passages.role == TARGET for passages in data):
@@ -77,7 +85,7 @@ def run_gate(
         kind="gate",
         warnings=(*dict.fromkeys(warnings), *_code_warnings(code, suites)),
         signature=signature,
-        verdict=worst([check.verdict for check in checks] + [suite.verdict for suite in suites]),
+        verdict=verdict,
         model=base.name,
         adapted=adapted.name,
         margin=options.margin,
@@ -152,6 +160,15 @@ def _set_warnings(measurements: Sequence[Measurement], seen: Seen) -> Iterator[s
         yield from measurement.warnings
     yield from seen.known_leaks(passages, judged)
     yield from seen.possible_leaks(passages, judged)
+
+
+def _template_warnings(base: Checkpoint, adapted: Checkpoint) -> Iterator[str]:
+    """Warn if a server would write the adapted model's prompts otherwise than they were written here."""
+    if chat_templates(read_config(base.tokenizer)) != chat_templates(read_config(adapted.tokenizer)):
+        yield (
+            f"{adapted.name} does not have the chat template of {base.name}, by which both were judged. Give the one "
+            "that it will be served with as --chat-template."
+        )
 
 
 def _code_warnings(code: Sequence[Tasks], suites: Sequence[Suite]) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """The options of `gate`."""
 
-import re
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
@@ -8,6 +7,7 @@ from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.option_kinds import Number, Switch, Text, Whole
 from vocabsmith.common.options import Argument, Option, PathLike, Places, ReportFolder, ReportOptions
 from vocabsmith.inputs.options import CorpusLike
+from vocabsmith.model.gating.reply_format import check_reply_format
 from vocabsmith.model.options import TARGET_OPTION, WINDOW_OPTION, ModelDataOptions
 
 REPLY_OPTIONS = ("conversations", "reply_context", "generations", "reply_tokens", "reply_format")
@@ -42,12 +42,6 @@ class GateOptions(ModelDataOptions, ReportOptions):
         if self.on is None and not self.code:
             raise VocabsmithError("there is nothing to judge on. Give --on the traffic or text that the patch is for.")
         if self.reply_format is not None:
-            self._check_reply_format(self.reply_format)
-
-    def _check_reply_format(self, pattern: str) -> None:
-        try:
-            re.compile(pattern)
-        except (re.error, TypeError) as error:
-            raise VocabsmithError(f"--reply-format is no regular expression ({error}). Mend it.") from None
-        if not self.generations:
-            raise VocabsmithError("--reply-format is tried on replies that are written. Raise --generations above 0.")
+            check_reply_format(self.reply_format)
+            if not self.generations:
+                raise VocabsmithError("--reply-format is tried on written replies. Raise --generations above 0.")

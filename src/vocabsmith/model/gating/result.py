@@ -156,6 +156,11 @@ class Suite:
     verdict: str
 
 
+def worst_of(checks: Iterable[GateCheck], suites: Iterable[Suite]) -> str:
+    """Return the worst verdict of some checks and suites."""
+    return worst([check.verdict for check in checks] + [suite.verdict for suite in suites])
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class GateResult(Result):
     """An adapted model against its base. `docs/gate.md` describes the fields."""
@@ -169,6 +174,11 @@ class GateResult(Result):
     suites: tuple[Suite, ...]
     files: tuple[FileReading, ...] = ()
     literals: tuple[LiteralReading, ...] = ()  # The worst status first.
+
+    @property
+    def verdict_of_parts(self) -> str:
+        """The worst verdict of its checks and suites. That is what it adds to another gate, which had a target."""
+        return worst_of(self.checks, self.suites)
 
     @property
     def literals_to_drop(self) -> tuple[LiteralReading, ...]:

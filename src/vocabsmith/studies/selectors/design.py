@@ -72,7 +72,7 @@ class _AdaptSchema(TableSchema):
 
 
 class _GateSchema(TableSchema):
-    OPTIONS = option_keys(GateOptions, "margin", "windows", "window", *REPLY_OPTIONS)
+    OPTIONS = option_keys(GateOptions, "margin", "windows", "window", *REPLY_OPTIONS, "device", "dtype")
 
 
 class _CodeSchema(TableSchema, kw_only=True):
@@ -149,7 +149,10 @@ def read_selectors_design(study: StudyTable, check_mine: CheckMine) -> Selectors
     adapt = AdaptOptions(model, _LATER, patch=_LATER, on=traces, external=external, chat_template=template, seed=seed)
     gate = GateOptions(model, _LATER, on=traces, external=external, chat_template=template, seed=seed)
     abtest = AbtestOptions(model, (), on=traces, chat_template=template)
+    gate_configured = _configure(gate, study.subtable("gate"), _GateSchema)
+    placed = {name: value for name, value in gate_configured.keywords.items() if name in ("device", "dtype")}
     code_table = study.subtable("code")
+    code = _configure(replace(gate, **placed), code_table, _CodeSchema)
     suites = [code_table.path(suite, or_name=True) for suite in code_table.read(_CodeSchema).suites]
     return SelectorsDesign(
         model=model,
@@ -163,8 +166,8 @@ def read_selectors_design(study: StudyTable, check_mine: CheckMine) -> Selectors
         adapted=adapted,
         finalists=min(keys.finalists, len(adapted)),
         adapt=_configure(adapt, study.subtable("adapt"), _AdaptSchema),
-        gate=_configure(gate, study.subtable("gate"), _GateSchema),
-        code=_configure(gate, code_table, _CodeSchema),
+        gate=gate_configured,
+        code=Configured(code.options, code.keywords | placed),
         abtest=_configure(abtest, study.subtable("abtest"), _AbtestSchema),
     )
 

@@ -15,17 +15,19 @@ from vocabsmith.model.adapting.options import AdaptOptions
 from vocabsmith.model.adapting.result import AdaptResult
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.gating.code.suites import read_suites
-from vocabsmith.model.gating.options import REPLY_OPTIONS, GateOptions
+from vocabsmith.model.gating.options import GateOptions
 from vocabsmith.model.gating.result import VERDICTS, GateResult
 from vocabsmith.studies.options import SelectorsOptions
 from vocabsmith.studies.runner import PlannedStep, Runner, StudyPlan
-from vocabsmith.studies.selectors.design import SelectorsDesign
+from vocabsmith.studies.selectors.design import Configured, SelectorsDesign
 from vocabsmith.studies.selectors.result import (
     SelectorArm,
     SelectorsResult,
     fresh_saving_of,
     merged_warnings,
+    outdated_warnings,
     selector_arm,
+    verdict_of,
 )
 from vocabsmith.studies.steps import CommandOptions, Step, command_job, fingerprint_of, in_order
 from vocabsmith.traffic.mining.options import MineOptions
@@ -96,7 +98,7 @@ class SelectorsStudy:
         results = {step.name: runner.result_of(step) for step in self._first_steps() + last_steps}
         return SelectorsResult(
             kind="study_selectors",
-            warnings=merged_warnings(results),
+            warnings=(*outdated_warnings(results), *merged_warnings(results)),
             signature=self._signature(),
             model=self._model.name,
             margin=design.gate.options.margin,
@@ -108,7 +110,7 @@ class SelectorsStudy:
         """Return the best of the gated arms: by verdict, from `pass` to `fail`, and then by the greater saving."""
 
         def rank(arm: str) -> tuple[int, float]:
-            verdict = self._runner.result_of(self._gate_step(arm)).verdict
+            verdict = verdict_of(self._runner.result_of(self._gate_step(arm)))
             saving = fresh_saving_of(self._runner.result_of(self._mine_step(arm)))
             return VERDICTS.index(verdict), -saving.share
 
@@ -182,7 +184,7 @@ class SelectorsStudy:
         options = replace(self._design.adapt.options, patch=self._runner.folder_of(patch))
         return Step(
             name=f"models/{arm}",
-            rests_on=self._basis([patch.key, _recorded(options, _ADAPT_KEY)], also_reads="external"),
+            rests_on=self._basis([patch.key, _recorded(self._design.adapt, _ADAPT_KEY)], also_reads="external"),
             cost=f"train on up to {options.steps * options.batch_size * options.window:,} tokens",
             run=self._job(self._commands.adapt, options),
             result_type=AdaptResult,
@@ -194,11 +196,9 @@ class SelectorsStudy:
         options = replace(self._design.gate.options, adapted=self._runner.folder_of(adapted))
         sets = 1 + len(self._design.external)
         scorings = 4  # Two models, in each of two measures.
-        # These are newer than the stored keys, and so are recorded only where the file gives them.
-        recorded = [*_GATE_KEY, *(name for name in REPLY_OPTIONS if name in self._design.gate.keywords)]
         return Step(
             name=f"gates/{arm}",
-            rests_on=self._basis([adapted.key, _recorded(options, recorded)], also_reads="external"),
+            rests_on=self._basis([adapted.key, _recorded(self._design.gate, _GATE_KEY)], also_reads="external"),
             cost=(
                 f"score up to {scorings * sets * options.windows * options.window:,} tokens, read each literal back, "
                 f"and read up to {sets * options.conversations:,} whole conversations"
@@ -292,7 +292,10 @@ class SelectorsStudy:
         return sign(settings, self._inputs)
 
 
-def _recorded(options: AdaptOptions | GateOptions, names: Sequence[str]) -> object:
-    """Return the named options as a step's key records them. The key has the real seed apart, and 0 stands here."""
-    values = {name: getattr(options, name) for name in names}
+def _recorded(command: Configured[AdaptOptions] | Configured[GateOptions], always: Sequence[str]) -> object:
+    """Return the options that a step's key records: these, and any other that the file gives.
+
+    The key has the real seed apart, and 0 stands here.
+    """
+    values = {name: getattr(command.options, name) for name in (*always, *sorted(command.keywords))}
     return in_order({**values, "seed": 0})

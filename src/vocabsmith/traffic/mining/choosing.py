@@ -30,6 +30,7 @@ class MinedPatch:
     chosen: ChosenLiterals  # The new literals.
     described: tuple[Literal, ...]  # Those of an earlier patch too.
     risks: dict[str, str]  # The user's own literals that the rules object to, each with the reason.
+    absent_protected: list[str]  # The texts of --protect that the mined traffic does not hold.
     forecast_tokens: int | None  # The fresh tokens that the selector expects it to remove, if it can say.
     lacks_replies: bool  # Replies were to be spared, but plain prompts showed none.
 
@@ -98,6 +99,7 @@ class Chooser:
             chosen=chosen,
             described=_described([*traffic.kept, *chosen.literals], tokenizer, traffic, marked),
             risks=risks,
+            absent_protected=marked.absent(list(options.protect)),
             forecast_tokens=forecast_tokens,
             lacks_replies=replies == {} and has_plain_prompts,
         )

@@ -94,7 +94,7 @@ class LiteralSource:
                     break
         return ChosenLiterals(list(taken), refused)
 
-    def shortfall_warnings(self, chosen: ChosenLiterals) -> Iterator[str]:
+    def shortfall_warnings(self, chosen: ChosenLiterals, *, spares_instructions: bool) -> Iterator[str]:
         """Say what was left out of the user's list, or why a selector did not fill the budget."""
         literals, refused = chosen
         if self.listed:
@@ -106,6 +106,8 @@ class LiteralSource:
         elif len(literals) < self.budget:
             commonest = Counter(refused.values()).most_common(_REASONS_SHOWN)
             reasons = "".join(f" {count:,} more: each {reason}." for reason, count in commonest)
+            if spares_instructions:
+                reasons += " Instructions and quoted text were spared. --no-spare-instructions takes them, at a risk."
             yield (
                 f"Only {count_of(len(literals), 'literal')} qualified for a budget of {self.budget:,}. Nothing else "
                 f"that {self.name} finds saves work in {count_of(self.min_conversations, 'conversation')} or more."

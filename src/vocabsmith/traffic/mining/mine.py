@@ -31,6 +31,7 @@ from vocabsmith.traffic.workload.simulator import Simulator
 from vocabsmith.traffic.workload.split import Sides, split
 
 _CURVE_DIVISORS = (16, 8, 4, 2)  # The curve also shows a sixteenth of the literals, an eighth, and so on.
+_PROTECTED_SHOWN = 12  # Characters. The text may be private.
 
 
 def run_mine(
@@ -172,8 +173,13 @@ class _Miner:
     def _warnings(self, patch: MinedPatch, sides: Sides, training: MinedTraffic, *, measured: Prompts) -> Iterator[str]:
         source = self._source
         yield from self._trace.warnings()
-        yield from source.shortfall_warnings(patch.chosen)
+        yield from source.shortfall_warnings(patch.chosen, spares_instructions=self._options.spare_instructions)
         yield from risk_warnings(patch.risks)
+        for text in patch.absent_protected:
+            yield (
+                f"No mined prompt holds the protected text that starts {text[:_PROTECTED_SHOWN]!r}, so a literal may "
+                "overlap what you meant. Give --protect the text as the prompt has it, with any escapes."
+            )
         yield from self._earlier_patch_warnings(patch)
         if training.sampled_from:
             size = byte_size(self._options.sample_bytes)

@@ -91,6 +91,8 @@ class MineOptions(WorkloadOptions, ReportOptions):
             raise VocabsmithError("--literals leaves nothing for --selector or --max-pieces to do. Drop them.")
         if not all(isinstance(text, str) and text for text in self.protect):
             raise VocabsmithError("--protect takes a text that is not empty, such as a command. Give one, or drop it.")
+        if any(0xD800 <= ord(character) <= 0xDFFF for text in self.protect for character in text):
+            raise VocabsmithError("--protect has a text that is not valid UTF-8. Give it in that encoding.")
 
 
 @dataclass(frozen=True)

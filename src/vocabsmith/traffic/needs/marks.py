@@ -41,7 +41,7 @@ class MarkedText:
             start = self.text.find(text)
             while start >= 0:
                 flags[start : start + len(text)] = True
-                start = self.text.find(text, start + len(text))
+                start = self.text.find(text, start + 1)
         return flags
 
     @functools.cached_property
@@ -105,6 +105,15 @@ class MarkedTraffic:
         self._transcripts = [transcript for transcript in transcripts if transcript.parts]
         self._transcripts += [Transcript(NO_CONVERSATION, [Part(OTHER, text)]) for text in self._protect]
         self._quotes = list(map(find_quotes, self._transcripts))
+
+    def absent(self, texts: Sequence[str]) -> list[str]:
+        """Return those of some texts that no conversation holds."""
+        missing = list(texts)
+        for transcript in self._transcripts:
+            if missing and transcript.conversation != NO_CONVERSATION:
+                whole = transcript.text
+                missing = [text for text in missing if text not in whole]
+        return missing
 
     def __iter__(self) -> Iterator[MarkedText]:
         for transcript, quotes in zip(self._transcripts, self._quotes, strict=True):

@@ -10,6 +10,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+import regex
+
 from vocabsmith.traffic.diagnosis.fixed_blocks import fixed_blocks
 from vocabsmith.traffic.needs.locating import Span
 from vocabsmith.traffic.needs.transcripts import INSTRUCTIONS, OTHER, REPLIES, TOOL_RESULTS, USER, Part, Transcript
@@ -28,9 +30,11 @@ _OPENINGS_SEARCHED = 256
 _OPENING_CHARACTERS = 1 << 22
 
 _DIGITS = str.maketrans("123456789", "000000000")  # "Found 2 actions" and "Found 3 actions" are one line.
-_PLAIN_WORD = re.compile(r"[(\"']?[^\W\d_]+(?:['\u2019-][^\W\d_]+)*[)\"'.,:;!?]*")
-_SENTENCE_END = re.compile(r"(?<!\.)[.:!?\u3002\uff01\uff1f\u0964][)\"']?\Z")
-_WIDE_SENTENCE = re.compile(r"[\u3040-\u9fff]{6}")  # Chinese and Japanese have no spaces to count words by.
+_LETTERS = r"\p{L}[\p{L}\p{M}\u200c\u200d]*"  # In the scripts of India, vowels are marks.
+_PLAIN_WORD = regex.compile(rf"[(\"'\u00bf\u00a1]?{_LETTERS}(?:['\u2019-]{_LETTERS})*[)\"',:;\u060c\p{{STerm}}]*")
+_SENTENCE_END = regex.compile(r"(?<!\.)[:\p{STerm}][)\"']?\Z")
+# Chinese, Japanese, Thai, Lao, Burmese and Khmer have no spaces to count words by.
+_UNSPACED_SENTENCE = regex.compile(r"[\u3040-\u9fff]{6}|\p{Line_Break=Complex_Context}{16}")
 _ADDRESS = re.compile(
     r"\b(?:you|your|please|must|should|do not|don't|never|always|remember|make sure)\b"
     r"|(?:^|[.:] )(?:answer|reply|respond|use|try|keep|write|call|continue|avoid)\b|[\u8bf7\u4f60]",
@@ -149,17 +153,19 @@ def _is_a_sentence(line: str) -> bool:
     """Whether a line is prose. One that is indented or a comment is taken to be from a file that a tool printed."""
     if line[0].isspace() or line.startswith(("#", "//")):
         return False
+    if _UNSPACED_SENTENCE.search(line):
+        return True
     words = re.sub(r"</?[\w-]+>", " ", line).split()
     plain = sum(1 for word in words if _PLAIN_WORD.fullmatch(word))
     if plain < _LEAST_SENTENCE_WORDS:
-        return _WIDE_SENTENCE.search(line) is not None
+        return False
     if _ADDRESS.search(line):
         return True
     return plain >= _LEAST_PLAIN_SHARE * len(words) and _SENTENCE_END.search(line) is not None
 
 
 def _plain_letters(line: str) -> int:
-    return sum(len(word) for word in line.split() if _PLAIN_WORD.fullmatch(word))
+    return sum(len(word) for word in line.split() if _PLAIN_WORD.fullmatch(word) or _UNSPACED_SENTENCE.search(word))
 
 
 def _cut(part: Part, spans: list[Span]) -> Iterator[Part]:

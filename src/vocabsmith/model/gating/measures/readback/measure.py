@@ -190,7 +190,21 @@ class Readback(Measurement):
         )
         readings = self.readings()
         check = replace(self.check_of(bits), top_choices=self._top_choices(firsts), note=self._note(readings))
-        return with_findings(check, [*status_findings(readings), *self._sample_findings(outcomes)])
+        return with_findings(
+            check, [*status_findings(readings), *self._sample_findings(outcomes), *self._special_findings()]
+        )
+
+    def _special_findings(self) -> Iterator[Finding]:
+        """Doubt a new special token that replaces some of the target's text, as another tool's may. None is probed."""
+        patch = self.texts.patch
+        added = patch.patched.backend.get_added_tokens_decoder()
+        specials = [added[token_id].content for token_id in patch.ids if token_id in added and added[token_id].special]
+        if found := [text for text in specials if any(text in passage.text for passage in self.texts.all_passages)]:
+            reason = (
+                f"The target holds the text of {count_of(len(found), 'new special token')}, such as {found[0]!r}, and "
+                'special tokens are not read back. To have them tested, make their "special" false in tokenizer.json.'
+            )
+            yield Finding(INCONCLUSIVE, reason)
 
     def _top_choices(self, outcomes: Sequence[Outcome]) -> TopChoices | None:
         """Sum up some probes, with an interval over their tokens."""

@@ -1,12 +1,12 @@
 """Compare the replies that the two models write: their format, and their tool calls."""
 
 import math
-import re
 from collections.abc import Collection, Iterator, Sequence
 
 from vocabsmith.common.printable import count_of
 from vocabsmith.model.gating.findings import Finding
 from vocabsmith.model.gating.measures.reply.tool_calls import calls_validly
+from vocabsmith.model.gating.reply_format import is_in_format
 from vocabsmith.model.gating.result import FAIL, INCONCLUSIVE, Generation
 from vocabsmith.tokenizer.patch_record import Patch
 from vocabsmith.traffic.logs.model import Request
@@ -28,8 +28,7 @@ def compare_written(
     adapted_text = patch.patched.text_of([token_id for token_id in adapted if token_id not in end_ids])
     in_format = valid = None
     if reply_format is not None:
-        pattern = re.compile(reply_format, re.DOTALL)
-        in_format = bool(pattern.search(base_text)), bool(pattern.search(adapted_text))
+        in_format = is_in_format(base_text, reply_format), is_in_format(adapted_text, reply_format)
     if request.tools:
         valid = calls_validly(base_text, request.tools), calls_validly(adapted_text, request.tools)
     return Generation(

@@ -14,13 +14,13 @@ from vocabsmith.traffic.logs.messages import parse_embedded_json
 _JSON_CALL = re.compile(r'\{\s*"(?:name|arguments|parameters)"\s*:')
 _TAGGED_CALL = re.compile(r"<function=([^>]*)>(.*?)(</function>|\Z)", re.DOTALL)
 _TAGGED_ARGUMENT = re.compile(r"<parameter=([^>]*)>")
-_JSON_TYPES: dict[str, type | tuple[type, ...]] = {
-    "string": str,
-    "integer": int,
+_JSON_TYPES: dict[str, tuple[type, ...]] = {
+    "string": (str,),
+    "integer": (int,),
     "number": (int, float),
-    "boolean": bool,
-    "array": list,
-    "object": dict,
+    "boolean": (bool,),
+    "array": (list,),
+    "object": (dict,),
 }
 
 
@@ -93,4 +93,5 @@ def _has_type(value: object, schema: object) -> bool:
         return True
     if isinstance(schema.get("enum"), list):
         return value in schema["enum"]
-    return isinstance(value, _JSON_TYPES.get(str(schema.get("type")), object))
+    wanted = _JSON_TYPES.get(str(schema.get("type")))
+    return wanted is None or type(value) in wanted  # To `isinstance`, true would be an integer.
