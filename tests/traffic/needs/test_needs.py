@@ -152,3 +152,26 @@ def test_a_secret_in_a_quote_is_masked():
 def test_a_paragraph_that_repeats_in_later_turns_is_needed_in_any_script(sentence):
     records = [session(number, result=f"\n{sentence} {sentence} {sentence}\n") for number in range(10)]
     assert needs_of([sentence[3:9]], records)[sentence[3:9]].in_instructions
+
+
+def test_need_is_found_where_a_template_joins_parts_and_writes_calls_and_tools_in_its_own_way(chat, tmp_path):
+    template = tmp_path / "chat.jinja"
+    template.write_text(
+        "{% for m in messages %}<|im_start|>{{ m.role }}\n"
+        "{% if m.content is string %}{{ m.content }}{% else %}{% for p in m.content %}{{ p.text }}{% endfor %}"
+        "{% endif %}{% for c in m.tool_calls or [] %}<call>{{ c.function.name }}"
+        "{% for key, value in c.function.arguments.items() %}<{{ key }}>{{ value }}{% endfor %}</call>{% endfor %}"
+        "<|im_end|>{% if m.role == 'user' %}{{ tools | tojson }}{% endif %}{% endfor %}<|im_start|>assistant\n"
+    )
+    function = {"name": "look_up", "arguments": '{"code": "PKG77"}'}
+    messages = [
+        {"role": "system", "content": [{"type": "text", "text": text} for text in ("只用中文回答", "不要猜测")]},
+        {"role": "user", "content": "Where is PKG77?"},
+        {"role": "assistant", "tool_calls": [{"id": "call00001", "type": "function", "function": function}]},
+        {"role": "tool", "tool_call_id": "call00001", "content": "It was sent on."},
+        {"role": "assistant", "content": "It left."},
+    ]
+    trace = read_trace([{"messages": messages, "tools": TOOLS}], TraceOptions())
+    rendering = ChatTokenizer(load_tokenizer(chat), template, trace)
+    found = needs.find_needs(["不要猜", "a parcel", "is PKG", "sent on"], trace.conversations, chat=rendering)
+    assert [need.is_needed for need in found.values()] == [True, True, True, False]

@@ -2,8 +2,8 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from vocabsmith.inputs.batch import Ledger
 from vocabsmith.traffic.logs.messages import json_text, text_of
@@ -31,6 +31,7 @@ _TAG = re.compile(r"<[^<>\s]*>|\[[/A-Z_]+\]")
 _WORD = re.compile(r"\w+")
 _MOST_MARKUP_WORDS = 4
 _LONGEST_MARKUP = 1024  # In characters.
+_DESCRIPTION_START = 24  # Tool definitions are known by so many characters of a description.
 
 
 class Part(NamedTuple):
@@ -99,7 +100,7 @@ class _Writer:
             # A fallback may give a message another role, but that does not change who wrote it.
             prepared = [{**self._renderer.prepared(message), "role": message["role"]} for message in messages]
             try:
-                return _cut_prompt(self._renderer.render(request), prepared, has_tools=bool(request.tools))
+                return _cut_prompt(self._renderer.render(request), prepared, request.tools or ())
             except TemplateFailure:
                 pass  # Its messages still show what the model needs.
         parts = [Part(TOOLS, json_text(request.tools) + "\n")] if request.tools else []
@@ -153,46 +154,67 @@ def _whole_text(message: Message) -> str:
     return "\n".join(itertools.chain(*written_texts(message)))
 
 
-def _cut_prompt(prompt: str, messages: Sequence[Message], *, has_tools: bool) -> list[Part]:
+def _cut_prompt(prompt: str, messages: Sequence[Message], tools: Sequence[Any]) -> list[Part]:
     """Cut a prompt into its messages and what the template wrote between them, from the last message back.
 
     What stands between two messages is markup if it is short. Else it is what we did not find of a message beside it,
     such as a call's arguments; or else the template's own instructions, such as the definitions of the tools.
     """
-    own_origin = TOOLS if has_tools else INSTRUCTIONS
+    own_origin = TOOLS if tools else INSTRUCTIONS
+    descriptions = _description_starts(tools)
+
+    def gap(text: str, origin: str, *, follows_a_call: bool = False) -> Part:
+        if any(description in text for description in descriptions):  # Some templates write them beside a reply.
+            return Part(TOOLS, text)
+        return Part(origin if follows_a_call or not _is_markup(text, origin) else MARKUP, text)
+
     backwards: list[Part] = []
     position = len(prompt)
     gap_origin = own_origin
     for message in reversed(messages):
         origin = _origin(message)
         wanted = _searched_texts(message)
-        if message.get("tool_calls"):
+        names = _call_names(message)
+        if names:
             gap_origin = REPLIES
         for text in reversed(wanted):
             span = find_last(text, prompt, position)
             if span is None:
                 gap_origin = origin
                 continue
-            backwards += [_gap(prompt[span[1] : position], gap_origin), Part(origin, prompt[span[0] : span[1]])]
+            after = gap(prompt[span[1] : position], gap_origin, follows_a_call=text in names)
+            backwards += [after, Part(origin, prompt[span[0] : span[1]])]
             position = span[0]
             gap_origin = REPLIES if origin == REPLIES else own_origin
-    return [_gap(prompt[:position], gap_origin), *reversed(backwards)]
+    return [gap(prompt[:position], gap_origin), *reversed(backwards)]
 
 
 def _searched_texts(message: Message) -> list[str]:
     """Return the texts by which a message is found. Reasoning is not among them, as many templates drop it."""
-    if _origin(message) != REPLIES:
+    content = message.get("content", "")
+    if _origin(message) == REPLIES:
+        texts = [text_of(message).rpartition("</think>")[2], *_call_names(message)]
+    elif isinstance(content, str | Mapping):
         texts = [text_of(message)]
     else:
-        names = [call["function"]["name"] for call in message.get("tool_calls", ())]
-        texts = [text_of(message).rpartition("</think>")[2], *names]
+        texts = [part["text"] for part in content]  # Each template joins them in its own way.
     return [text.strip() for text in texts if text.strip()]
 
 
-def _gap(text: str, origin: str) -> Part:
-    """Return the text between two messages as a part: of this origin, or markup if it has only a role and some tags."""
+def _call_names(message: Message) -> list[str]:
+    return [call["function"]["name"] for call in message.get("tool_calls", ())]
+
+
+def _description_starts(tools: Sequence[Any]) -> list[str]:
+    """Return the start of each tool's description, but for those that are so short as to stand elsewhere by chance."""
+    functions = [tool.get("function", tool) for tool in tools if isinstance(tool, Mapping)]
+    texts = [str(function.get("description", "")) for function in functions if isinstance(function, Mapping)]
+    return [text[:_DESCRIPTION_START] for text in texts if len(text) >= _DESCRIPTION_START]
+
+
+def _is_markup(text: str, origin: str) -> bool:
+    """Whether the text between two messages has only a role and some tags. If not, it is of this origin."""
     if len(text) > _LONGEST_MARKUP:
-        return Part(origin, text)
+        return False
     untagged = _TAG.sub(" ", text)
-    is_markup = len(_WORD.findall(untagged)) <= _MOST_MARKUP_WORDS and not (origin == REPLIES and "{" in untagged)
-    return Part(MARKUP if is_markup else origin, text)
+    return len(_WORD.findall(untagged)) <= _MOST_MARKUP_WORDS and not (origin == REPLIES and "{" in untagged)
