@@ -237,3 +237,12 @@ def test_a_damaged_list_of_suppressed_ids_is_refused(gate, tmp_path, patched, id
     (damaged / "generation_config.json").write_text(json.dumps({"suppress_tokens": ids}))
     with pytest.raises(vocabsmith.VocabsmithError, match="suppress_tokens is no list"):
         gate(adapted=damaged)
+
+
+def test_an_adapted_base_is_not_charged_for_the_tokens_that_it_never_writes(tmp_path, patched):
+    further = adapted_to(tmp_path, patched, ["look at"])
+    suppress(further, range(500, 504))
+    text = f"I look at{COMMAND}, {BANNER}."
+    result = vocabsmith.gate(patched, further, on=[text], report=False)
+    assert check(result, "whole").bytes <= len(text) - len(COMMAND + BANNER)
+    assert any("has a mined patch itself" in warning for warning in result.warnings)

@@ -23,7 +23,7 @@ from vocabsmith.model.placement import Placement
 from vocabsmith.model.seen import Seen, missing_record_warnings
 from vocabsmith.tokenizer.config import chat_templates
 from vocabsmith.tokenizer.loading import read_config
-from vocabsmith.tokenizer.patch_record import Patch
+from vocabsmith.tokenizer.patch_record import Patch, origin_of_base
 
 _SIGNED_OPTIONS = ("margin", "windows", "window", "code_tasks", "max_new_tokens", "seed", *REPLY_OPTIONS)
 _HARMFUL_TOKENS_LISTED = 20
@@ -71,6 +71,11 @@ def run_gate(
     if patch.ids and not readbacks:
         verdict = worst([verdict, INCONCLUSIVE])
         warnings.append("Without --on no new token is read back, so the gate cannot pass. Give the patch's traffic.")
+    if patch.ids and origin_of_base(base.tokenizer).split is not None:
+        warnings.append(
+            f"{base.name} has a mined patch itself, whose literals were not judged. To judge all, give the original "
+            "model as MODEL."
+        )
     if options.chat_template is None and any(passages.chat for passages in data):
         warnings += _template_warnings(base, adapted)
     if data:

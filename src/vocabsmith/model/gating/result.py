@@ -177,8 +177,10 @@ class GateResult(Result):
 
     @property
     def verdict_of_parts(self) -> str:
-        """The worst verdict of its checks and suites. That is what it adds to another gate, which had a target."""
-        return worst_of(self.checks, self.suites)
+        """The verdict, leaving aside that it had no target. That is what it adds to another gate, which had one."""
+        if self.verdict == INCONCLUSIVE and not any(check.measure == READBACK for check in self.checks):
+            return worst_of(self.checks, self.suites)
+        return self.verdict
 
     @property
     def literals_to_drop(self) -> tuple[LiteralReading, ...]:

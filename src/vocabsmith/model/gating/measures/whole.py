@@ -43,7 +43,8 @@ class WholeTexts(BitsPerByte):
     def scored_spans(self, window: Aligned) -> Array:
         """Return whether each span of a window is scored."""
         scored = np.ones(window.span_count, bool)
-        _, unwritten = window.spans_of(self.texts.unwritten_ids)
+        # A base that was adapted earlier has such tokens too. Their many bits would make any change look small.
+        _, unwritten = window.spans_of([*self.texts.unwritten_ids, *self.texts.base.suppressed_ids])
         scored[unwritten] = False
         return scored
 
