@@ -1,0 +1,83 @@
+"""Set the saving of a patch against its gate: python benchmarks/patches.py DATA FOLDER [ARM]...
+
+Each arm is mined, adapted and gated. If literals do not pass, they are dropped and the rest is gated again. An arm
+takes an hour or more of one core, so each step is kept in FOLDER, and is not run again.
+"""
+
+import json
+import sys
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from harness import hardware, head, row
+
+import vocabsmith
+
+SMALL, LARGER = "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct"
+AGENT, AIRLINE = "traces/mini-swe-agent-swebench.jsonl.xz", "traces/tau-bench-airline.jsonl.xz"
+
+Stored = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Arm:
+    """Where a run departs from the defaults."""
+
+    model: str = SMALL
+    traces: str = AGENT
+    mine: dict[str, Any] = field(default_factory=dict)
+    adapt: dict[str, Any] = field(default_factory=dict)
+
+
+ARMS = {
+    "default": Arm(),
+    "1024-tokens": Arm(mine={"budget": 1024}),
+    "4096-tokens": Arm(mine={"budget": 4096}),
+    "instructions": Arm(mine={"spare_instructions": False}, adapt={"readback_share": 0.67}),
+    "airline": Arm(traces=AIRLINE),
+    "360M": Arm(model=LARGER),
+}
+
+
+def step(command: Callable[..., object], *arguments: object, output: Path, **options: object) -> Stored:
+    """Run a command unless its result is there, and return that result."""
+    if not (output / "result.json").exists():
+        command(*arguments, output, **options)
+    return json.loads((output / "result.json").read_bytes())
+
+
+def run(name: str, data: Path, folder: Path) -> None:
+    """Print a row for an arm, and one for what is left of it if literals are dropped."""
+    arm = ARMS[name]
+    traces, patch, adapted, gate = data / arm.traces, folder / "patch", folder / "adapted", folder / "gate"
+    mined = step(vocabsmith.mine, traces, output=patch, tokenizer=arm.model, **arm.mine)
+    step(vocabsmith.adapt, arm.model, output=adapted, patch=patch, on=traces, **arm.adapt)
+    judged = step(vocabsmith.gate, arm.model, adapted, output=gate, on=traces)
+    show(name, mined["arms"][1]["saving_with_cached_outputs"], judged)
+    if any(literal["status"] in ("fails", "untested") for literal in judged["literals"]):
+        left = step(vocabsmith.adapt, arm.model, output=folder / "left", patch=adapted, drop=gate, on=traces)
+        judged = step(vocabsmith.gate, arm.model, folder / "left", output=folder / "left-gate", on=traces)
+        show(f"{name}, after `--drop`", left["dropped"]["saving"], judged)
+
+
+def show(name: str, saving: Stored, gate: Stored) -> None:
+    statuses = Counter(literal["status"] for literal in gate["literals"])
+    changes = {check["measure"]: f"{check['change']:+.1%}" for check in gate["checks"]}
+    low, high = saving["interval"]
+    row(
+        name,
+        f"{saving['share']:.1%} ({low:.1%} to {high:.1%})",
+        *(changes[measure] for measure in ("whole", "continuation", "reply")),
+        ", ".join(f"{count} {status}" for status, count in statuses.items()),
+        gate["verdict"],
+    )
+
+
+if __name__ == "__main__":
+    print(hardware())
+    head("Arm", "Saves", "Whole", "Continuation", "Reply", "Literals", "Verdict")
+    for arm_name in sys.argv[3:] or ARMS:
+        run(arm_name, Path(sys.argv[1]), Path(sys.argv[2], arm_name))
