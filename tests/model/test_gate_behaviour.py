@@ -85,6 +85,12 @@ def test_one_wrong_piece_is_wrong(gate, misread):
     assert result.literals[0].adapted > 0.7
 
 
+def test_punctuation_at_the_start_of_a_literal_is_read_back_too(gate, tmp_path, model):
+    adapted = adapted_to(tmp_path, model, [f":{COMMAND}"])
+    result = gate(adapted=adapted, reads=lambda text: text.replace(":", "."), conversations=1)
+    assert check(result, "readback").verdict == "fail"
+
+
 def test_a_literal_that_stands_nowhere_is_untested(gate):
     result = gate(on=RECORDS[1:])
     assert result.verdict == "inconclusive" and "1 literal could not be tested" in check(result, "readback").reason

@@ -45,11 +45,9 @@ class Outcome:
 def counted_pieces(probe: ReadbackProbe, base: JsonTokenizer) -> int:
     """Return how many of a probe's pieces count, from the end.
 
-    The first is left out if it is only white space or punctuation, which marks where the text starts and hardly says
-    what it is.
+    The first is left out if it is only white space, which marks where the text starts and hardly says what it is.
     """
-    holds_a_word = any(character.isalnum() for character in base.text_of(probe.pieces[:1]))
-    if holds_a_word or len(probe.pieces) == 1:
+    if base.text_of(probe.pieces[:1]).strip() or len(probe.pieces) == 1:
         return len(probe.pieces)
     return len(probe.pieces) - 1
 
