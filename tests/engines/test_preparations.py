@@ -25,6 +25,7 @@ from real_engines import ask_engine
 from support import program
 
 from vocabsmith.engines.content_format import sglang_keeps_parts, vllm_gives_parts
+from vocabsmith.engines.engine import ServerSetup
 from vocabsmith.engines.gguf_file import write_gguf
 from vocabsmith.engines.llama_cpp_preparation import LlamaCppPreparation
 from vocabsmith.engines.llama_server import llama_server
@@ -172,7 +173,7 @@ def test_prompts_are_what_llama_server_makes(name, tmp_path, model, monkeypatch)
     bodies = [{"messages": [SYSTEM, ASK]}, *(AWKWARD_REQUESTS[name] for name in awkward)]
     if name.startswith(("qwen", "deepseek")):
         bodies.append({"messages": [SYSTEM, *CALLING[:3]], "tools": TOOLS})
-    with llama_server(tmp_path / "model.gguf", context=256, timeout=120) as connection:
+    with llama_server(tmp_path / "model.gguf", ServerSetup(context=256), timeout=120) as connection:
         properties = connection.call("/props")
         theirs = [connection.call("/apply-template", body)["prompt"] for body in bodies]
     tokenizer = marked_tokenizer(tmp_path)
