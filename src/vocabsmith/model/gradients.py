@@ -11,12 +11,13 @@ from vocabsmith.common import progress
 from vocabsmith.common.errors import VocabsmithError
 from vocabsmith.common.options import PathLike
 from vocabsmith.model.checkpoint import Checkpoint
-from vocabsmith.model.network import PADDING, load_network
+from vocabsmith.model.network import load_network
 from vocabsmith.model.placement import Placement
 from vocabsmith.native import Array
 from vocabsmith.tokenizer.loaded import JsonTokenizer, LoadedTokenizer
 
 _BATCH_SIZE = 8
+_PADDING = -100  # Fills up a batch's shorter sequences. torch's losses pass over this target.
 
 Occurrence = tuple[Array, int, int]  # A window of ids, and where a run of tokens starts and stops in it.
 
@@ -63,8 +64,8 @@ def _gradients_of_loss(network: Any, sequences: Sequence[Array]) -> tuple[torch.
         return embeddings[-1].clone()  # Some models change it in place.
 
     rows = [torch.tensor(sequence.astype(np.int64)) for sequence in sequences]
-    ids = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=PADDING).to(network.device)
+    ids = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=_PADDING).to(network.device)
     with network.get_input_embeddings().register_forward_hook(track):
         logits = network(input_ids=ids.clamp(min=0), use_cache=False).logits[:, :-1].float()
-    loss = functional.cross_entropy(logits.flatten(0, 1), ids[:, 1:].flatten(), ignore_index=PADDING, reduction="sum")
+    loss = functional.cross_entropy(logits.flatten(0, 1), ids[:, 1:].flatten(), ignore_index=_PADDING, reduction="sum")
     return torch.autograd.grad(loss, [embeddings[-1], logits])

@@ -13,8 +13,6 @@ from vocabsmith.common.threads import GLOBAL_STATE
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.placement import Placement, is_out_of_memory
 
-PADDING = -100  # Fills up a batch's shorter sequences. torch's losses pass over this target.
-
 _LARGEST_LOOKAHEAD = 0.02  # The share of the logits' range by which rounding may make two equal predictions differ.
 
 

@@ -94,5 +94,6 @@ def _literals_table(literals: Sequence[LiteralReading]) -> Table:
         rows.append([literal.status, str(literal.id), probes, *scores, literal.origin or "", literal.text])
         if literal.reason:
             example = f" A reply has “{literal.example}”." if literal.example else ""
-            rows.append([*[""] * (len(head) - 1), f"↳ It {literal.reason}.{example}"])
+            empty_cells = [""] * (len(head) - 1)
+            rows.append([*empty_cells, f"↳ It {literal.reason}.{example}"])
     return Table(head, rows, prose=2, verbatim=True)

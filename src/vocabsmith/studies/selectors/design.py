@@ -6,7 +6,7 @@ from typing import Generic
 
 from vocabsmith.common.errors import check_number, check_whole
 from vocabsmith.engines.options import AbtestOptions
-from vocabsmith.model.adapting.options import AdaptOptions
+from vocabsmith.model.adapting.options import TRAINING_OPTIONS, AdaptOptions
 from vocabsmith.model.gating.options import REPLY_OPTIONS, GateOptions
 from vocabsmith.studies.steps import CommandOptions
 from vocabsmith.studies.study_file import Keywords, OneOrMore, StudyTable, TableSchema, option_keys
@@ -55,16 +55,7 @@ class _VariantSchema(TableSchema, kw_only=True):
 class _AdaptSchema(TableSchema):
     OPTIONS = option_keys(
         AdaptOptions,
-        "steps",
-        "recipe",
-        "start",
-        "batch_size",
-        "window",
-        "prompt_window",
-        "readback_share",
-        "learning_rate",
-        "target_share",
-        "write_new_tokens",
+        *(name for name in TRAINING_OPTIONS if name != "holdout"),  # The split is a key of [mine].
         "gradient_checkpointing",
         "device",
         "dtype",

@@ -81,7 +81,8 @@ class Sparing:
             return 1
         held = max(int(holders.sum()), 1)
         share = held / (held + _QUOTE_CHARGE * self._limited[QUOTED].count(literal))
-        late = holders[int(len(holders) * (1 - _LATE_SHARE)) :]
+        first_late = int(len(holders) * (1 - _LATE_SHARE))
+        late = holders[first_late:]
         expected_late = held * len(late) / len(holders)
         share *= min((int(late.sum()) + 1) / (expected_late + 1), 1)
         if _DATED.search(literal):
