@@ -47,7 +47,7 @@ class LiteralNeed:
     origin: str  # Where it mostly stands: one of the constants above. OTHER if it stands nowhere.
     conversations: int  # That hold it.
     in_instructions: bool  # It overlaps a protected text, or more than white space of instructions or tool definitions.
-    quoted: int  # The conversations in which a reply quotes a letter or a digit of it.
+    quoted: int  # The conversations in which a reply quotes more than white space of it.
     example: str | None  # One such quote.
     searched: int = 0  # How many conversations were looked at, if that is known.
 

@@ -28,11 +28,8 @@ class MarkedText:
 
     def from_origins(self, *origins: str, with_space: bool) -> Array:
         """Flag the text of these origins, with its white space or without."""
-        is_space, _ = _character_classes()
         flags = np.repeat([part.origin in origins for part in self.parts], [len(part.text) for part in self.parts])
-        if not with_space:
-            flags[flags] = ~is_space[self._codes[flags]]
-        return flags
+        return flags if with_space else self._without_space(flags)
 
     @functools.cached_property
     def protected(self) -> Array:
@@ -72,8 +69,14 @@ class MarkedText:
 
     @functools.cached_property
     def quoted(self) -> Array:
-        """Flags the letters and digits of those."""
-        return self._alphanumeric(self.in_quote)
+        """Flags those but for their white space."""
+        return self._without_space(self.in_quote)
+
+    def _without_space(self, flags: Array) -> Array:
+        is_space, _ = _character_classes()
+        kept = flags.copy()
+        kept[flags] = ~is_space[self._codes[flags]]
+        return kept
 
     def _alphanumeric(self, flags: Array) -> Array:
         _, is_alphanumeric = _character_classes()

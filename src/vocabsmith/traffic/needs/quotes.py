@@ -3,11 +3,13 @@
 A *term* is a piece of text that two writers would not hit on by chance: a word such as `HAT069` or `swap_dims`, a name
 that stands in quotation marks as in `"Amelia"`, two words joined as in `db/models` or `05-20`, or any four words in a
 row with what stands between them. A reply *quotes* a term if a user or a tool wrote it earlier, and neither the
-instructions nor an earlier reply had it. It is taken to come from the last such place.
+instructions nor an earlier reply had it. It is taken to come from the last such place. The punctuation beside it is
+part of the quote as far as the reply has the same, like the brackets that close a call.
 """
 
 import functools
 import re
+import string
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +23,8 @@ _WIDE = r"\u3040-\u9fff"  # In Chinese and Japanese, each character counts as a 
 _WORD = re.compile(rf"([^\W{_WIDE}]+|[{_WIDE}])")
 _ESCAPES = ("\\n", "\\t", "\\r")  # In JSON, their letters would join the next word.
 _JOINERS = np.array([ord(character) for character in "./:@-\\"])
+_PUNCTUATION = np.array([ord(character) for character in string.punctuation])
+_MOST_PUNCTUATION = 8  # Characters, on each side of a term.
 _PHRASE_WORDS = 4
 _LEAST_CHARACTERS = 3  # Of a term of one word,
 _LEAST_PAIR_CHARACTERS = 5  # and of one of two.
@@ -57,8 +61,25 @@ def find_quotes(transcript: Transcript) -> tuple[Array, Array]:
     for number, (origin, text) in enumerate(transcript.parts):
         if origin in _STANDING and len(quotes):
             quotes = quotes[(parts[places[quotes]] < number) | ~np.isin(hashes[quotes], _hashes_in(text))]
-    sources = places[quotes - 1]
-    return terms.starts[sources], terms.stops[sources]
+    sources, copies = places[quotes - 1], places[quotes]
+    codes = code_points(f"{transcript.text} ")
+    before = _shared_punctuation(codes, terms.starts[sources] - 1, terms.starts[copies] - 1, step=-1)
+    after = _shared_punctuation(codes, terms.stops[sources], terms.stops[copies], step=1)
+    return terms.starts[sources] - before, terms.stops[sources] + after
+
+
+def _shared_punctuation(codes: Array, sources: Array, copies: Array, *, step: int) -> Array:
+    """Return for how many characters the punctuation is the same, from each source on and from its copy on.
+
+    A `step` of -1 goes backwards. The text must end in a space, which stops both directions.
+    """
+    lengths = np.zeros(len(sources), np.int64)
+    going = np.arange(len(sources))
+    for length in range(_MOST_PUNCTUATION):
+        found = codes[sources[going] + step * length]
+        going = going[(found == codes[copies[going] + step * length]) & np.isin(found, _PUNCTUATION)]
+        lengths[going] += 1
+    return lengths
 
 
 def code_points(text: str) -> Array:
