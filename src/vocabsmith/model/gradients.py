@@ -1,6 +1,7 @@
 """AgentVocab's gradient score, which says how much a frozen model stumbles over a run of tokens."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,10 @@ class Gradients:
 
     def scores(self, occurrences: Sequence[Occurrence]) -> list[float]:
         """Return each run's score: the L2 norm of its summed input gradients, plus the L1 norm of its logits'."""
-        network = load_network(self._model, Placement.of(self._model))
+        placement = Placement.of(self._model)
+        if placement.device.type == "cpu":  # So that every kind of CPU gives the same ranking.
+            placement = replace(placement, dtype="float32")
+        network = load_network(self._model, placement)
         prefix_length = len(self._model.bos_prefix)
         scores = []
         with progress.task("Taking gradients", len(occurrences), "windows") as advance:

@@ -2,6 +2,7 @@
 
 import json
 import random
+import string
 
 import numpy as np
 import pytest
@@ -89,6 +90,27 @@ def test_a_literal_that_lasts_is_preferred(early, late, chat):
     blind, aware = (mined(chat, records, spare_instructions=flag) for flag in (False, True))
     order = ["".join(entry.literal for entry in result.literals) for result in (blind, aware)]
     assert [text.index("hag") < (text + "wob").index("wob") for text in order] == [False, True]
+
+
+def test_short_literals_are_charged_for_the_replies_that_were_not_mined(chat):
+    """Each short code saves a token a conversation, but a held-out reply that opens with one misses the cache."""
+    chance = random.Random(0)
+    codes = [f"{letter}{digit}" for letter in "QJXZ" for digit in "1234"]
+    records = []
+    for number in range(20):
+        opening = codes[number % 16] if number >= 16 else ""
+        result = "".join(f"{chance.choice(string.punctuation)}{code}" for code in chance.sample(codes, 16))
+        messages = [("user", f"{number}"), ("assistant", "."), ("user", f"{number}{BANNER}{result}")]
+        messages += [("assistant", f"{opening} {number} {REPLY * 30}"), ("user", f"{number}"), ("assistant", ".")]
+        records.append({"time": number, "messages": [{"role": role, "content": text} for role, text in messages]})
+    options = {"budget": 16, "holdout": 0.2, "cache_outputs": True, "block_size": 1}
+    blind, aware = (mined(chat, records, spare_instructions=flag, **options) for flag in (False, True))
+    assert blind.arms[1].fresh_saving.share < 0 < aware.arms[1].fresh_saving.share
+    assert BANNER in aware.literals[0].literal
+    assert [any("A smaller patch" in warning for warning in result.warnings) for result in (blind, aware)] == [
+        True,
+        False,
+    ]
 
 
 def test_listed_literals_are_all_taken_with_a_warning_that_a_flag_silences(chat):

@@ -75,6 +75,20 @@ def test_a_quote_is_distinctive_and_comes_from_the_literal(result, reply, exampl
     assert (need.example, need.quoted, need.is_needed) == (example, int(bool(example)), bool(example))
 
 
+@pytest.mark.parametrize(
+    ("reply", "quoted"),
+    [
+        ("It is Matrix([[1, 0], [0, 1]]), I see.", ["([[", ")\r\n"]),
+        ("So x=swap_dims", ["x="]),
+        ("It is 1, 0], [0, 1]]. So swap_dims", []),  # The reply has other punctuation there.
+    ],
+)
+def test_a_quote_takes_in_the_punctuation_that_is_copied_with_it(reply, quoted):
+    result = "x=swap_dims\r\ny =Matrix([[1, 0], [0, 1]])\r\n"
+    found = needs_of(["([[", ")\r\n", "x=", "\r\ny"], [session(0, result=result, reply=reply)])
+    assert [literal for literal, need in found.items() if need.quoted] == quoted
+
+
 @pytest.mark.parametrize(("quoting", "is_needed"), [(1, False), (2, False), (3, True)])
 def test_a_rare_quote_in_much_traffic_may_be_chance(quoting, is_needed):
     replies = ["It is HAT069."] * quoting + ["No."] * (50 - quoting)

@@ -20,6 +20,7 @@ from vocabsmith.traffic.mining.options import DEFAULT_SAMPLE_BYTES, MineOptions
 from vocabsmith.traffic.mining.replay import replay_fields
 from vocabsmith.traffic.mining.result import Arm, BudgetPoint, Literal, MinedTraffic, MineResult, OriginGroup
 from vocabsmith.traffic.mining.sample import draw_sample, prompts_of
+from vocabsmith.traffic.mining.savings import share_in_words
 from vocabsmith.traffic.mining.screen import Screen, prompt_endings
 from vocabsmith.traffic.mining.token_bytes import check_round_trip
 from vocabsmith.traffic.needs.literals import OTHER
@@ -31,6 +32,7 @@ from vocabsmith.traffic.workload.simulator import Simulator
 from vocabsmith.traffic.workload.split import Sides, split
 
 _CURVE_DIVISORS = (16, 8, 4, 2)  # The curve also shows a sixteenth of the literals, an eighth, and so on.
+_NOTABLE_GAIN = 0.01  # Of the fresh tokens.
 _PROTECTED_SHOWN = 12  # Characters. The text may be private.
 
 
@@ -96,9 +98,14 @@ class _Miner:
         recomputed = find_recomputed(comparison.baseline, simulator.cache, chat=self._chat, context=context)
         patches = [patch.tokenizer, self._earlier.tokenizer] if self._earlier else [patch.tokenizer]
         replayed = replay_fields(trace, comparison, patches, simulator, recomputed=recomputed)
+        curve = self._budget_curve(patch.chosen.literals, comparison, whole_patch=replayed.arms[1])
         result = MineResult(
             kind="mine",
-            warnings=(*self._warnings(patch, sides, training, measured=comparison.prompts), *replayed.warnings),
+            warnings=(
+                *self._warnings(patch, sides, training, measured=comparison.prompts),
+                *_budget_warnings(curve),
+                *replayed.warnings,
+            ),
             signature=self._signature(patch),
             **replayed.fields,
             selector=self._source.name,
@@ -107,7 +114,7 @@ class _Miner:
             literals=patch.described,
             refused=dict(Counter(patch.chosen.refused.values()).most_common()),
             training=training,
-            curve=self._budget_curve(patch.chosen.literals, comparison, whole_patch=replayed.arms[1]),
+            curve=curve,
             split=sides.record,
             origins=_by_origin(patch.described, replayed.arms[1]),
             kept=len(patch.described) - len(patch.chosen.literals),
@@ -222,6 +229,18 @@ class _Miner:
                 f"such as {needed[0].literal!r}, which {needed[0].needed}. They keep their ids, so run `gate` on this "
                 "traffic to see whether the model reads them."
             )
+
+
+def _budget_warnings(curve: Sequence[BudgetPoint]) -> Iterator[str]:
+    """Warn if the first literals by themselves save an ordinary server notably more than all do."""
+    savings = {point.budget: (point.saving_with_cached_outputs or point.fresh_saving).share for point in curve}
+    best, whole = max(savings, key=lambda budget: savings[budget]), curve[-1].budget
+    if savings[best] > max(savings[whole], 0) + _NOTABLE_GAIN:
+        yield (
+            f"A smaller patch does better: that of the first {count_of(best, 'literal')} "
+            f"{share_in_words(savings[best])}, and that of all {whole:,} {share_in_words(savings[whole])}. "
+            f"Give --budget {best}."
+        )
 
 
 def _by_origin(literals: Sequence[Literal], arm: Arm) -> tuple[OriginGroup, ...]:

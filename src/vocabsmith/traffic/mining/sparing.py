@@ -38,8 +38,12 @@ class Sparing:
     def __init__(
         self, marked: MarkedTraffic, *, instructions: bool, replies: bool, protect: Sequence[str] = ()
     ) -> None:
-        """`instructions` also stands for quotes. `replies` is for a selector that does not charge for them itself."""
+        """`instructions` also stands for quotes, and for every charge.
+
+        `replies` is for a selector that does not charge for them itself.
+        """
         self._conversations = marked.conversations
+        self.charges_for_risks = instructions
         self._forbidden: dict[str, MarkIndex] = {}  # By the objection to a literal that covers any of it,
         self._limited: dict[str, MarkIndex] = {}  # and to one that does in too many conversations.
         if protect:
@@ -74,10 +78,9 @@ class Sparing:
     def discount(self, literal: str, *, holders: Array) -> float:
         """Return the share of its gain that a literal is worth: less if replies quote it, or if it may not last.
 
-        `holders` says of each conversation whether it holds the literal, the earliest first. Without `instructions`
-        nothing is charged.
+        `holders` says of each conversation whether it holds the literal, the earliest first.
         """
-        if QUOTED not in self._limited:
+        if not self.charges_for_risks:
             return 1
         held = max(int(holders.sum()), 1)
         share = held / (held + _QUOTE_CHARGE * self._limited[QUOTED].count(literal))

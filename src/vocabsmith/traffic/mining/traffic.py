@@ -92,6 +92,7 @@ class TrafficIndex:
         self.fresh = self._fresh_runs.counts()  # By slot: how often it is computed.
         self.follows_the_cache = True  # Whether `fresh` is just what this cache would compute.
         self._reply_starts = np.empty(0, np.int64)  # The slots at which a spared reply starts.
+        self.charges_for_later_replies = bool(spared) and sparing is not None and sparing.charges_for_risks
         if spared:
             self._spare(spared)
         # By slot: how often it is cached only because the model wrote it in these very tokens.

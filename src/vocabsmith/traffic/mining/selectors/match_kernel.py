@@ -32,6 +32,7 @@ TRIAL = np.dtype(
     ]
 )
 CAUTION = 2.0  # A gain is lowered by about this many standard errors, taken over conversations.
+_COMMON_PIECES = 5  # A text of up to so many tokens may well turn up in replies. See `_risked_hits`.
 _PREFETCH_AHEAD = 8  # In places.
 _LONGEST_SHIFT = 256  # In bytes. See `_new_tokens`.
 
@@ -48,6 +49,7 @@ class ReplyHits(NamedTuple):
     hits_until: Array  # and the first slot that no longer hits.
     slot_starts: Array  # By slot: its first byte,
     hits_before: Array  # and the hits of all slots before it.
+    usual_loss: int  # The hits lost to a literal at a random token of the replies, or 0 to charge no risk.
 
 
 class MatchState(NamedTuple):
@@ -165,6 +167,17 @@ def _hits_lost(replies: ReplyHits, places: Array, keep: int) -> int:
 
 
 @inline
+def _risked_hits(state: MatchState, place: int, length: int) -> float:
+    """Return the hits that the literal at a place is expected to lose in replies unlike those that were mined.
+
+    Of the thousands of short texts that no mined reply has, such as "648" or " [self.", many will stand in a later
+    one. So a short literal is charged for one more reply, and each further token halves that.
+    """
+    pieces = state.cells[place + length].opened - state.cells[place].opened
+    return float(state.replies.usual_loss / (1 << min(max(pieces - _COMMON_PIECES, 0), 32)))
+
+
+@inline
 def _tokens_removed(state: MatchState, places: Array, length: int, keep: int) -> int:
     """Return the fresh tokens that a literal at these places would remove. With `keep`, it joins the chosen."""
     cells = state.cells
@@ -202,8 +215,8 @@ def _tokens_removed(state: MatchState, places: Array, length: int, keep: int) ->
 def _try(state: MatchState, places: Array, length: int, keep: int) -> int:
     """Return the tokens that a literal removes, less the hits that it loses, and leave its worth in `state.trial`.
 
-    The worth is that gain, discounted if it comes from few conversations. A gain of 100 is worth 33 if one
-    conversation gives it all, and 83 if a hundred give 1 each.
+    The worth is that gain less the hits that it risks, discounted if it comes from few conversations. A gain of 100 is
+    worth 33 if one conversation gives it all, and 83 if a hundred give 1 each.
     """
     trial = state.trial[0]
     trial.number += 1
@@ -211,9 +224,10 @@ def _try(state: MatchState, places: Array, length: int, keep: int) -> int:
         trial.chosen += 1
     trial.owner_squares = trial.shared_squares = trial.worth = 0
     gain = _tokens_removed(state, places, length, keep) - _hits_lost(state.replies, places, keep)
-    if gain > 0:
+    expected = gain - _risked_hits(state, places[0], length) if gain > 0 else 0.0
+    if expected > 0:
         standard_error = (trial.shared_squares + trial.owner_squares) ** 0.5  # math.sqrt would call the C library.
-        trial.worth = gain / (1 + CAUTION * standard_error / gain)
+        trial.worth = expected / (1 + CAUTION * standard_error / expected)
     return gain
 
 

@@ -84,6 +84,11 @@ def _reply_hits(traffic: TrafficIndex) -> ReplyHits:
         borders = traffic.reply_borders
         has_hits = np.diff(hits_before[borders]) > 0
         first_slots, stop_slots = borders[:-1][has_hits], borders[1:][has_hits]
+    hits = (hits_before[stop_slots] - hits_before[first_slots]).astype(float)
+    usual_loss = 0
+    if traffic.charges_for_later_replies and len(hits):
+        # A random token is likelier to be in a long reply, and on average stands at its middle.
+        usual_loss = int(np.average(hits, weights=hits) / 2)
     return ReplyHits(
         starts=traffic.starts[first_slots],
         stops=traffic.starts[stop_slots],
@@ -91,4 +96,5 @@ def _reply_hits(traffic: TrafficIndex) -> ReplyHits:
         hits_until=stop_slots,
         slot_starts=traffic.starts,
         hits_before=hits_before,
+        usual_loss=usual_loss,
     )
