@@ -1,7 +1,7 @@
 """Set the saving of a patch against its gate: python benchmarks/patches.py DATA FOLDER [ARM]...
 
 Each arm is mined, adapted and gated. If literals do not pass, they are dropped and the rest is gated again. An arm
-takes an hour or more of one core, so each step is kept in FOLDER, and is not run again.
+takes up to an hour of one core, so each step is kept in FOLDER, and is not run again.
 """
 
 import json
@@ -32,14 +32,15 @@ class Arm:
     traces: str = AGENT
     mine: dict[str, Any] = field(default_factory=dict)
     adapt: dict[str, Any] = field(default_factory=dict)
+    gate: dict[str, Any] = field(default_factory=dict)
 
 
 ARMS = {
     "default": Arm(),
-    "2048-tokens": Arm(mine={"budget": 2048}),
-    "instructions": Arm(mine={"spare_instructions": False}, adapt={"readback_share": 0.67}),
-    "airline": Arm(traces=AIRLINE),
-    "360M": Arm(model=LARGER),
+    "2048-tokens": Arm(mine={"budget": 2048}, adapt={"steps": 600}),
+    "instructions": Arm(mine={"spare_instructions": False}, adapt={"steps": 600, "readback_share": 0.67}),
+    "airline": Arm(traces=AIRLINE, adapt={"steps": 400}),
+    "360M": Arm(model=LARGER, adapt={"steps": 300}, gate={"conversations": 10, "reply_context": 4096, "windows": 32}),
 }
 
 
@@ -56,11 +57,11 @@ def run(name: str, data: Path, folder: Path) -> None:
     traces, patch, adapted, gate = data / arm.traces, folder / "patch", folder / "adapted", folder / "gate"
     mined = step(vocabsmith.mine, traces, output=patch, tokenizer=arm.model, **arm.mine)
     step(vocabsmith.adapt, arm.model, output=adapted, patch=patch, on=traces, **arm.adapt)
-    judged = step(vocabsmith.gate, arm.model, adapted, output=gate, on=traces)
+    judged = step(vocabsmith.gate, arm.model, adapted, output=gate, on=traces, **arm.gate)
     show(name, mined["arms"][1]["saving_with_cached_outputs"], saving_when_moved(arm, data, patch, mined), judged)
     if any(literal["status"] in ("fails", "untested") for literal in judged["literals"]):
         left = step(vocabsmith.adapt, arm.model, output=folder / "left", patch=adapted, drop=gate, on=traces)
-        judged = step(vocabsmith.gate, arm.model, folder / "left", output=folder / "left-gate", on=traces)
+        judged = step(vocabsmith.gate, arm.model, folder / "left", output=folder / "left-gate", on=traces, **arm.gate)
         moved = saving_when_moved(arm, data, folder / "left", mined)
         show(f"{name}, after `--drop`", left["dropped"]["saving"], moved, judged)
 

@@ -171,10 +171,10 @@ def _risked_hits(state: MatchState, place: int, length: int) -> float:
     """Return the hits that the literal at a place is expected to lose in replies unlike those that were mined.
 
     Of the thousands of short texts that no mined reply has, such as "648" or " [self.", many will stand in a later
-    one. So a short literal is charged for one more reply, and each further token halves that.
+    one. So a short literal is charged for half of one more reply, and each further token halves that.
     """
     pieces = state.cells[place + length].opened - state.cells[place].opened
-    return float(state.replies.usual_loss / (1 << min(max(pieces - _COMMON_PIECES, 0), 32)))
+    return float(state.replies.usual_loss / (2 << min(max(pieces - _COMMON_PIECES, 0), 32)))
 
 
 @inline
