@@ -40,7 +40,7 @@ ARMS = {
     "2048-tokens": Arm(mine={"budget": 2048}, adapt={"steps": 600}),
     "instructions": Arm(mine={"spare_instructions": False}, adapt={"steps": 600, "readback_share": 0.67}),
     "airline": Arm(traces=AIRLINE, adapt={"steps": 400}),
-    "360M": Arm(model=LARGER, adapt={"steps": 300}, gate={"conversations": 10, "reply_context": 4096, "windows": 32}),
+    "360M": Arm(model=LARGER, adapt={"steps": 190}, gate={"conversations": 10, "reply_context": 4096, "windows": 32}),
 }
 
 

@@ -109,6 +109,22 @@ def test_a_study_resumes_and_redoes_only_what_a_change_touches(tmp_path, study, 
 
 
 @pytest.mark.slow
+def test_a_finalists_code_suite_joins_its_gate_with_no_warning_of_its_own(tmp_path, study):
+    program("llama-server")
+    task = {"task_id": "HumanEval/0", "prompt": "def same(x):\n", "entry_point": "same", "atol": 0}
+    task |= {"canonical_solution": "    return x\n", "base_input": [[1]], "plus_input": [[2]]}
+    write_lines(tmp_path / "tasks.jsonl", [json.dumps(task)])
+    edit(study, 'adapted = ["agentvocab", "exact", "spared"]', 'adapted = ["exact"]\nfinalists = 1')
+    edit(study, '"frequency", "agentvocab", ', "")
+    edit(study, "[abtest]", '[code]\nsuites = "tasks.jsonl"\nmax_new_tokens = 2\n[abtest]')
+    result = vocabsmith.study_selectors(study, tmp_path / "out", run_code=True, report=False)
+    (finalist,) = [arm for arm in result.arms if arm.name == "exact"]
+    assert len(finalist.suites) == 1 and "readback" in [check.measure for check in finalist.checks]
+    assert "Without --on" in (tmp_path / "out/steps/code/exact/result.json").read_text()
+    assert not [warning for warning in result.warnings if "Without --on" in warning]
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -16,7 +16,7 @@ from vocabsmith.model.gating.measures.readback.measure import Readback
 from vocabsmith.model.gating.measures.readback.status import final_readings
 from vocabsmith.model.gating.measures.whole import WholeTexts, rank_harm
 from vocabsmith.model.gating.options import REPLY_OPTIONS, GateOptions
-from vocabsmith.model.gating.result import INCONCLUSIVE, GateResult, Suite, worst, worst_of
+from vocabsmith.model.gating.result import INCONCLUSIVE, NOTHING_READ_BACK, GateResult, Suite, worst, worst_of
 from vocabsmith.model.network import load_network
 from vocabsmith.model.passages import TARGET, PassageSet
 from vocabsmith.model.placement import Placement
@@ -70,7 +70,7 @@ def run_gate(
     warnings: list[str] = []
     if patch.ids and not readbacks:
         verdict = worst([verdict, INCONCLUSIVE])
-        warnings.append("Without --on no new token is read back, so the gate cannot pass. Give the patch's traffic.")
+        warnings.append(NOTHING_READ_BACK)
     if patch.ids and origin_of_base(base.tokenizer).split is not None:
         warnings.append(
             f"{base.name} has a mined patch itself, whose literals were not judged. To judge all, give the original "

@@ -11,6 +11,7 @@ PASS, FAIL, INCONCLUSIVE = "pass", "fail", "inconclusive"
 VERDICTS = (PASS, INCONCLUSIVE, FAIL)  # The best first.
 
 READBACK, REPLY = "readback", "reply"  # The measures of behaviour.
+NOTHING_READ_BACK = "Without --on no new token is read back, so the gate cannot pass. Give the patch's traffic."
 
 # The status of a new token.
 FAILS = "fails"  # The model needs its text, and cannot recover it.

@@ -16,7 +16,7 @@ from vocabsmith.model.adapting.result import AdaptResult
 from vocabsmith.model.checkpoint import Checkpoint
 from vocabsmith.model.gating.code.suites import read_suites
 from vocabsmith.model.gating.options import GateOptions
-from vocabsmith.model.gating.result import VERDICTS, GateResult
+from vocabsmith.model.gating.result import NOTHING_READ_BACK, VERDICTS, GateResult
 from vocabsmith.studies.options import SelectorsOptions
 from vocabsmith.studies.runner import PlannedStep, Runner, StudyPlan
 from vocabsmith.studies.selectors.design import Configured, SelectorsDesign
@@ -96,9 +96,11 @@ class SelectorsStudy:
         served = self._served(finalists)
         arms = [self._row(arm, served.get(arm)) for arm in design.arms]
         results = {step.name: runner.result_of(step) for step in self._first_steps() + last_steps}
+        # The code suites run in a gate of their own, but each arm's first gate has read its tokens back.
+        warnings = [warning for warning in merged_warnings(results) if not warning.endswith(NOTHING_READ_BACK)]
         return SelectorsResult(
             kind="study_selectors",
-            warnings=(*outdated_warnings(results), *merged_warnings(results)),
+            warnings=(*outdated_warnings(results), *warnings),
             signature=self._signature(),
             model=self._model.name,
             margin=design.gate.options.margin,
